@@ -1,0 +1,67 @@
+//! The one view of a model that agents have.
+
+use anyhow::Result;
+
+use super::Message;
+use crate::event::{Host, Usage};
+
+pub trait ChatModel {
+    fn name(&self) -> &str;
+
+    /// How many tokens a prompt and its reply may hold together.
+    fn context(&self) -> usize;
+
+    fn count_tokens(&self, text: &str) -> Result<usize>;
+
+    /// Writes the assistant's next message, telling `host` of progress, text and usage.
+    ///
+    /// Fails with [`ContextOverflow`] or [`crate::event::Interrupted`], among others.
+    fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply>;
+}
+
+#[derive(Clone, Default)]
+pub struct Request<'a> {
+    pub messages: Vec<Message>,
+    /// Text that the assistant is taken to have written already. The reply continues it.
+    pub opening: String,
+    /// A grammar in llguidance's Lark syntax that the reply, without the opening, must match.
+    pub grammar: Option<String>,
+    /// Ends the reply as soon as it holds for the text so far.
+    pub until: Option<&'a dyn Fn(&str) -> bool>,
+    pub max_tokens: Option<usize>,
+    /// Overrides the user's setting.
+    pub temperature: Option<f32>,
+    /// Requests that differ in this draw different random numbers from one seed.
+    pub sequence: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reply {
+    /// Without the request's opening.
+    pub text: String,
+    pub tokens: Vec<u32>,
+    pub stop: Stop,
+    pub usage: Usage,
+}
+
+/// Why a reply ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// The model, the grammar or the request's `until` said that it was complete.
+    Complete,
+    /// It reached `max_tokens` or the end of the context.
+    Length,
+    /// It kept repeating itself.
+    Loop,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the prompt has {tokens} tokens, which leaves no room for a reply in a context of {context}; \
+     shorten the input, or raise --context if the model allows it"
+)]
+pub struct ContextOverflow {
+    pub tokens: usize,
+    pub context: usize,
+}

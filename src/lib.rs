@@ -1,0 +1,7 @@
+//! An offline coding crew on an in-process language model.
+//!
+//! `docs/architecture.md` maps the modules and says which may import which.
+
+pub mod chat;
+
+pub mod event;
