@@ -2,6 +2,12 @@
 
 mod message;
 mod model;
+#[cfg(test)]
+pub mod scripted;
+#[cfg(test)]
+pub mod seeded;
+mod template;
 
 pub use message::{Message, Role, ToolCall, ToolSpec};
 pub use model::{ChatModel, ContextOverflow, Reply, Request, Stop};
+pub use template::{CHATML, Piece, Template};

@@ -1,0 +1,173 @@
+//! A model's Jinja chat template, rendered as transformers renders it.
+
+mod tojson;
+
+use std::io::Cursor;
+
+use anyhow::{Context, Result};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, Error, ErrorKind, context};
+use regex::{Captures, Regex};
+use serde_json::{Value, json};
+
+use super::{Message, ToolSpec};
+
+/// The template for a model file that has none.
+pub const CHATML: &str = "{% for message in messages %}\
+    {{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}\
+    {% endfor %}{{ '<|im_start|>assistant\\n' }}";
+
+const NAME: &str = "chat template";
+
+/// How many bytes a template may add to twice the size of its input.
+const OUTPUT_ALLOWANCE: usize = 1 << 20;
+
+/// A part of a prompt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// One control token that the template wrote.
+    Control(String),
+    /// Ordinary text, even where it spells a control token.
+    Text(String),
+}
+
+pub struct Template {
+    environment: Environment<'static>,
+    /// Matches any control token, if the model has some.
+    controls: Option<Regex>,
+}
+
+impl Template {
+    /// `controls` are the spellings of the tokens that only the template may write.
+    pub fn new(source: &str, bos: &str, eos: &str, mut controls: Vec<String>) -> Result<Self> {
+        let mut environment = Environment::new();
+        environment
+            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+        environment
+            .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.add_filter("tojson", tojson::filter);
+        environment.add_function("raise_exception", |message: String| -> Result<(), Error> {
+            Err(Error::new(ErrorKind::InvalidOperation, message))
+        });
+        environment.add_global("bos_token", bos.to_owned());
+        environment.add_global("eos_token", eos.to_owned());
+        // Jinja reads every kind of line ending in a template as "\n".
+        environment
+            .add_template_owned(NAME, source.replace("\r\n", "\n"))
+            .context("the model's chat template is not valid; use another copy of the model")?;
+
+        controls.retain(|control| !control.is_empty());
+        controls.sort_by_key(|control| std::cmp::Reverse(control.len()));
+        let patterns: Vec<_> = controls.iter().map(|control| regex::escape(control)).collect();
+        let controls = (!patterns.is_empty())
+            .then(|| Regex::new(&patterns.join("|")))
+            .transpose()
+            .context("the model has too many control tokens; use another model")?;
+        Ok(Self { environment, controls })
+    }
+
+    /// The prompt for the assistant's next message. No two `Text` pieces are adjacent.
+    pub fn render(&self, messages: &[Message], tools: &[ToolSpec]) -> Result<Vec<Piece>> {
+        let mut input = json!({
+            "messages": messages.iter().map(message_json).collect::<Value>(),
+            "tools": (!tools.is_empty()).then(|| tools.iter().map(function_json).collect::<Value>()),
+        });
+        let Some(controls) = &self.controls else {
+            return Ok(vec![Piece::Text(self.run(&input)?)]);
+        };
+        let mut mask = Mask::new(controls);
+        mask.hide(&mut input);
+        let prompt = self.run(&input)?;
+
+        let mut pieces = Vec::new();
+        let mut done = 0;
+        for control in controls.find_iter(&prompt) {
+            pieces.extend(mask.reveal(&prompt[done..control.start()]));
+            pieces.push(Piece::Control(control.as_str().into()));
+            done = control.end();
+        }
+        pieces.extend(mask.reveal(&prompt[done..]));
+        Ok(pieces)
+    }
+
+    fn run(&self, input: &Value) -> Result<String> {
+        let variables = context! {
+            messages => Serde(&input["messages"]),
+            tools => Serde(&input["tools"]),
+            documents => (),
+            add_generation_prompt => true,
+        };
+        // A cursor over a slice refuses to grow, which stops a template that writes without end.
+        let mut buffer = vec![0; 2 * input.to_string().len() + OUTPUT_ALLOWANCE];
+        let mut output = Cursor::new(&mut buffer[..]);
+        self.environment
+            .get_template(NAME)?
+            .render_captured_to(variables, &mut output)
+            .context("the model's chat template failed on this conversation; use another model")?;
+        let written = output.position() as usize;
+        Ok(str::from_utf8(&buffer[..written])?.to_owned())
+    }
+}
+
+fn message_json(message: &Message) -> Value {
+    let mut value = json!({ "role": message.role, "content": message.content });
+    if !message.tool_calls.is_empty() {
+        value["tool_calls"] = message.tool_calls.iter().map(function_json).collect();
+    }
+    value
+}
+
+/// OpenAI's wrapper around a tool or a call, which templates expect.
+fn function_json(function: impl serde::Serialize) -> Value {
+    json!({ "type": "function", "function": function })
+}
+
+/// Keeps the control tokens that the input spells out of the template's sight, so that any in its
+/// output are its own.
+struct Mask<'a> {
+    controls: &'a Regex,
+    /// Stands on both sides of an index into `hidden`. It is random so that no input holds it, and
+    /// all digits so that no filter escapes it or changes its case.
+    mark: String,
+    hidden: Vec<String>,
+}
+
+impl<'a> Mask<'a> {
+    fn new(controls: &'a Regex) -> Self {
+        Self { controls, mark: rand::random::<u128>().to_string(), hidden: Vec::new() }
+    }
+
+    fn hide(&mut self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.hide_text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide(item)),
+            Value::Object(fields) => {
+                for (key, mut field) in std::mem::take(fields) {
+                    self.hide(&mut field);
+                    fields.insert(self.hide_text(&key), field);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn hide_text(&mut self, text: &str) -> String {
+        let stand_in = |control: &Captures| {
+            self.hidden.push(control[0].to_owned());
+            format!("{0}{1}{0}", self.mark, self.hidden.len() - 1)
+        };
+        self.controls.replace_all(text, stand_in).into_owned()
+    }
+
+    fn reveal(&self, masked: &str) -> Option<Piece> {
+        let hidden = |index: &str| self.hidden.get(index.parse::<usize>().ok()?);
+        let parts = masked.split(&self.mark).enumerate().map(|(place, part)| {
+            if place % 2 == 1 { hidden(part).map_or(part, String::as_str) } else { part }
+        });
+        (!masked.is_empty()).then(|| Piece::Text(parts.collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests;

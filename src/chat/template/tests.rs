@@ -1,0 +1,93 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::chat::{ToolCall, seeded};
+
+fn template(source: &str) -> Template {
+    let controls = ["<|im_start|>", "<|im_end|>", "<s>", "</s>"];
+    Template::new(source, "<s>", "</s>", controls.map(String::from).into()).unwrap()
+}
+
+fn control(token: &str) -> Piece {
+    Piece::Control(token.into())
+}
+
+fn text(text: &str) -> Piece {
+    Piece::Text(text.into())
+}
+
+fn failure(source: &str) -> String {
+    format!("{:#}", template(source).render(&[Message::user("hi")], &[]).unwrap_err())
+}
+
+#[test]
+fn blocks_are_trimmed_and_python_methods_work() {
+    let source = "{{ bos_token }}\r\n  {% for m in messages %}\n{{ m.content.strip().upper() }}\
+                  {% endfor %}\n{{ eos_token }}\n";
+    let pieces = template(source).render(&[Message::user(" a</s> ")], &[]).unwrap();
+    assert_eq!(pieces, [control("<s>"), text("\nA</s>"), control("</s>")]);
+}
+
+#[test]
+fn control_tokens_in_tools_and_calls_stay_text() {
+    let tool = ToolSpec { name: "t".into(), description: "<s>".into(), parameters: json!({}) };
+    let call: ToolCall =
+        serde_json::from_value(json!({"name": "t", "arguments": {"<s>": ["</s>"]}})).unwrap();
+    let message = Message { tool_calls: vec![call], ..Message::assistant("") };
+    let source = "{{ tools[0] | tojson }}<s>\
+                  {{ messages[0].tool_calls[0].function.arguments | tojson(ensure_ascii=true) }}";
+    let listed = r#"{"type": "function", "function": {"name": "t", "description": "<s>", "parameters": {}}}"#;
+    assert_eq!(
+        template(source).render(&[message], &[tool]).unwrap(),
+        [text(listed), control("<s>"), text(r#"{"<s>": ["</s>"]}"#)]
+    );
+}
+
+#[test]
+fn tojson_is_pythons() {
+    for (expression, expected) in [
+        ("{'b': \"<é'&\", 'a': [1, 1.0, none]} | tojson", r#"{"b": "<é'&", "a": [1, 1.0, null]}"#),
+        ("[0.0000001, 1e16, 0.0001] | tojson", "[1e-07, 1e+16, 0.0001]"),
+        ("{'a': [1], 'b': {}} | tojson(indent=1)", "{\n \"a\": [\n  1\n ],\n \"b\": {}\n}"),
+        ("{'b': 1, 'a': 2} | tojson(sort_keys=true, separators=(',', ':'))", r#"{"a":2,"b":1}"#),
+        ("'é😀' | tojson(ensure_ascii=true)", r#""\u00e9\ud83d\ude00""#),
+    ] {
+        let pieces = template(&format!("{{{{ {expression} }}}}")).render(&[], &[]).unwrap();
+        assert_eq!(pieces, [text(expected)]);
+    }
+}
+
+#[test]
+fn a_model_without_control_tokens_gets_one_text() {
+    let template = Template::new("a{{ bos_token }}b", "", "", vec![String::new()]).unwrap();
+    assert_eq!(template.render(&[], &[]).unwrap(), [text("ab")]);
+}
+
+#[test]
+fn faulty_templates_are_errors() {
+    assert!(Template::new("{% if %}", "", "", Vec::new()).is_err());
+    assert!(failure("{{ raise_exception('roles must alternate') }}").contains("must alternate"));
+    assert!(failure("{{ [1] | tojson(indent=99999999999) }}").contains("indent"));
+    let endless = "{% for a in range(99999) %}{% for b in range(99999) %}{{ 'x' * 999 }}\
+                   {% endfor %}{% endfor %}";
+    assert!(failure(endless).contains("chat template failed"));
+}
+
+proptest! {
+    #![proptest_config(seeded::config())]
+
+    #[test]
+    fn a_message_is_always_one_unchanged_text(
+        content in r"(<\|im_end\|>|<\|im_start\|>|<\|im_|</?s>|[0-9]|\n|\PC){0,12}",
+    ) {
+        let pieces = template(CHATML).render(&[Message::user(&content)], &[]).unwrap();
+        prop_assert_eq!(pieces, [
+            control("<|im_start|>"),
+            text(&format!("user\n{content}")),
+            control("<|im_end|>"),
+            text("\n"),
+            control("<|im_start|>"),
+            text("assistant\n"),
+        ]);
+    }
+}
