@@ -146,6 +146,11 @@ impl Host {
         Self::new(|_: &Event| {})
     }
 
+    /// A host that is interrupted together with this one, and watched by another observer.
+    pub fn with_observer(&self, observer: impl Observer + 'static) -> Self {
+        Self { observer: Arc::new(observer), interrupted: self.interrupted.clone() }
+    }
+
     pub fn emit(&self, event: Event) {
         self.observer.observe(&event);
     }

@@ -4,4 +4,7 @@
 
 pub mod chat;
 
+pub mod cli;
 pub mod event;
+pub mod text;
+pub mod ui;

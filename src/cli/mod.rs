@@ -1,0 +1,68 @@
+//! The command line: verbs, settings, wiring and exit statuses.
+
+mod ask;
+mod interrupt;
+mod settings;
+mod sources;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use console::style;
+
+pub use settings::Settings;
+
+use crate::event::Host;
+use crate::text::printable;
+use crate::ui;
+
+/// Bad usage, input or environment. Clap exits with the same.
+const EXIT_ERROR: u8 = 2;
+
+#[derive(Parser)]
+#[command(version, about, max_term_width = 100)]
+struct CommandLine {
+    #[command(subcommand)]
+    verb: Verb,
+    #[command(flatten)]
+    flags: settings::Flags,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Get one reply from the model
+    Ask(ask::Args),
+}
+
+impl Verb {
+    fn run(self, settings: &Settings) -> Result<ExitCode> {
+        match self {
+            Self::Ask(args) => ask::run(args, settings),
+        }
+    }
+}
+
+/// Runs the program. This is the one place where an error is printed and becomes an exit status.
+pub fn main() -> ExitCode {
+    let result = run(CommandLine::parse());
+    // Whatever the work made of the signal, such as a killed check, is not its true result.
+    if interrupt::was_signalled() {
+        ui::eprint("interrupted\n");
+        return interrupt::EXIT_STATUS.into();
+    }
+    result.unwrap_or_else(|error| {
+        let label = style("error:").for_stderr().red().bold();
+        ui::eprint(&format!("{label} {}\n", printable(&format!("{error:#}"))));
+        EXIT_ERROR.into()
+    })
+}
+
+fn run(command_line: CommandLine) -> Result<ExitCode> {
+    let root = Host::silent();
+    let settings = Settings::resolve(command_line.flags, root.clone())?;
+    interrupt::on_signal(root)?;
+    let status = command_line.verb.run(&settings)?;
+    ui::check_stdout()?;
+    Ok(status)
+}

@@ -1,0 +1,211 @@
+//! The settings that every verb shares, resolved and checked once, before any slow work.
+
+use std::cmp::Reverse;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::sources::{Sources, Values};
+use crate::event::{Host, Observer};
+use crate::ui::{self, JsonLines, Replies, Terminal, Verbosity};
+
+const DEFAULT_TEMPERATURE: f32 = 0.2;
+const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Settings (also from DEVCREW_* variables and devcrew.yaml)")]
+pub struct Flags {
+    /// A catalogue name, an Ollama name, a hub id, a GGUF file or a folder [default: the best on disk]
+    #[arg(long, global = true, value_parser = model_name)]
+    model: Option<String>,
+    /// A small model that drafts tokens for the main one, or `none`
+    #[arg(long, global = true, value_name = "MODEL", value_parser = model_name)]
+    draft: Option<String>,
+    /// Where the model runs: auto or cpu
+    #[arg(long, global = true, value_parser = device)]
+    device: Option<()>,
+    /// Threads for the model [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = threads)]
+    threads: Option<usize>,
+    /// Tokens that a prompt and its reply may hold [default: 16384, or the model's own if less]
+    #[arg(long, global = true, value_name = "TOKENS", value_parser = context)]
+    context: Option<usize>,
+    /// Randomness, from 0 (always the likeliest token) to 2 [default: 0.2]
+    #[arg(long, global = true, value_name = "T", value_parser = temperature)]
+    temperature: Option<f32>,
+    /// Makes a run repeatable [default: random, shown with --verbose]
+    #[arg(long, global = true, value_name = "N", value_parser = seed)]
+    seed: Option<u64>,
+    /// How long one of the crew's commands may run [default: 30]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    command_timeout: Option<Duration>,
+    /// Never use the network
+    #[arg(long, global = true)]
+    offline: bool,
+    /// Accept a model download without asking
+    #[arg(long, short, global = true)]
+    yes: bool,
+    /// Show only results, notices and errors
+    #[arg(long, short, global = true)]
+    quiet: bool,
+    /// Show details, such as the seed and all output of checks
+    #[arg(long, short, global = true)]
+    verbose: bool,
+}
+
+pub struct Settings {
+    pub model: Option<Wanted>,
+    pub draft: Option<Wanted>,
+    pub threads: Option<usize>,
+    pub context: Option<usize>,
+    pub temperature: f32,
+    pub seed: u64,
+    pub command_timeout: Duration,
+    pub offline: bool,
+    yes: bool,
+    verbosity: Verbosity,
+    /// Every host made here is interrupted with this one.
+    root: Host,
+}
+
+/// A model that a setting names.
+#[derive(Clone)]
+pub struct Wanted {
+    pub name: String,
+    /// The project's file chose it, so it is used only if it is on disk already.
+    pub by_project: bool,
+}
+
+impl Settings {
+    pub(super) fn resolve(flags: Flags, root: Host) -> Result<Self> {
+        let mut sources = Sources::read()?;
+        sources.get("device", flags.device, device)?;
+        let verbosity = verbosity(&flags, &mut sources)?;
+        let mut switch = |name, flag: bool| sources.get(name, flag.then_some(true), boolean);
+        let settings = Self {
+            offline: guarded("offline", switch("offline", flags.offline)?, false),
+            yes: guarded("yes", switch("yes", flags.yes)?, true),
+            verbosity,
+            model: wanted(sources.get("model", flags.model, model_name)?),
+            draft: wanted(sources.get("draft", flags.draft, model_name)?)
+                .filter(|draft| !draft.name.eq_ignore_ascii_case("none")),
+            threads: sources.get("threads", flags.threads, threads)?.strongest(),
+            context: sources.get("context", flags.context, context)?.strongest(),
+            temperature: (sources.get("temperature", flags.temperature, temperature)?.strongest())
+                .unwrap_or(DEFAULT_TEMPERATURE),
+            // Short enough to retype.
+            seed: (sources.get("seed", flags.seed, seed)?.strongest())
+                .unwrap_or_else(|| rand::random::<u32>().into()),
+            command_timeout: (sources.get("command_timeout", flags.command_timeout, seconds)?)
+                .strongest()
+                .unwrap_or(DEFAULT_COMMAND_TIMEOUT),
+            root,
+        };
+        sources.refuse_unknown_names()?;
+        Ok(settings)
+    }
+
+    /// Shows the work to a person.
+    pub fn host(&self) -> Host {
+        self.host_with(self.terminal(Replies::AsProgress))
+    }
+
+    /// Prints each event as a line of JSON.
+    pub fn json_host(&self) -> Host {
+        self.host_with(JsonLines::new(self.terminal(Replies::Hidden)))
+    }
+
+    pub fn terminal(&self, replies: Replies) -> Terminal {
+        Terminal::new(self.verbosity, replies, self.yes)
+    }
+
+    /// A host that Ctrl-C interrupts.
+    pub fn host_with(&self, observer: impl Observer + 'static) -> Host {
+        self.root.with_observer(observer)
+    }
+}
+
+/// A switch that a project's file, which may come from anybody, cannot set to `forbidden`.
+fn guarded(name: &str, mut values: Values<bool>, forbidden: bool) -> bool {
+    if values.project.take_if(|value| *value == forbidden).is_some() {
+        ui::eprint(&format!(
+            "ignoring '{name}: {forbidden}' in ./devcrew.yaml: only you can set that, \
+             by a flag, a variable or your own devcrew.yaml\n"
+        ));
+    }
+    values.strongest().unwrap_or(false)
+}
+
+/// The strongest source that asks for either wins, and within it `verbose` does.
+fn verbosity(flags: &Flags, sources: &mut Sources) -> Result<Verbosity> {
+    let (quiet, verbose) =
+        (sources.get("quiet", None, boolean)?, sources.get("verbose", None, boolean)?);
+    let rank = |flag: bool, values: Values<bool>| {
+        let given = [flag.then_some(true), values.direct, values.project, values.user];
+        let strongest = given.iter().position(Option::is_some)?;
+        given[strongest]?.then_some(Reverse(strongest))
+    };
+    Ok(match (rank(flags.quiet, quiet), rank(flags.verbose, verbose)) {
+        (None, None) => Verbosity::Normal,
+        (quiet, verbose) if quiet > verbose => Verbosity::Quiet,
+        _ => Verbosity::Verbose,
+    })
+}
+
+fn wanted(names: Values<String>) -> Option<Wanted> {
+    let by_project = names.direct.is_none() && names.project.is_some();
+    names.strongest().map(|name| Wanted { name, by_project })
+}
+
+fn model_name(text: &str) -> Result<String> {
+    ensure!(!text.trim().is_empty(), "name a model; `devcrew-local models` lists some");
+    Ok(text.into())
+}
+
+/// There is one device, so there is nothing to keep.
+fn device(text: &str) -> Result<()> {
+    match text.to_lowercase().as_str() {
+        "auto" | "cpu" => Ok(()),
+        "cuda" | "metal" => bail!("this build runs on the CPU only; use auto or cpu"),
+        _ => bail!("use auto or cpu"),
+    }
+}
+
+fn threads(text: &str) -> Result<usize> {
+    within(text, "a whole number", 1..=1024)
+}
+
+fn context(text: &str) -> Result<usize> {
+    within(text, "a number of tokens", 16..=32768)
+}
+
+fn temperature(text: &str) -> Result<f32> {
+    within(text, "a number", 0.0..=2.0)
+}
+
+fn seed(text: &str) -> Result<u64> {
+    within(text, "a whole number", 0..=u64::MAX)
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    within(text, "a number of seconds", 0.1..=86400.0).map(Duration::from_secs_f64)
+}
+
+fn boolean(text: &str) -> Result<bool> {
+    match text.to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => bail!("use true or false"),
+    }
+}
+
+pub(super) fn within<T>(text: &str, kind: &str, range: RangeInclusive<T>) -> Result<T>
+where
+    T: FromStr + PartialOrd + Display,
+{
+    let value = text.trim().parse().ok().filter(|value| range.contains(value));
+    value.with_context(|| format!("give {kind} from {} to {}", range.start(), range.end()))
+}

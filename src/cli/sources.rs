@@ -1,0 +1,107 @@
+//! Where a setting may come from besides its flag: a variable, the project's file, the user's file.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde_saphyr::Spanned;
+
+use crate::text;
+
+const FILE_NAME: &str = "devcrew.yaml";
+
+/// A setting's value in each source, strongest first.
+pub struct Values<T> {
+    /// From the flag, or else the variable.
+    pub direct: Option<T>,
+    pub project: Option<T>,
+    pub user: Option<T>,
+}
+
+impl<T> Values<T> {
+    pub fn strongest(self) -> Option<T> {
+        self.direct.or(self.project).or(self.user)
+    }
+}
+
+pub struct Sources {
+    project: File,
+    user: File,
+    /// The settings that were asked for, which are all that there are.
+    names: Vec<&'static str>,
+}
+
+impl Sources {
+    pub fn read() -> Result<Self> {
+        let user = dirs::config_dir().map(|folder| folder.join("devcrew").join(FILE_NAME));
+        Ok(Self {
+            project: File::read(Path::new(".").join(FILE_NAME))?,
+            user: user.map(File::read).transpose()?.unwrap_or_default(),
+            names: Vec::new(),
+        })
+    }
+
+    /// Parses every source's value, so that a mistake shows even while it is overridden.
+    pub fn get<T>(
+        &mut self,
+        name: &'static str,
+        flag: Option<T>,
+        parse: fn(&str) -> Result<T>,
+    ) -> Result<Values<T>> {
+        self.names.push(name);
+        let variable = format!("DEVCREW_{}", name.to_uppercase());
+        let value = env::var_os(&variable).filter(|value| !value.is_empty()).map(|value| {
+            let value = value.to_string_lossy();
+            parse(&value).with_context(|| format!("invalid value '{value}' in {variable}"))
+        });
+        Ok(Values {
+            direct: flag.or(value.transpose()?),
+            project: self.project.get(name, parse)?,
+            user: self.user.get(name, parse)?,
+        })
+    }
+
+    pub fn refuse_unknown_names(&self) -> Result<()> {
+        for file in [&self.project, &self.user] {
+            let known = |name: &str| self.names.contains(&name);
+            if let Some((name, value)) = file.entries.iter().find(|(name, _)| !known(name)) {
+                let names = self.names.join(", ");
+                bail!("{}: unknown setting '{name}'; use one of {names}", file.place(value));
+            }
+        }
+        Ok(())
+    }
+}
+
+type Entry = Spanned<Option<String>>;
+
+#[derive(Default)]
+struct File {
+    path: PathBuf,
+    entries: BTreeMap<String, Entry>,
+}
+
+impl File {
+    fn read(path: PathBuf) -> Result<Self> {
+        let yaml = if path.is_file() { text::read(&path)? } else { String::new() };
+        let entries: Option<BTreeMap<String, Entry>> = serde_saphyr::from_str(&yaml)
+            .with_context(|| format!("{} must hold lines of 'name: value'", path.display()))?;
+        let entries = entries.into_iter().flatten();
+        // `command-timeout`, as the flag is spelled, is `command_timeout` too.
+        let entries = entries.map(|(name, value)| (name.to_lowercase().replace('-', "_"), value));
+        Ok(Self { path, entries: entries.collect() })
+    }
+
+    fn get<T>(&self, name: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
+        let Some(entry @ Spanned { value: Some(value), .. }) = self.entries.get(name) else {
+            return Ok(None);
+        };
+        let context = || format!("{}: invalid value '{value}' for {name}", self.place(entry));
+        parse(value).map(Some).with_context(context)
+    }
+
+    fn place(&self, entry: &Entry) -> String {
+        format!("{}:{}", self.path.display(), entry.referenced.line())
+    }
+}

@@ -1,0 +1,11 @@
+//! Views of the work. They consume events and know nothing else.
+
+mod json_lines;
+mod progress;
+mod streams;
+mod summary;
+mod terminal;
+
+pub use json_lines::JsonLines;
+pub use streams::{check_stdout, eprint, print, print_json, stdout_failed};
+pub use terminal::{Replies, Terminal, Verbosity};

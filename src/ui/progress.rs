@@ -1,0 +1,100 @@
+//! One slow step: a bar on a terminal, and a plain line now and then anywhere else.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{DecimalBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::event::Unit;
+use crate::text::printable_line;
+
+/// A step that ends sooner than this never shows, so that nothing flickers.
+const BAR_DELAY: Duration = Duration::from_millis(300);
+const LINE_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Step {
+    label: String,
+    unit: Unit,
+    /// When the step began, or last had its line.
+    since: Instant,
+    bar: Option<ProgressBar>,
+}
+
+impl Step {
+    pub fn new(label: &str, unit: Unit) -> Self {
+        Self { label: label.into(), unit, since: Instant::now(), bar: None }
+    }
+
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// Draws the bar, once the step has proved slow.
+    pub fn draw(&mut self, done: u64, total: u64) {
+        match &self.bar {
+            Some(bar) => bar.update(|state| {
+                state.set_len(total);
+                state.set_pos(done);
+            }),
+            None if self.since.elapsed() >= BAR_DELAY => {
+                let amounts = match self.unit {
+                    Unit::Bytes => "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}",
+                    Unit::Tokens => "{human_pos}/{human_len} tokens",
+                };
+                let template = format!("{{prefix}} [{{wide_bar}}] {amounts}, {{eta}} left");
+                let style = ProgressStyle::with_template(&template).expect("a valid template");
+                let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::stderr())
+                    .with_style(style.progress_chars("=> "))
+                    .with_prefix(printable_line(&self.label))
+                    .with_position(done);
+                // What was done before the bar existed must not count towards its speed.
+                bar.reset_eta();
+                self.bar = Some(bar);
+            }
+            None => {}
+        }
+    }
+
+    /// The line for a log, when one is due.
+    pub fn line(&mut self, done: u64, total: u64) -> Option<String> {
+        (self.since.elapsed() >= LINE_INTERVAL).then(|| {
+            self.since = Instant::now();
+            let label = printable_line(&self.label);
+            match self.unit {
+                Unit::Bytes => {
+                    format!("{label}: {} of {}", DecimalBytes(done), DecimalBytes(total))
+                }
+                Unit::Tokens => format!("{label}: {done} of {total} tokens"),
+            }
+        })
+    }
+}
+
+impl Drop for Step {
+    fn drop(&mut self) {
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_slow_step_shows() {
+        for (unit, line) in
+            [(Unit::Bytes, "x: 5 B of 2.00 kB"), (Unit::Tokens, "x: 5 of 2000 tokens")]
+        {
+            let mut step = Step::new("x", unit);
+            step.since += LINE_INTERVAL;
+            step.draw(1, 2000);
+            assert!(step.bar.is_none() && step.line(1, 2000).is_none());
+
+            step.since -= 2 * LINE_INTERVAL;
+            step.draw(5, 2000);
+            assert_eq!(step.bar.as_ref().map(ProgressBar::position), Some(5));
+            assert_eq!(step.line(5, 2000).as_deref(), Some(line));
+        }
+    }
+}

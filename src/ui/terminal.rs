@@ -1,0 +1,225 @@
+//! Events for people: the work on standard error, and its result on standard output.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal};
+use std::sync::{Mutex, MutexGuard};
+
+use console::{StyledObject, style};
+use indicatif::{DecimalBytes, ProgressDrawTarget};
+
+use super::progress::Step;
+use super::{eprint, print, summary};
+use crate::event::{Event, Observer, Question, Unit};
+use crate::text::{counted, printable, printable_line};
+
+/// How much of a failed check's output shows without `--verbose`. Test runners conclude at the end.
+const FAILURE_LINES: usize = 15;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    /// Results, notices, questions and errors.
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+/// Where the model's text goes as it is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replies {
+    /// Dimmed, on standard error.
+    AsProgress,
+    /// On standard output.
+    AsResult,
+    Hidden,
+}
+
+pub struct Terminal {
+    verbosity: Verbosity,
+    replies: Replies,
+    /// Accept downloads without asking.
+    yes: bool,
+    screen: Mutex<Screen>,
+}
+
+/// What occupies the last line.
+#[derive(Default)]
+struct Screen {
+    step: Option<Step>,
+    /// Writes to the stream that a reply left in the middle of a line.
+    open_line: Option<fn(&str)>,
+}
+
+impl Screen {
+    fn end_line(&mut self) {
+        if let Some(write) = self.open_line.take() {
+            write("\n");
+        }
+    }
+
+    fn clear(&mut self) {
+        self.step = None;
+        self.end_line();
+    }
+
+    fn say(&mut self, line: impl Display) {
+        self.clear();
+        eprint(&format!("{line}\n"));
+    }
+
+    fn stream(&mut self, text: &str, write: fn(&str)) {
+        if !text.is_empty() {
+            self.step = None;
+            write(text);
+            self.open_line = (!text.ends_with('\n')).then_some(write);
+        }
+    }
+
+    fn progress(&mut self, label: &str, unit: Unit, done: u64, total: u64) {
+        self.step.take_if(|step| step.label() != label || done >= total);
+        if done >= total {
+            return;
+        }
+        self.end_line();
+        let step = self.step.get_or_insert_with(|| Step::new(label, unit));
+        if !ProgressDrawTarget::stderr().is_hidden() {
+            step.draw(done, total);
+        } else if let Some(line) = step.line(done, total) {
+            eprint(&format!("{line}\n"));
+        }
+    }
+}
+
+/// An error or an interruption is then reported on a line of its own.
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+fn dim<T>(text: T) -> StyledObject<T> {
+    style(text).for_stderr().dim()
+}
+
+impl Terminal {
+    pub fn new(verbosity: Verbosity, replies: Replies, yes: bool) -> Self {
+        Self { verbosity, replies, yes, screen: Mutex::default() }
+    }
+
+    pub fn verbosity(&self) -> Verbosity {
+        self.verbosity
+    }
+
+    fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.screen.lock().expect("no observer panics")
+    }
+
+    /// The part of a check's output that is worth the room.
+    fn excerpt(&self, output: &str, passed: bool) -> Vec<String> {
+        let lines: Vec<&str> = output.trim_end().lines().collect();
+        let hidden = match (self.verbosity, passed) {
+            (Verbosity::Verbose, _) => 0,
+            (_, true) => return Vec::new(),
+            (_, false) => lines.len().saturating_sub(FAILURE_LINES),
+        };
+        let note = (hidden > 0).then(|| format!("({} not shown)", counted(hidden, "line")));
+        note.into_iter().chain(lines[hidden..].iter().map(|line| printable_line(line))).collect()
+    }
+}
+
+impl Observer for Terminal {
+    fn observe(&self, event: &Event) {
+        let mut screen = self.screen();
+        match event {
+            Event::Notice { text } => screen.say(printable(text)),
+            Event::Text { text } if self.replies == Replies::AsResult => {
+                screen.stream(&printable(text), print);
+            }
+            Event::Finished(outcome) => {
+                screen.clear();
+                if self.verbosity > Verbosity::Quiet {
+                    eprint("\n");
+                }
+                print(&summary::outcome(outcome));
+            }
+            _ if self.verbosity == Verbosity::Quiet => {}
+            Event::Detail { text } if self.verbosity == Verbosity::Verbose => {
+                screen.say(dim(printable(text)));
+            }
+            Event::Text { text } if self.replies == Replies::AsProgress => {
+                screen.stream(&printable(text), |text| eprint(&dim(text).to_string()));
+            }
+            Event::Detail { .. } | Event::Text { .. } => {}
+            Event::Progress { label, unit, done, total } => {
+                screen.progress(label, *unit, *done, *total);
+            }
+            Event::Agent { role, activity } => {
+                let role = style(printable_line(role)).for_stderr().cyan().bold();
+                screen.say(format_args!("\n{role}: {}", printable_line(activity)));
+            }
+            Event::Replied { usage } => screen.say(dim(format!("({})", summary::usage(usage)))),
+            Event::Tool { name, subject, succeeded } => {
+                let call = printable_line(&format!("{name} {subject}"));
+                screen.say(format_args!("{}: {call}", summary::mark(*succeeded).for_stderr()));
+            }
+            Event::Checked { command, passed, output } => {
+                let mark = summary::mark(*passed).for_stderr();
+                screen.say(format_args!("{mark}: check {}", printable_line(command)));
+                for line in self.excerpt(output, *passed) {
+                    screen.say(dim(format!("    {line}")));
+                }
+            }
+        }
+    }
+
+    fn ask(&self, question: &Question) -> Option<bool> {
+        let (prompt, default) = match question {
+            Question::Download { .. } if self.yes => return Some(true),
+            Question::Download { model, bytes } => {
+                (format!("Download {model} ({})? [Y/n] ", DecimalBytes(*bytes)), true)
+            }
+            Question::RunUnconfined { command } => (
+                format!(
+                    "Commands cannot be confined here. Run `{command}` with all your rights? [y/N] "
+                ),
+                false,
+            ),
+        };
+        if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+            return None;
+        }
+        self.screen().clear();
+        eprint(&printable_line(&prompt));
+        let mut answer = String::new();
+        Some(io::stdin().read_line(&mut answer).is_ok() && accepts(&answer, default))
+    }
+}
+
+/// Enter alone takes the default. The end of input, which has no newline, is a refusal.
+fn accepts(answer: &str, default: bool) -> bool {
+    match answer.trim().to_lowercase().as_str() {
+        "" => default && answer.ends_with('\n'),
+        word => matches!(word, "y" | "yes"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clear_answer_is_consent() {
+        assert!(accepts("Y\n", false) && accepts(" yes\r\n", false) && accepts("\n", true));
+        assert!(!accepts("\n", false) && !accepts("", true) && !accepts("yikes\n", true));
+    }
+
+    #[test]
+    fn a_failure_shows_its_end_and_says_what_it_leaves_out() {
+        let output = "line\n".repeat(19) + "\x1b[31mFAILED\n";
+        let terminal = |verbosity| Terminal::new(verbosity, Replies::Hidden, false);
+        let excerpt = terminal(Verbosity::Normal).excerpt(&output, false);
+        assert_eq!(excerpt[0], "(5 lines not shown)");
+        assert_eq!(excerpt[FAILURE_LINES..], ["\\u{1b}[31mFAILED"]);
+        assert!(terminal(Verbosity::Normal).excerpt(&output, true).is_empty());
+        assert_eq!(terminal(Verbosity::Verbose).excerpt(&output, true).len(), 20);
+    }
+}

@@ -1,0 +1,124 @@
+//! A user with an empty home folder and nothing inherited but `PATH`.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Scratch {
+    root: TempDir,
+}
+
+impl Scratch {
+    #[expect(clippy::new_without_default, reason = "it makes folders")]
+    pub fn new() -> Self {
+        let scratch = Self { root: TempDir::new().unwrap() };
+        fs::create_dir(scratch.home()).unwrap();
+        fs::create_dir(scratch.path("")).unwrap();
+        scratch
+    }
+
+    /// `HOME`. `HF_HOME` is its `huggingface`, and `DEVCREW_HOME` its `devcrew`.
+    pub fn home(&self) -> PathBuf {
+        self.root.path().join("home")
+    }
+
+    /// A path in the folder where commands run. An absolute one stays as it is.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.path().join("work").join(path)
+    }
+
+    /// Writes a file, and the folders above it.
+    pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// The binary, offline. A test with a hub of its own sets `HF_ENDPOINT` and removes
+    /// `HF_HUB_OFFLINE`.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_devcrew-local"));
+        command
+            .args(args)
+            .current_dir(self.path(""))
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("HOME", self.home())
+            .env("HF_HOME", self.home().join("huggingface"))
+            .env("DEVCREW_HOME", self.home().join("devcrew"))
+            .env("OLLAMA_MODELS", self.home().join(".ollama/models"))
+            .env("HF_HUB_OFFLINE", "1")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args))
+    }
+}
+
+/// A finished command. Its assertions chain, and show all of its output when they fail.
+#[derive(Debug)]
+pub struct Run {
+    /// `None` after death by a signal.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    pub fn with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Self {
+        let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+        // The command is free to exit without reading.
+        let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+        child.wait_with_output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{self:#?}");
+        self
+    }
+
+    /// Standard output holds `text`.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "no {text:?} on standard output: {self:#?}");
+        self
+    }
+
+    /// Standard error holds `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} on standard error: {self:#?}");
+        self
+    }
+
+    /// All of standard output, as one JSON value.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+}
