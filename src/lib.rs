@@ -7,4 +7,7 @@ pub mod chat;
 pub mod cli;
 pub mod event;
 pub mod text;
+pub mod tools;
 pub mod ui;
+pub mod verify;
+pub mod workspace;

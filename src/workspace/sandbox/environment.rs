@@ -1,0 +1,58 @@
+//! The environment of a command: a short list of ours, and nothing else of the user's.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// These choose a toolchain or a time zone, and hold no secrets.
+const INHERITED: &[&str] = &[
+    "TZ",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "RUSTUP_TOOLCHAIN",
+    "GOROOT",
+    "JAVA_HOME",
+    "SYSTEMROOT",
+];
+
+const FIXED: &[(&str, &str)] = &[
+    ("LANG", "C.UTF-8"),
+    ("LC_ALL", "C.UTF-8"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PYTHONUTF8", "1"),
+    // What a program printed before it was stopped must not be lost in a buffer.
+    ("PYTHONUNBUFFERED", "1"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+    ("PYTHONHASHSEED", "0"),
+    ("CARGO_NET_OFFLINE", "true"),
+    ("RUSTUP_AUTO_INSTALL", "0"),
+    ("GOTOOLCHAIN", "local"),
+];
+
+pub fn variables(scratch: &Path) -> Vec<(&'static str, OsString)> {
+    let inherited = INHERITED.iter().filter_map(|&name| Some((name, env::var_os(name)?)));
+    let fixed = FIXED.iter().map(|&(name, value)| (name, value.into()));
+    let private = ["HOME", "TMPDIR", "TMP", "TEMP"].map(|name| (name, scratch.into()));
+    // Toolchains that would look for themselves under the real home folder.
+    let located = [
+        ("PATH", env::join_paths(search_path()).ok()),
+        ("RUSTUP_HOME", rustup_home().map(Into::into)),
+        ("PYTHONUSERBASE", dirs::home_dir().map(|home| home.join(".local").into())),
+    ];
+    let located = located.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    inherited.chain(fixed).chain(private).chain(located).collect()
+}
+
+/// `PATH` without relative entries, by which a project's file could pose as a toolchain.
+pub fn search_path() -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
+}
+
+pub fn rustup_home() -> Option<PathBuf> {
+    let named = env::var_os("RUSTUP_HOME").map(PathBuf::from);
+    named.or_else(|| Some(dirs::home_dir()?.join(".rustup"))).filter(|home| home.is_dir())
+}

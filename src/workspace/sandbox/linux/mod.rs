@@ -1,0 +1,162 @@
+//! Confinement on Linux, with no need for privileges or namespaces.
+//!
+//! ```text
+//! devcrew       Warden: counts memory and processes, and answers the calls that `broker` handles
+//! └ keeper      adopts orphans; kills them all when the command ends or the lifeline closes
+//!   └ sh -c     Landlock (`access`), seccomp (`filter`), resource limits, no privileges
+//! ```
+
+mod access;
+mod broker;
+mod family;
+mod filter;
+mod keeper;
+mod lifeline;
+mod toolchains;
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use self::broker::Broker;
+use self::family::Family;
+use self::filter::Filters;
+use super::{Ending, Guard, Limits, TICK};
+
+/// The Landlock version that this kernel has, or why it cannot confine a command.
+pub fn probe() -> Result<i64, String> {
+    let abi = access::landlock_abi()
+        .map_err(|_| "Landlock is off, or Linux is older than 5.13".to_string())?;
+    if !Path::new(&*family::OWN_CHILDREN.to_string_lossy()).exists() {
+        return Err("/proc does not list child processes".into());
+    }
+    // A filter binds only the thread that installs it, so this trial leaves nothing behind.
+    let trial = std::thread::spawn(move || Ok::<_, anyhow::Error>(Filters::new(abi)?.install()?));
+    match trial.join().expect("installing a filter does not panic") {
+        Ok(_listener) => Ok(abi),
+        Err(error) => Err(format!("seccomp is not available: {error}")),
+    }
+}
+
+pub fn spawn(
+    mut command: Command,
+    abi: i64,
+    writable: [&Path; 2],
+    limits: Limits,
+) -> Result<(Child, Box<dyn Guard>)> {
+    let (lifeline, far_end) = UnixStream::pair()?;
+    let ruleset = access::ruleset(abi, writable)?;
+    let filters = Filters::new(abi)?;
+    let resources = resource_limits(limits)?;
+    let confine = move || {
+        keeper::fork(far_end.as_raw_fd())?;
+        limit_resources(&resources)?;
+        drop_privileges()?;
+        let listener = filters.install()?;
+        access::enforce(&ruleset)?;
+        lifeline::send(&far_end, &listener)
+    };
+    // SAFETY: `confine` makes only system calls: it neither allocates nor takes a lock.
+    let mut child = unsafe { command.pre_exec(confine) }.spawn()?;
+    drop(command);
+
+    let listener = lifeline::receive(&lifeline).inspect_err(|_| dismiss(&lifeline, &mut child))?;
+    let family = Family::of(child.id());
+    let broker = Broker::new(listener, writable.map(Into::into), family);
+    Ok((child, Box::new(Warden { lifeline, broker, family, limits, counted: Instant::now() })))
+}
+
+struct Warden {
+    lifeline: UnixStream,
+    broker: Broker,
+    family: Family,
+    limits: Limits,
+    counted: Instant,
+}
+
+impl Guard for Warden {
+    fn watch(&mut self) -> Option<Ending> {
+        self.broker.serve(TICK);
+        if self.counted.elapsed() < TICK {
+            return None;
+        }
+        self.counted = Instant::now();
+        // Resource limits bind each process alone, and the one on processes does not bind root.
+        let members = self.family.members(self.limits.processes + 1);
+        if members.len() > self.limits.processes {
+            return Some(Ending::TooManyProcesses(self.limits.processes));
+        }
+        let memory: u64 = members.into_iter().map(family::memory_bytes).sum();
+        let limit = self.limits.memory_bytes;
+        (memory > limit).then_some(Ending::TooMuchMemory(limit))
+    }
+
+    fn stop(&mut self, keeper: &mut Child) {
+        dismiss(&self.lifeline, keeper);
+    }
+}
+
+fn dismiss(lifeline: &UnixStream, keeper: &mut Child) {
+    let _ = lifeline.shutdown(Shutdown::Both);
+    let _ = keeper.wait();
+}
+
+type ResourceLimits = [(libc::c_int, u64); 4];
+
+fn resource_limits(limits: Limits) -> io::Result<ResourceLimits> {
+    const THREADS_PER_PROCESS: u64 = 8;
+    // SAFETY: all zeros is a valid `sysinfo`.
+    let mut system: libc::sysinfo = unsafe { std::mem::zeroed() };
+    // SAFETY: the pointer is to a live `sysinfo`.
+    check(unsafe { libc::sysinfo(&mut system) })?;
+    // The kernel counts all of the user's threads, so allow for every one that runs now.
+    let threads = u64::from(system.procs) + limits.processes as u64 * THREADS_PER_PROCESS;
+    Ok([
+        // Not RLIMIT_AS: V8 and Go reserve far more address space than they use.
+        (libc::RLIMIT_DATA as _, limits.memory_bytes),
+        (libc::RLIMIT_FSIZE as _, limits.file_bytes),
+        (libc::RLIMIT_NPROC as _, threads),
+        (libc::RLIMIT_CORE as _, 0),
+    ])
+}
+
+fn limit_resources(resources: &ResourceLimits) -> io::Result<()> {
+    for &(resource, wanted) in resources {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the pointer is to a live `rlimit`.
+        check(unsafe { libc::getrlimit(resource as _, &mut limit) })?;
+        limit.rlim_cur = limit.rlim_cur.min(wanted as _);
+        limit.rlim_max = limit.rlim_cur;
+        // SAFETY: as above.
+        check(unsafe { libc::setrlimit(resource as _, &limit) })?;
+    }
+    Ok(())
+}
+
+/// Leaves root only the power to ignore file modes, which Landlock bounds: without it, root could
+/// not work in a folder that another user owns, as is usual in a container.
+fn drop_privileges() -> io::Result<()> {
+    const VERSION_3: u32 = 0x2008_0522;
+    const DAC_OVERRIDE: u32 = 1 << 1;
+    let mut header = [VERSION_3, 0];
+    // Effective, permitted and inheritable: their low words, then their high words.
+    let mut sets = [0u32; 6];
+    // SAFETY: the arrays have the layouts that version 3 of the call asks for.
+    check(unsafe { libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()) })?;
+    let sets = [sets[0] & DAC_OVERRIDE, sets[1] & DAC_OVERRIDE, 0, 0, 0, 0];
+    // SAFETY: as above.
+    check(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) })?;
+    Ok(())
+}
+
+/// The result of a system call.
+fn check<T: Copy + Into<i64>>(result: T) -> io::Result<T> {
+    if result.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}

@@ -1,0 +1,51 @@
+//! A command's private temporary folder, which is also its home.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn new(files: &[(&str, &str)]) -> Result<Self> {
+        Self::create(files)
+            .context("cannot prepare a temporary folder; check TMPDIR and free space")
+    }
+
+    fn create(files: &[(&str, &str)]) -> io::Result<Self> {
+        let parent = std::env::temp_dir().canonicalize()?;
+        let scratch = Self(tempfile::Builder::new().prefix("devcrew-").tempdir_in(parent)?.keep());
+        make_private(scratch.path());
+        for (name, content) in files {
+            fs::write(scratch.path().join(name), content)?;
+        }
+        Ok(scratch)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if fs::remove_dir_all(&self.0).is_ok() {
+            return;
+        }
+        // The command left folders that cannot be written, as Go's module cache does.
+        let mut folders = vec![self.0.clone()];
+        while let Some(folder) = folders.pop() {
+            make_private(&folder);
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+            let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            folders.extend(inner.map(|entry| entry.path()));
+        }
+        let _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+fn make_private(folder: &Path) {
+    #[cfg(unix)]
+    let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+}
