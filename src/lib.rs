@@ -6,6 +6,7 @@ pub mod chat;
 
 pub mod cli;
 pub mod event;
+pub mod review;
 pub mod text;
 pub mod tools;
 pub mod ui;
