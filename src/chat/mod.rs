@@ -1,5 +1,8 @@
 //! Conversations with a model: messages, the chat template, and reading replies.
 
+pub mod blocks;
+pub mod calls;
+pub mod fence;
 mod message;
 mod model;
 #[cfg(test)]

@@ -1,0 +1,27 @@
+"""Render conversations with transformers, as the reference for our own rendering.
+
+Reads a JSON list of {template, messages, tools} and prints a JSON list of prompts.
+"""
+
+import json
+import sys
+from importlib import import_module
+from typing import Any
+
+
+def render(case: dict[str, Any]) -> str:
+    # Imported by name so that type checking does not need transformers installed.
+    templates = import_module("transformers.utils.chat_template_utils")
+    prompts, _ = templates.render_jinja_template(
+        conversations=[case["messages"]],
+        tools=case["tools"] or None,
+        chat_template=case["template"],
+        add_generation_prompt=True,
+        bos_token="<|endoftext|>",
+        eos_token="<|im_end|>",
+    )
+    return str(prompts[0])
+
+
+if __name__ == "__main__":
+    print(json.dumps([render(case) for case in json.load(sys.stdin.buffer)]))
