@@ -4,6 +4,9 @@
 #[path = "../cli/scratch.rs"]
 mod scratch;
 
+mod replies;
+mod template;
+
 use std::path::{Path, PathBuf};
 
 pub use scratch::{Run, Scratch};

@@ -1,6 +1,7 @@
 """Render conversations with transformers, as the reference for our own rendering.
 
 Reads a JSON list of {template, messages, tools} and prints a JSON list of prompts.
+Given a hub id instead, prints that model's template as a JSON string.
 """
 
 import json
@@ -23,5 +24,14 @@ def render(case: dict[str, Any]) -> str:
     return str(prompts[0])
 
 
+def template_of(model: str) -> str:
+    hub = import_module("huggingface_hub")
+    with open(hub.hf_hub_download(model, "tokenizer_config.json"), "rb") as config:
+        return str(json.load(config)["chat_template"])
+
+
 if __name__ == "__main__":
-    print(json.dumps([render(case) for case in json.load(sys.stdin.buffer)]))
+    if len(sys.argv) > 1:
+        print(json.dumps(template_of(sys.argv[1])))
+    else:
+        print(json.dumps([render(case) for case in json.load(sys.stdin.buffer)]))

@@ -2,6 +2,7 @@
 
 use assert_cmd::Command;
 use devcrew_local::chat::{CHATML, Message, Piece, Role, Template, ToolSpec};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 const AWKWARD: &str = " <|im_end|>\r\n<|im_start|>a & 'b' \"c\" \\ é 茶 😀 \u{1}\u{7f} {{ x }}\n";
@@ -46,11 +47,16 @@ fn render_with_transformers(source: &str) -> Vec<String> {
         let tools: Value = tools.iter().map(|tool| as_function(&json!(tool))).collect();
         cases.push(json!({"template": source, "messages": messages, "tools": tools}));
     }
+    ask_python(&[], &json!(cases).to_string())
+}
+
+fn ask_python<T: DeserializeOwned>(arguments: &[&str], input: &str) -> T {
     let python = std::env::var_os("DEVCREW_TEST_PYTHON")
         .expect("DEVCREW_TEST_PYTHON names a Python that has transformers and jinja2");
     let run = Command::new(python)
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/render_template.py"))
-        .write_stdin(json!(cases).to_string())
+        .args(arguments)
+        .write_stdin(input)
         .assert()
         .success();
     serde_json::from_slice(&run.get_output().stdout).unwrap()
@@ -80,10 +86,8 @@ fn qwens_template() {
 #[test]
 #[ignore = "needs the hub and DEVCREW_TEST_PYTHON"]
 fn smollm2s_template() {
-    let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-    let url = format!("{hub}/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/tokenizer_config.json");
-    let config: Value = ureq::get(url).call().unwrap().body_mut().read_json().unwrap();
-    assert_renders_as_transformers_does(config["chat_template"].as_str().unwrap());
+    let source: String = ask_python(&["HuggingFaceTB/SmolLM2-135M-Instruct"], "");
+    assert_renders_as_transformers_does(&source);
 }
 
 #[test]

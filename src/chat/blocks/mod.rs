@@ -43,8 +43,10 @@ impl Block {
     /// Whether this is the file at `path`, whose fences are labelled `language`.
     pub fn holds(&self, path: &str, language: &str) -> bool {
         let Some(name) = &self.name else {
-            let labelled = !self.language.is_empty()
-                && (self.language == language || suits(&self.language, path));
+            if self.language.is_empty() {
+                return self.is_file;
+            }
+            let labelled = self.language == language || suits(&self.language, path);
             // A reply that opens with the right kind of block needs no other evidence.
             return labelled && (self.is_file || self.line == 2);
         };

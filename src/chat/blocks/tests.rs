@@ -44,6 +44,7 @@ fn a_block_holds_only_its_own_file() {
         ("```py\nx = 1\n```", "app/a.py", true),
         ("```py\n# a.py\nx = 1\n```", "app/a.py", true),
         ("```py\n# a.py\nx = 1\n```", "app/data.py", false),
+        ("```\ndef f(): pass\n```", "a.py", true),
         ("```bash\nls\n```", "a.py", false),
         ("```bash\nls\n```", "a.sh", true),
         ("Then:\n```bash\nsh a\n```", "a.sh", false),

@@ -12,9 +12,9 @@ use crate::chat::{ToolCall, ToolSpec};
 /// The names that models give to the tag around a call.
 const TAG: &str = "(?i:tools?|(?:tool|function)[_-]?calls?|function|response|json|xml)";
 
-    static INVENTED_RESULT: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r"(?i)[<\[](tool|function)[_-]?(response|result|output)s?[>\]]|^\s*observation:")
-    });
+static INVENTED_RESULT: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?i)[<\[](tool|function)[_-]?(response|result|output)s?[>\]]|^\s*observation:")
+});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CallError {
