@@ -151,6 +151,11 @@ impl Host {
         Self { observer: Arc::new(observer), interrupted: self.interrupted.clone() }
     }
 
+    /// A silent host that is interrupted with this one.
+    pub fn muted(&self) -> Self {
+        self.with_observer(|_: &Event| {})
+    }
+
     pub fn emit(&self, event: Event) {
         self.observer.observe(&event);
     }

@@ -5,6 +5,7 @@
 pub mod chat;
 
 pub mod cli;
+pub mod engine;
 pub mod event;
 pub mod review;
 pub mod text;

@@ -1,0 +1,139 @@
+//! This machine's speed on a model. `cargo bench` and the `bench` verb both run this.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::kernels::{InstructionSet, threads};
+use super::memory::{available_memory, ensure_room, peak_memory};
+use super::model::{Cache, Config, Decoder, Gguf, RandomWeights, Source};
+use crate::event::{Host, Unit};
+
+pub const PROMPT: usize = 512;
+const SHORT_PROMPT: usize = 16;
+const PASS_SIZES: [usize; 5] = [1, 2, 4, 8, 16];
+const ROUNDS: usize = 7;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub model: String,
+    pub instruction_set: &'static str,
+    pub threads: usize,
+    pub prompt_tokens: usize,
+    /// Tokens a second over the prompt.
+    pub prefill: f64,
+    /// Tokens a second, one a pass, just after the prompt.
+    pub decode: f64,
+    /// The median pass over so many tokens, with logits for each, just after the prompt.
+    pub pass_ms: BTreeMap<usize, f64>,
+    pub load_s: f64,
+    /// From the start of loading to the logits that follow a short prompt.
+    pub first_token_s: f64,
+    pub peak_memory_bytes: Option<u64>,
+}
+
+pub fn of_file(name: &str, path: &Path, prompt: usize, host: &Host) -> Result<Report> {
+    let began = Instant::now();
+    let report = Gguf::open(path)
+        .and_then(|gguf| measure(name, &gguf, Config::read(&gguf)?, prompt, began, host));
+    report.with_context(|| format!("cannot time {name}"))
+}
+
+/// As fast and as large as the default model, without downloading it.
+pub fn of_random_weights(prompt: usize, host: &Host) -> Result<Report> {
+    const NAME: &str = "random weights in the shape of qwen2.5-coder:7b";
+    let weights = RandomWeights::qwen_7b();
+    let report = measure(NAME, &weights, weights.config.clone(), prompt, Instant::now(), host);
+    report.with_context(|| format!("cannot time {NAME}"))
+}
+
+fn measure(
+    name: &str,
+    source: &dyn Source,
+    config: Config,
+    prompt: usize,
+    began: Instant,
+    host: &Host,
+) -> Result<Report> {
+    let length = prompt + PASS_SIZES[PASS_SIZES.len() - 1];
+    let most = config.context.min(super::MAX_CONTEXT);
+    ensure!(prompt <= most, "its context is at most {most} tokens; time a shorter prompt");
+    ensure_room(source.bytes(), config.cache_bytes(length), length, available_memory())?;
+    let tokens: Vec<_> =
+        (0..length).map(|at| ((100 + 37 * at) % config.vocabulary) as u32).collect();
+
+    let set = InstructionSet::chosen()?;
+    let mut cache = Cache::new(&config);
+    let decoder = Decoder::load(source, config, set, host)?;
+    let load_s = began.elapsed().as_secs_f64();
+    decoder.prefill(&mut cache, &tokens[..SHORT_PROMPT], host)?;
+    let first_token_s = began.elapsed().as_secs_f64();
+
+    cache.truncate(0);
+    let prefill = prompt as f64 / seconds(|| decoder.prefill(&mut cache, &tokens[..prompt], host))?;
+
+    // Sizes take turns, so that a slow spell of the machine falls on all of them alike.
+    let mut times = PASS_SIZES.map(|size| (size, Vec::new()));
+    for round in 1..=ROUNDS {
+        for (size, times) in &mut times {
+            cache.truncate(prompt);
+            times.push(seconds(|| {
+                decoder.forward(&mut cache, &tokens[prompt..][..*size], *size, host)
+            })?);
+        }
+        let tokens_a_round: usize = PASS_SIZES.iter().sum();
+        host.progress(
+            "timing passes",
+            Unit::Tokens,
+            (round * tokens_a_round) as u64,
+            (ROUNDS * tokens_a_round) as u64,
+        );
+    }
+    let pass_ms = BTreeMap::from(times.map(|(size, mut times)| {
+        times.sort_by(f64::total_cmp);
+        (size, times[ROUNDS / 2] * 1e3)
+    }));
+
+    Ok(Report {
+        model: name.to_owned(),
+        instruction_set: set.name(),
+        threads: threads(),
+        prompt_tokens: prompt,
+        prefill,
+        decode: 1e3 / pass_ms[&1],
+        pass_ms,
+        load_s,
+        first_token_s,
+        peak_memory_bytes: peak_memory(),
+    })
+}
+
+fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+    let began = Instant::now();
+    work()?;
+    Ok(began.elapsed().as_secs_f64())
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut row = |label: &str, value: String| writeln!(f, "{label:<22}{value}");
+        row("model", self.model.clone())?;
+        row("kernels", format!("{}, {} threads", self.instruction_set, self.threads))?;
+        row(&format!("prompt of {}", self.prompt_tokens), format!("{:.1} tokens/s", self.prefill))?;
+        row("decode", format!("{:.1} tokens/s, one a pass", self.decode))?;
+        for (size, ms) in &self.pass_ms {
+            row(
+                &format!("pass over {size}"),
+                format!("{ms:.1} ms ({:.2}x)", ms / self.pass_ms[&1]),
+            )?;
+        }
+        let first = format!("{:.2} s, of which {:.2} s loading", self.first_token_s, self.load_s);
+        row("time to first token", first)?;
+        let peak = self.peak_memory_bytes.map(|bytes| format!("{:.2} GB", bytes as f64 / 1e9));
+        row("peak memory", peak.unwrap_or_else(|| "not known on this system".into()))
+    }
+}

@@ -1,0 +1,89 @@
+//! One reply being written: takes logits, picks tokens and knows when to stop.
+
+use anyhow::Result;
+
+use super::grammar::Constraint;
+use super::looping::is_looping;
+use super::sampling::Sampler;
+use super::tokenizer::{TextStream, Tokenizer};
+use crate::chat::{Reply, Stop};
+use crate::event::{Event, Host, Usage};
+
+/// What governs a reply, besides its prompt.
+pub struct Rules<'a> {
+    pub sampler: Sampler,
+    pub constraint: Option<Constraint>,
+    pub until: Option<&'a dyn Fn(&str) -> bool>,
+    pub max_tokens: usize,
+    pub stop_loops: bool,
+}
+
+pub struct Generation<'a> {
+    rules: Rules<'a>,
+    tokenizer: &'a Tokenizer,
+    /// The prompt, then the reply.
+    tokens: Vec<u32>,
+    prompt_length: usize,
+    stream: TextStream,
+}
+
+impl<'a> Generation<'a> {
+    pub fn new(prompt: Vec<u32>, rules: Rules<'a>, tokenizer: &'a Tokenizer) -> Self {
+        let prompt_length = prompt.len();
+        Self { rules, tokenizer, tokens: prompt, prompt_length, stream: TextStream::new() }
+    }
+
+    pub fn tokens(&self) -> &[u32] {
+        &self.tokens
+    }
+
+    pub fn sampler(&self) -> Sampler {
+        self.rules.sampler
+    }
+
+    pub fn constraint(&self) -> Option<&Constraint> {
+        self.rules.constraint.as_ref()
+    }
+
+    /// How many more tokens the reply may have.
+    pub fn room(&self) -> usize {
+        self.prompt_length + self.rules.max_tokens - self.tokens.len()
+    }
+
+    /// Adds the token that `logits` lead to, and says why if that ends the reply.
+    pub fn step(&mut self, logits: &mut [f32], host: &Host) -> Result<Option<Stop>> {
+        let rules = &mut self.rules;
+        if let Some(constraint) = &mut rules.constraint {
+            constraint.mask(logits)?;
+        }
+        let token = rules.sampler.pick(logits, self.tokens.len())?;
+        if self.tokenizer.stops().contains(&token) {
+            return Ok(Some(Stop::Complete));
+        }
+        self.tokens.push(token);
+        let text = self.stream.push(self.tokenizer.bytes(token));
+        if !text.is_empty() {
+            host.emit(Event::Text { text: text.to_owned() });
+        }
+
+        let exhausted = rules.constraint.as_mut().map_or(Ok(false), |rule| rule.advance(token))?;
+        let written = &self.tokens[self.prompt_length..];
+        Ok(if exhausted || rules.until.is_some_and(|until| until(&self.stream.text)) {
+            Some(Stop::Complete)
+        } else if written.len() >= rules.max_tokens {
+            Some(Stop::Length)
+        } else if rules.stop_loops && is_looping(written) {
+            Some(Stop::Loop)
+        } else {
+            None
+        })
+    }
+
+    /// Fills in the counts of tokens in `usage`.
+    pub fn finish(mut self, stop: Stop, usage: Usage) -> Reply {
+        let tokens = self.tokens.split_off(self.prompt_length);
+        let usage =
+            Usage { prompt_tokens: self.prompt_length, generated_tokens: tokens.len(), ..usage };
+        Reply { text: self.stream.text, tokens, stop, usage }
+    }
+}

@@ -1,0 +1,95 @@
+//! GGUF's block formats, rearranged so that each vector lane is one row of the matrix.
+//!
+//! A *block* here is a run of columns of [`LANES`] rows. A *plane* is a vector that holds four
+//! neighbouring weights of each row, a byte each, to be multiplied by the same four inputs.
+
+mod q4k;
+mod q6k;
+mod q8;
+
+use bytemuck::Pod;
+use half::f16;
+pub use q4k::Q4K;
+pub use q6k::Q6K;
+pub use q8::Q8;
+
+use super::isa::{Floats, Isa, LANES, Line};
+
+pub trait Format {
+    const COLUMNS: usize;
+    /// The size of one row's part of a block in a GGUF file.
+    const FILE_BYTES: usize;
+    /// The size of a block in memory.
+    const LINES: usize;
+
+    /// [`Format::COLUMNS`] inputs of one token, quantised to bytes.
+    type Input: Pod + Send + Sync;
+
+    /// Copies one row's bytes from the file into lane `lane` of a block, with no rounding.
+    fn pack(source: &[u8], lane: usize, block: &mut [Line]);
+
+    fn quantise<I: Isa>(values: &[f32], input: &mut Self::Input);
+
+    /// Adds the block's product with each token's inputs to that token's sums.
+    fn accumulate<I: Isa, const TOKENS: usize>(
+        isa: I,
+        block: &[Line],
+        inputs: &[Self::Input; TOKENS],
+        sums: &mut [Floats; TOKENS],
+    );
+}
+
+/// Rounds `values` to signed bytes, four to a word, and returns the size of one step.
+#[inline(always)]
+fn round_to_bytes(values: &[f32], words: &mut [u32]) -> f32 {
+    // Adding this leaves the nearest integer in a float's low bits, and it vectorises.
+    const ROUNDER: f32 = 12_582_912.0;
+
+    let mut largest = 0;
+    for value in values {
+        largest = largest.max(value.abs().to_bits());
+    }
+    let largest = f32::from_bits(largest);
+    let per_step = if largest > 1e-30 { 127.0 / largest } else { 0.0 };
+    for (byte, value) in bytemuck::cast_slice_mut::<_, u8>(words).iter_mut().zip(values) {
+        *byte = (value * per_step + ROUNDER).to_bits() as u8;
+    }
+    largest / 127.0
+}
+
+/// The sums of the first two and of the last two signed bytes of `words`.
+#[inline(always)]
+fn byte_sums(words: &[u32]) -> [i32; 2] {
+    let mut sums = [0; 2];
+    for &word in words {
+        sums[0] += i32::from(word as i8) + i32::from((word >> 8) as i8);
+        sums[1] += i32::from((word >> 16) as i8) + i32::from((word >> 24) as i8);
+    }
+    sums
+}
+
+#[inline(always)]
+fn join_halves(low: i32, high: i32) -> u32 {
+    u32::from(low as u16) | (high as u32) << 16
+}
+
+#[inline(always)]
+fn word(bytes: &[u8], index: usize) -> u32 {
+    u32::from_le_bytes(bytes.as_chunks().0[index])
+}
+
+/// A line as two 16-bit floats for each lane: all the first ones, then all the second.
+#[inline(always)]
+fn f16_pair(line: &Line) -> &[[f16; LANES]; 2] {
+    bytemuck::cast_ref(line)
+}
+
+fn set_f16(line: &mut Line, which: usize, lane: usize, source: &[u8]) {
+    bytemuck::cast_mut::<_, [[[u8; 2]; LANES]; 2]>(line)[which][lane] = [source[0], source[1]];
+}
+
+/// `sum += value * step`.
+#[inline(always)]
+fn add_steps<I: Isa>(isa: I, sum: &mut Floats, value: I::Float, step: f32) {
+    isa.store(isa.mul_add(value, isa.splat(step), isa.load(sum)), sum);
+}

@@ -1,0 +1,100 @@
+//! Q4_K: eight groups of 32 four-bit weights, each group with a six-bit scale and minimum.
+//!
+//! Line 0 holds the factors of the scales and of the minimums, lines 1 to 3 the scales and
+//! minimums, and the rest the weights: eight lines to a pair of groups, one in each nibble.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Format, add_steps, byte_sums, f16_pair, join_halves, round_to_bytes, set_f16, word};
+use crate::engine::kernels::isa::{Floats, Isa, Line};
+
+pub struct Q4K;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Input {
+    groups: [[u32; 8]; 8],
+    /// Minus each group's sum, paired as the minimums are: 0 and 2, 1 and 3, 4 and 6, 5 and 7.
+    negated_sums: [u32; 4],
+    step: f32,
+}
+
+impl Format for Q4K {
+    const COLUMNS: usize = 256;
+    const FILE_BYTES: usize = 144;
+    const LINES: usize = 36;
+
+    type Input = Input;
+
+    #[inline]
+    fn pack(source: &[u8], lane: usize, block: &mut [Line]) {
+        set_f16(&mut block[0], 0, lane, source);
+        set_f16(&mut block[0], 1, lane, &source[2..]);
+        for (index, line) in block.iter_mut().enumerate().skip(1) {
+            line[lane] = word(source, index);
+        }
+    }
+
+    #[inline(always)]
+    fn quantise<I: Isa>(values: &[f32], input: &mut Input) {
+        input.step = round_to_bytes(values, input.groups.as_flattened_mut());
+        let mut sums = [0; 8];
+        for (sum, group) in sums.iter_mut().zip(&input.groups) {
+            let [first, last] = byte_sums(group);
+            *sum = -first - last;
+        }
+        for (pair, group) in input.negated_sums.iter_mut().zip([0, 1, 4, 5]) {
+            *pair = join_halves(sums[group], sums[group + 2]);
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate<I: Isa, const TOKENS: usize>(
+        isa: I,
+        block: &[Line],
+        inputs: &[Input; TOKENS],
+        sums: &mut [Floats; TOKENS],
+    ) {
+        let block = &block[..Self::LINES];
+        let scales = six_bit_values(isa, &block[1], &block[3], 0);
+        let mut totals = [isa.splat_int(0); TOKENS];
+        for group in 0..8 {
+            let mut partials = [isa.splat_int(0); TOKENS];
+            for index in 0..8 {
+                let nibbles = isa.load_int(&block[4 + group / 2 * 8 + index]);
+                let plane = isa.field(nibbles, group as u32 % 2 * 4, 0x0f);
+                for token in 0..TOKENS {
+                    let values = isa.splat_int(inputs[token].groups[group][index]);
+                    partials[token] = isa.dot_bytes(partials[token], plane, values);
+                }
+            }
+            let scale = isa.scale_from_byte(scales[group / 4], group % 4);
+            for token in 0..TOKENS {
+                totals[token] = isa.add_scaled(totals[token], partials[token], scale);
+            }
+        }
+
+        let minimums = six_bit_values(isa, &block[2], &block[3], 4);
+        let [scale_factor, minimum_factor] = f16_pair(&block[0]);
+        for token in 0..TOKENS {
+            let mut offset = isa.splat_int(0);
+            for (pair, &negated) in inputs[token].negated_sums.iter().enumerate() {
+                let shifted = isa.shift_right(minimums[pair / 2], pair as u32 % 2 * 8);
+                let minimums = isa.and(shifted, isa.splat_int(0x00ff_00ff));
+                offset = isa.dot_halves(offset, minimums, isa.splat_int(negated));
+            }
+            let offset = isa.mul(isa.to_float(offset), isa.load_f16(minimum_factor));
+            let value =
+                isa.mul_add(isa.to_float(totals[token]), isa.load_f16(scale_factor), offset);
+            add_steps(isa, &mut sums[token], value, inputs[token].step);
+        }
+    }
+}
+
+/// Eight values, a byte each. The first four are the low bits of `own`; the others have their
+/// top bits there and the rest in a nibble of `shared`.
+#[inline(always)]
+fn six_bit_values<I: Isa>(isa: I, own: &Line, shared: &Line, nibble_at: u32) -> [I::Int; 2] {
+    let (own, shared) = (isa.load_int(own), isa.load_int(shared));
+    [isa.field(own, 0, 0x3f), isa.or(isa.field(own, 2, 0x30), isa.field(shared, nibble_at, 0x0f))]
+}

@@ -1,0 +1,110 @@
+//! AVX2, with or without AVX-VNNI: a vector is two registers.
+
+use std::arch::x86_64::*;
+
+use half::f16;
+
+use super::{Floats, Isa, Kernel, LANES, Line, intrinsics};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Avx2<const VNNI: bool>(());
+
+impl<const VNNI: bool> Avx2<VNNI> {
+    pub fn detect() -> Option<Self> {
+        let present = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("f16c")
+            && (!VNNI || is_x86_feature_detected!("avxvnni"));
+        present.then_some(Self(()))
+    }
+
+    pub fn enter(self, kernel: impl Kernel) {
+        #[target_feature(enable = "avx2,fma,f16c")]
+        fn plain(isa: impl Isa, kernel: impl Kernel) {
+            kernel.run(isa);
+        }
+        #[target_feature(enable = "avx2,fma,f16c,avxvnni")]
+        fn with_vnni(isa: impl Isa, kernel: impl Kernel) {
+            kernel.run(isa);
+        }
+        // SAFETY: `detect` saw these features before it made `self`.
+        unsafe { if VNNI { with_vnni(self, kernel) } else { plain(self, kernel) } }
+    }
+}
+
+type Int = [__m256i; 2];
+type Float = [__m256; 2];
+
+/// Applies an intrinsic to both registers of its arguments.
+macro_rules! both {
+    ($intrinsic:expr, $($argument:expr),*) => {
+        [$intrinsic($($argument[0]),*), $intrinsic($($argument[1]),*)]
+    };
+}
+
+impl<const VNNI: bool> Isa for Avx2<VNNI> {
+    type Int = Int;
+    type Float = Float;
+
+    const ACCUMULATORS: usize = 6;
+    const WIDE_PARTIALS: bool = VNNI;
+
+    intrinsics! {
+        fn load_int(line: &Line) -> Int {
+            both!(_mm256_loadu_si256, [line.as_ptr().cast(), line[8..].as_ptr().cast()])
+        }
+        fn splat_int(value: u32) -> Int { [_mm256_set1_epi32(value as i32); 2] }
+        fn and(a: Int, b: Int) -> Int { both!(_mm256_and_si256, a, b) }
+        fn or(a: Int, b: Int) -> Int { both!(_mm256_or_si256, a, b) }
+        fn shift_right(a: Int, bits: u32) -> Int {
+            both!(_mm256_srlv_epi32, a, [_mm256_set1_epi32(bits as i32); 2])
+        }
+
+        fn dot_bytes(partial: Int, unsigned: Int, signed: Int) -> Int {
+            if VNNI {
+                return both!(_mm256_dpbusd_avx_epi32, partial, unsigned, signed);
+            }
+            let products = both!(_mm256_maddubs_epi16, unsigned, signed);
+            both!(_mm256_add_epi16, partial, products)
+        }
+        fn scale_from_byte(bytes: Int, index: usize) -> Int {
+            let firsts = _mm_setr_epi32(0, 0x0404_0404, 0x0808_0808, 0x0c0c_0c0c);
+            let picks = _mm256_broadcastsi128_si256(firsts);
+            let picks = _mm256_add_epi8(picks, _mm256_set1_epi8(index as i8));
+            let repeated = both!(_mm256_shuffle_epi8, bytes, [picks; 2]);
+            if VNNI {
+                both!(_mm256_srai_epi32::<24>, repeated)
+            } else {
+                both!(_mm256_srai_epi16::<8>, repeated)
+            }
+        }
+        fn add_scaled(total: Int, partial: Int, scale: Int) -> Int {
+            let scaled = if VNNI {
+                both!(_mm256_mullo_epi32, partial, scale)
+            } else {
+                both!(_mm256_madd_epi16, partial, scale)
+            };
+            both!(_mm256_add_epi32, total, scaled)
+        }
+        fn dot_halves(total: Int, a: Int, b: Int) -> Int {
+            let products = both!(_mm256_madd_epi16, a, b);
+            both!(_mm256_add_epi32, total, products)
+        }
+
+        fn to_float(a: Int) -> Float { both!(_mm256_cvtepi32_ps, a) }
+        fn load(values: &Floats) -> Float {
+            both!(_mm256_loadu_ps, [values.as_ptr(), values[8..].as_ptr()])
+        }
+        fn load_f16(values: &[f16; LANES]) -> Float {
+            let bits = both!(_mm_loadu_si128, [values.as_ptr().cast(), values[8..].as_ptr().cast()]);
+            both!(_mm256_cvtph_ps, bits)
+        }
+        fn store(a: Float, target: &mut Floats) {
+            _mm256_storeu_ps(target.as_mut_ptr(), a[0]);
+            _mm256_storeu_ps(target[8..].as_mut_ptr(), a[1]);
+        }
+        fn splat(value: f32) -> Float { [_mm256_set1_ps(value); 2] }
+        fn mul(a: Float, b: Float) -> Float { both!(_mm256_mul_ps, a, b) }
+        fn mul_add(a: Float, b: Float, c: Float) -> Float { both!(_mm256_fmadd_ps, a, b, c) }
+    }
+}

@@ -1,0 +1,71 @@
+//! AVX-512 with VNNI: a vector is one register.
+
+use std::arch::x86_64::*;
+
+use half::f16;
+
+use super::{Floats, Isa, Kernel, LANES, Line, intrinsics};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Avx512(());
+
+impl Avx512 {
+    pub fn detect() -> Option<Self> {
+        let present = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vnni");
+        present.then_some(Self(()))
+    }
+
+    pub fn enter(self, kernel: impl Kernel) {
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vnni")]
+        fn compiled(isa: Avx512, kernel: impl Kernel) {
+            kernel.run(isa);
+        }
+        // SAFETY: `detect` saw these features before it made `self`.
+        unsafe { compiled(self, kernel) }
+    }
+}
+
+impl Isa for Avx512 {
+    type Int = __m512i;
+    type Float = __m512;
+
+    const ACCUMULATORS: usize = 16;
+    const WIDE_PARTIALS: bool = true;
+
+    intrinsics! {
+        fn load_int(line: &Line) -> __m512i { _mm512_loadu_si512(line.as_ptr().cast()) }
+        fn splat_int(value: u32) -> __m512i { _mm512_set1_epi32(value as i32) }
+        fn and(a: __m512i, b: __m512i) -> __m512i { _mm512_and_si512(a, b) }
+        fn or(a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(a, b) }
+        fn shift_right(a: __m512i, bits: u32) -> __m512i {
+            _mm512_srlv_epi32(a, _mm512_set1_epi32(bits as i32))
+        }
+
+        fn dot_bytes(partial: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
+            _mm512_dpbusd_epi32(partial, unsigned, signed)
+        }
+        fn scale_from_byte(bytes: __m512i, index: usize) -> __m512i {
+            let to_top = _mm512_set1_epi32(24 - 8 * index as i32);
+            _mm512_srai_epi32::<24>(_mm512_sllv_epi32(bytes, to_top))
+        }
+        fn add_scaled(total: __m512i, partial: __m512i, scale: __m512i) -> __m512i {
+            _mm512_add_epi32(total, _mm512_mullo_epi32(partial, scale))
+        }
+        fn dot_halves(total: __m512i, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_dpwssd_epi32(total, a, b)
+        }
+
+        fn to_float(a: __m512i) -> __m512 { _mm512_cvtepi32_ps(a) }
+        fn load(values: &Floats) -> __m512 { _mm512_loadu_ps(values.as_ptr()) }
+        fn load_f16(values: &[f16; LANES]) -> __m512 {
+            _mm512_cvtph_ps(_mm256_loadu_si256(values.as_ptr().cast()))
+        }
+        fn store(a: __m512, target: &mut Floats) { _mm512_storeu_ps(target.as_mut_ptr(), a) }
+        fn splat(value: f32) -> __m512 { _mm512_set1_ps(value) }
+        fn mul(a: __m512, b: __m512) -> __m512 { _mm512_mul_ps(a, b) }
+        fn mul_add(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
+    }
+}

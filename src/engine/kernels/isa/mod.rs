@@ -1,0 +1,160 @@
+//! The instruction sets, and the few vector operations that kernels need from each.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod portable;
+
+use anyhow::{Context, Result};
+use half::f16;
+
+pub const LANES: usize = 16;
+
+/// One cache line: four bytes for each lane.
+pub type Line = [u32; LANES];
+pub type Floats = [f32; LANES];
+
+/// Vector operations on [`LANES`] 32-bit lanes.
+///
+/// A value of an implementing type exists only once the CPU is known to have its instructions.
+/// Every method, and all code between it and [`Kernel::run`], must be `#[inline(always)]`:
+/// anything left out of line is compiled without those instructions.
+pub trait Isa: Copy {
+    type Int: Copy;
+    type Float: Copy;
+
+    /// How many vectors a kernel can accumulate in registers.
+    const ACCUMULATORS: usize;
+    /// Whether a partial sum is one 32-bit number. If not, it is two 16-bit numbers that wrap:
+    /// one for a lane's first two bytes and one for its last two.
+    const WIDE_PARTIALS: bool;
+
+    fn load_int(self, line: &Line) -> Self::Int;
+    fn splat_int(self, value: u32) -> Self::Int;
+    fn and(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    fn or(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    fn shift_right(self, a: Self::Int, bits: u32) -> Self::Int;
+
+    /// Adds the products of each lane's four bytes to a partial sum. Without wide partials,
+    /// `unsigned` must be below 128.
+    fn dot_bytes(self, partial: Self::Int, unsigned: Self::Int, signed: Self::Int) -> Self::Int;
+    /// Each lane's signed byte `index`, in the form that [`Isa::add_scaled`] takes.
+    fn scale_from_byte(self, bytes: Self::Int, index: usize) -> Self::Int;
+    /// `total + partial * scale`, as a 32-bit number.
+    fn add_scaled(self, total: Self::Int, partial: Self::Int, scale: Self::Int) -> Self::Int;
+    /// Adds the products of each lane's two signed 16-bit halves to `total`.
+    fn dot_halves(self, total: Self::Int, a: Self::Int, b: Self::Int) -> Self::Int;
+
+    fn to_float(self, a: Self::Int) -> Self::Float;
+    fn load(self, values: &Floats) -> Self::Float;
+    fn load_f16(self, values: &[f16; LANES]) -> Self::Float;
+    fn store(self, a: Self::Float, target: &mut Floats);
+    fn splat(self, value: f32) -> Self::Float;
+    fn mul(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `a * b + c`, rounded once.
+    fn mul_add(self, a: Self::Float, b: Self::Float, c: Self::Float) -> Self::Float;
+
+    /// Asks for the memory `bytes` past `line`, which need not exist.
+    #[inline(always)]
+    fn prefetch(self, line: &Line, bytes: usize) {
+        let _address = line.as_ptr().cast::<i8>().wrapping_add(bytes);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 CPU has the instruction, and it never faults.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address);
+        }
+    }
+
+    /// `(a >> bits) & mask`, with `mask` repeated in every byte.
+    #[inline(always)]
+    fn field(self, a: Self::Int, bits: u32, mask: u8) -> Self::Int {
+        self.and(self.shift_right(a, bits), self.splat_int(u32::from_ne_bytes([mask; 4])))
+    }
+}
+
+/// Work that can be compiled for any instruction set.
+pub trait Kernel {
+    fn run<I: Isa>(self, isa: I);
+}
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug)]
+pub struct InstructionSet(Detected);
+
+#[derive(Clone, Copy, Debug)]
+enum Detected {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni(avx2::Avx2<true>),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2<false>),
+    Portable,
+}
+
+impl InstructionSet {
+    /// Fastest first.
+    pub fn available() -> Vec<Self> {
+        let detected = [
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Detected::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Detected::AvxVnni),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Detected::Avx2),
+            Some(Detected::Portable),
+        ];
+        detected.into_iter().flatten().map(Self).collect()
+    }
+
+    /// The one that `DEVCREW_ISA` names, or else the fastest.
+    pub fn chosen() -> Result<Self> {
+        let available = Self::available();
+        let wanted = std::env::var("DEVCREW_ISA").unwrap_or_default();
+        let fits = |set: &&Self| wanted.is_empty() || wanted.eq_ignore_ascii_case(set.name());
+        available.iter().find(fits).copied().with_context(|| {
+            let names: Vec<_> = available.iter().map(|set| set.name()).collect();
+            format!("DEVCREW_ISA is {wanted:?}; on this CPU use one of {}", names.join(", "))
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Detected::Avx512(_) => "avx512-vnni",
+            #[cfg(target_arch = "x86_64")]
+            Detected::AvxVnni(_) => "avx-vnni",
+            #[cfg(target_arch = "x86_64")]
+            Detected::Avx2(_) => "avx2",
+            Detected::Portable => "portable",
+        }
+    }
+
+    pub(super) fn run(self, kernel: impl Kernel) {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Detected::Avx512(isa) => isa.enter(kernel),
+            #[cfg(target_arch = "x86_64")]
+            Detected::AvxVnni(isa) => isa.enter(kernel),
+            #[cfg(target_arch = "x86_64")]
+            Detected::Avx2(isa) => isa.enter(kernel),
+            Detected::Portable => kernel.run(portable::Portable),
+        }
+    }
+}
+
+/// Defines [`Isa`] methods whose bodies are intrinsics.
+#[cfg(target_arch = "x86_64")]
+macro_rules! intrinsics {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: $type),*) $(-> $result)? {
+            // SAFETY: `self` proves that the CPU has the instructions. Loads and stores are
+            // unaligned, and go through references that are as large as the vector.
+            unsafe { $body }
+        }
+    )*};
+}
+#[cfg(target_arch = "x86_64")]
+use intrinsics;

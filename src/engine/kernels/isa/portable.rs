@@ -1,0 +1,93 @@
+//! Plain Rust: the definition of each operation, and the path for every other CPU.
+
+use std::array::from_fn;
+
+use half::f16;
+
+use super::{Floats, Isa, LANES, Line};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Portable;
+
+impl Isa for Portable {
+    type Int = Line;
+    type Float = Floats;
+
+    const ACCUMULATORS: usize = 2;
+    const WIDE_PARTIALS: bool = true;
+
+    fn load_int(self, line: &Line) -> Line {
+        *line
+    }
+
+    fn splat_int(self, value: u32) -> Line {
+        [value; LANES]
+    }
+
+    fn and(self, a: Line, b: Line) -> Line {
+        from_fn(|lane| a[lane] & b[lane])
+    }
+
+    fn or(self, a: Line, b: Line) -> Line {
+        from_fn(|lane| a[lane] | b[lane])
+    }
+
+    fn shift_right(self, a: Line, bits: u32) -> Line {
+        a.map(|word| word >> bits)
+    }
+
+    #[inline]
+    fn dot_bytes(self, partial: Line, unsigned: Line, signed: Line) -> Line {
+        from_fn(|lane| {
+            let product = |bits: u32| {
+                i32::from((unsigned[lane] >> bits) as u8) * i32::from((signed[lane] >> bits) as i8)
+            };
+            partial[lane].wrapping_add_signed(product(0) + product(8) + product(16) + product(24))
+        })
+    }
+
+    fn scale_from_byte(self, bytes: Line, index: usize) -> Line {
+        bytes.map(|word| (word >> (8 * index)) as i8 as u32)
+    }
+
+    fn add_scaled(self, total: Line, partial: Line, scale: Line) -> Line {
+        from_fn(|lane| total[lane].wrapping_add(partial[lane].wrapping_mul(scale[lane])))
+    }
+
+    fn dot_halves(self, total: Line, a: Line, b: Line) -> Line {
+        from_fn(|lane| {
+            let product = |bits: u32| {
+                i32::from((a[lane] >> bits) as i16) * i32::from((b[lane] >> bits) as i16)
+            };
+            total[lane].wrapping_add_signed(product(0) + product(16))
+        })
+    }
+
+    fn to_float(self, a: Line) -> Floats {
+        a.map(|word| word as i32 as f32)
+    }
+
+    fn load(self, values: &Floats) -> Floats {
+        *values
+    }
+
+    fn load_f16(self, values: &[f16; LANES]) -> Floats {
+        values.map(f16::to_f32)
+    }
+
+    fn store(self, a: Floats, target: &mut Floats) {
+        *target = a;
+    }
+
+    fn splat(self, value: f32) -> Floats {
+        [value; LANES]
+    }
+
+    fn mul(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| a[lane] * b[lane])
+    }
+
+    fn mul_add(self, a: Floats, b: Floats, c: Floats) -> Floats {
+        from_fn(|lane| a[lane].mul_add(b[lane], c[lane]))
+    }
+}

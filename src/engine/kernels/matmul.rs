@@ -1,0 +1,165 @@
+//! Products of a quantised matrix with one token's values, or many tokens'.
+
+use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use bytemuck::Zeroable;
+use candle_core::quantized::GgmlDType;
+use memmap2::MmapMut;
+
+use super::formats::{Format, Q4K, Q6K, Q8};
+use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES, Line};
+use super::pool::{Scatter, share, share_rows};
+use super::{even_runs, with_count};
+
+/// How far ahead of its use a weight is asked for.
+const PREFETCH_BYTES: usize = 4096;
+
+/// Fills a buffer from the given offset in a tensor's bytes, as GGUF lays them out.
+type Read<'a> = &'a (dyn Fn(usize, &mut [u8]) -> io::Result<()> + Sync);
+
+/// Weights in *panels* of [`LANES`] rows, each a run of blocks, in the order of their use.
+pub struct Matrix {
+    memory: MmapMut,
+    rows: usize,
+    columns: usize,
+    multiply: fn(&Matrix, InstructionSet, &[f32]) -> Vec<f32>,
+}
+
+impl Matrix {
+    /// `None` if there is no kernel for this type and width.
+    pub fn pack(
+        dtype: GgmlDType,
+        rows: usize,
+        columns: usize,
+        read: Read,
+    ) -> io::Result<Option<Self>> {
+        match dtype {
+            GgmlDType::Q4K => pack::<Q4K>(rows, columns, read),
+            GgmlDType::Q6K => pack::<Q6K>(rows, columns, read),
+            GgmlDType::Q8_0 => pack::<Q8>(rows, columns, read),
+            _ => Ok(None),
+        }
+    }
+
+    /// Maps `[tokens, columns]` to `[tokens, rows]`.
+    pub fn multiply(&self, set: InstructionSet, values: &[f32]) -> Vec<f32> {
+        (self.multiply)(self, set, values)
+    }
+}
+
+fn pack<F: Format>(rows: usize, columns: usize, read: Read) -> io::Result<Option<Matrix>> {
+    if !columns.is_multiple_of(F::COLUMNS) {
+        return Ok(None);
+    }
+    let blocks = columns / F::COLUMNS;
+    let (row_bytes, panel_lines) = (blocks * F::FILE_BYTES, blocks * F::LINES);
+    let mut memory = MmapMut::map_anon(rows.div_ceil(LANES) * panel_lines * size_of::<Line>())?;
+    // Only a hint: large pages are quicker to fault in and to stream.
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+
+    let failure = OnceLock::new();
+    share_rows(bytemuck::cast_slice_mut(&mut memory), panel_lines, |panel, lines: &mut [Line]| {
+        let mut source = vec![0; LANES.min(rows - panel * LANES) * row_bytes];
+        if let Err(error) = read(panel * LANES * row_bytes, &mut source) {
+            let _ = failure.set(error);
+        }
+        for (index, block) in lines.chunks_exact_mut(F::LINES).enumerate() {
+            for (lane, row) in source.chunks_exact(row_bytes).take(LANES).enumerate() {
+                F::pack(&row[index * F::FILE_BYTES..][..F::FILE_BYTES], lane, block);
+            }
+        }
+    });
+    match failure.into_inner() {
+        Some(error) => Err(error),
+        None => Ok(Some(Matrix { memory, rows, columns, multiply: multiply::<F> })),
+    }
+}
+
+fn multiply<F: Format>(matrix: &Matrix, set: InstructionSet, values: &[f32]) -> Vec<f32> {
+    let tokens = values.len() / matrix.columns;
+    let mut inputs = vec![F::Input::zeroed(); values.len() / F::COLUMNS];
+    share_rows(&mut inputs, tokens, |block, inputs| {
+        let values = &values[block * F::COLUMNS..];
+        set.run(Quantise::<F> { values, stride: matrix.columns, inputs });
+    });
+
+    let mut output = vec![0.0; tokens * matrix.rows];
+    let target = &Scatter::new(&mut output);
+    share(matrix.rows.div_ceil(LANES), |panels| {
+        set.run(Product::<F> { matrix, panels, inputs: &inputs, tokens, target });
+    });
+    output
+}
+
+/// Quantises one block's columns for every token.
+struct Quantise<'a, F: Format> {
+    values: &'a [f32],
+    stride: usize,
+    inputs: &'a mut [F::Input],
+}
+
+impl<F: Format> Kernel for Quantise<'_, F> {
+    #[inline(always)]
+    fn run<I: Isa>(self, _: I) {
+        for (token, input) in self.inputs.iter_mut().enumerate() {
+            F::quantise::<I>(&self.values[token * self.stride..][..F::COLUMNS], input);
+        }
+    }
+}
+
+struct Product<'a, F: Format> {
+    matrix: &'a Matrix,
+    panels: Range<usize>,
+    /// `[blocks, tokens]`, so that they too are read straight through.
+    inputs: &'a [F::Input],
+    tokens: usize,
+    target: &'a Scatter<'a, f32>,
+}
+
+impl<F: Format> Kernel for Product<'_, F> {
+    #[inline(always)]
+    fn run<I: Isa>(self, isa: I) {
+        let Self { matrix, panels, inputs, tokens, target } = self;
+        let lines: &[Line] = bytemuck::cast_slice(&matrix.memory);
+        let panel_lines = matrix.columns / F::COLUMNS * F::LINES;
+        let tiles = even_runs(tokens, if I::ACCUMULATORS >= 16 { 8 } else { 4 });
+        let mut sums = vec![[0.0; LANES]; tokens];
+        for panel in panels {
+            let blocks = lines[panel * panel_lines..][..panel_lines].chunks_exact(F::LINES);
+            // A block comes from memory once and serves every token from the nearest cache.
+            for (block, inputs) in blocks.zip(inputs.chunks_exact(tokens)) {
+                for line in block {
+                    isa.prefetch(line, PREFETCH_BYTES);
+                }
+                for tile in tiles.clone() {
+                    let (inputs, sums) = (&inputs[tile.clone()], &mut sums[tile]);
+                    with_count!(inputs.len(), [1 2 3 4 5 6 7 8], tile_product::<F, I>(isa, block, inputs, sums));
+                }
+            }
+            let rows = LANES.min(matrix.rows - panel * LANES);
+            for (token, sums) in sums.iter_mut().enumerate() {
+                // SAFETY: these outputs belong to this panel, which only this thread was given.
+                let outputs = unsafe { target.part(token * matrix.rows + panel * LANES, rows) };
+                outputs.copy_from_slice(&std::mem::take(sums)[..rows]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn tile_product<F: Format, I: Isa, const TOKENS: usize>(
+    isa: I,
+    block: &[Line],
+    inputs: &[F::Input],
+    sums: &mut [Floats],
+) {
+    F::accumulate::<I, TOKENS>(
+        isa,
+        block,
+        &inputs.as_chunks().0[0],
+        &mut sums.as_chunks_mut().0[0],
+    );
+}

@@ -1,0 +1,82 @@
+//! A decoder's shape, from a model file's metadata.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Gguf, Source};
+use crate::engine::kernels::Heads;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub layers: usize,
+    pub hidden: usize,
+    pub feed_forward: usize,
+    pub heads: Heads,
+    pub vocabulary: usize,
+    /// The context that the model was trained for.
+    pub context: usize,
+    pub norm_epsilon: f32,
+    pub rotary_base: f32,
+    pub rotary_pairs: Pairs,
+}
+
+/// Which two of a head's values rotate together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pairs {
+    Neighbours,
+    Halves,
+}
+
+impl Config {
+    pub fn read(gguf: &Gguf) -> Result<Self> {
+        let architecture = gguf.text("general.architecture").unwrap_or("unnamed");
+        let rotary_pairs = match architecture {
+            "qwen2" => Pairs::Halves,
+            "llama" => Pairs::Neighbours,
+            other => {
+                bail!("the architecture {other:?} is not supported; use a qwen2 or llama model")
+            }
+        };
+        let key = |name: &str| format!("{architecture}.{name}");
+        let optional =
+            |name: &str| gguf.count(&key(name)).filter(|count| (1..1 << 31).contains(count));
+        let count = |name: &str| {
+            optional(name).with_context(|| format!("{} is missing or invalid", key(name)))
+        };
+
+        let (hidden, query) = (count("embedding_length")?, count("attention.head_count")?);
+        let heads = Heads {
+            query,
+            key_value: optional("attention.head_count_kv").unwrap_or(query),
+            size: optional("attention.key_length").unwrap_or(hidden / query),
+        };
+        let unsupported = [
+            (!query.is_multiple_of(heads.key_value), "uneven groups of heads"),
+            (heads.size == 0 || !heads.size.is_multiple_of(Heads::SIZE_UNIT), "this head size"),
+            (optional("rope.dimension_count").is_some_and(|n| n != heads.size), "partial rotation"),
+            (gguf.text(&key("rope.scaling.type")).is_some_and(|t| t != "none"), "scaled positions"),
+            (optional("expert_count").is_some(), "experts"),
+        ];
+        for (present, feature) in unsupported {
+            ensure!(!present, "models with {feature} are not supported; use another model");
+        }
+
+        let embedding = gguf.kind("token_embd.weight").context("token_embd.weight is missing")?;
+        Ok(Self {
+            layers: count("block_count")?,
+            hidden,
+            feed_forward: count("feed_forward_length")?,
+            heads,
+            vocabulary: embedding.dims[0],
+            context: count("context_length")?,
+            norm_epsilon: gguf.float(&key("attention.layer_norm_rms_epsilon")).unwrap_or(1e-5),
+            rotary_base: gguf.float(&key("rope.freq_base")).unwrap_or(10_000.0),
+            rotary_pairs,
+        })
+    }
+
+    /// The key/value cache's size when it holds `tokens`.
+    pub fn cache_bytes(&self, tokens: usize) -> u64 {
+        let factors = [self.layers, self.heads.key_value, self.heads.size, 2 * size_of::<u16>()];
+        factors.iter().fold(tokens as u64, |bytes, &factor| bytes.saturating_mul(factor as u64))
+    }
+}

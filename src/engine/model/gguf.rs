@@ -1,0 +1,140 @@
+//! Opening a GGUF model, whole or split, and checking that it is all there.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Cursor};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use candle_core::quantized::gguf_file::{Content, Value};
+use memmap2::Mmap;
+use positioned_io::ReadAt;
+
+use super::source::{Source, TensorKind};
+
+pub struct Gguf {
+    /// The first part's, which has the metadata.
+    pub header: Content,
+    parts: Vec<File>,
+    tensors: HashMap<String, Placed>,
+    bytes: u64,
+}
+
+struct Placed {
+    kind: TensorKind,
+    part: usize,
+    start: u64,
+}
+
+impl Gguf {
+    /// Any part of a split model finds the others by their names.
+    pub fn open(path: &Path) -> Result<Self> {
+        let (mut parts, mut headers, mut tensors, mut bytes) = (vec![], vec![], HashMap::new(), 0);
+        for (part, path) in part_paths(path).iter().enumerate() {
+            let shown = path.display();
+            let file = File::open(path).with_context(|| format!("cannot open {shown}"))?;
+            let header = read_header(&file).with_context(|| format!("cannot read {shown}"))?;
+            let length = file.metadata()?.len();
+            for (name, info) in &header.tensor_infos {
+                let kind = TensorKind { dtype: info.ggml_dtype, dims: info.shape.dims().to_vec() };
+                let size = kind.bytes().with_context(|| {
+                    format!("{shown} is damaged: {name} has the shape {:?}", kind.dims)
+                })? as u64;
+                let start = header.tensor_data_offset.saturating_add(info.offset);
+                let end = start.saturating_add(size);
+                ensure!(
+                    end <= length,
+                    "{shown} is truncated: it ends at byte {length}, before its weights do; \
+                     download or copy it again"
+                );
+                bytes += size;
+                tensors.insert(name.clone(), Placed { kind, part, start });
+            }
+            parts.push(file);
+            headers.push(header);
+        }
+        let gguf = Self { header: headers.swap_remove(0), parts, tensors, bytes };
+        let declared = gguf.count("split.count").unwrap_or(1);
+        ensure!(
+            declared <= gguf.parts.len(),
+            "{} is one of {declared} parts; keep them in one folder under their original names, \
+             which end in -00001-of-{declared:05}.gguf and so on",
+            path.display()
+        );
+        Ok(gguf)
+    }
+
+    pub fn value(&self, key: &str) -> Option<&Value> {
+        self.header.metadata.get(key)
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.value(key)?.to_string().ok().map(String::as_str)
+    }
+
+    pub fn list(&self, key: &str) -> Option<&[Value]> {
+        self.value(key)?.to_vec().ok().map(Vec::as_slice)
+    }
+
+    pub fn float(&self, key: &str) -> Option<f32> {
+        self.value(key)?.to_f32().ok()
+    }
+
+    pub fn count(&self, key: &str) -> Option<usize> {
+        match self.value(key)? {
+            Value::I32(count) => usize::try_from(*count).ok(),
+            unsigned => usize::try_from(unsigned.to_u64().ok()?).ok(),
+        }
+    }
+}
+
+impl Source for Gguf {
+    fn kind(&self, name: &str) -> Option<TensorKind> {
+        self.tensors.get(name).map(|placed| placed.kind.clone())
+    }
+
+    // Read, not mapped: mapped pages would count as a second copy of the weights, and a file that
+    // shrank meanwhile would crash us.
+    fn read(&self, name: &str, offset: usize, buffer: &mut [u8]) -> io::Result<()> {
+        let placed = &self.tensors[name];
+        self.parts[placed.part].read_exact_at(placed.start + offset as u64, buffer)
+    }
+
+    fn bytes(&self) -> u64 {
+        self.bytes
+    }
+}
+
+fn read_header(file: &File) -> Result<Content> {
+    ensure!(file.metadata()?.is_file(), "it is not a file; name a .gguf file");
+    // SAFETY: the map lives only while the header is parsed, and everything is copied out of it.
+    // It is there because candle asks for its position at every string, which is slow on a file.
+    let map = unsafe { Mmap::map(file) }?;
+    ensure!(
+        map.starts_with(b"GGUF"),
+        "it is not a GGUF model; name a .gguf file, a safetensors model's folder or a model from \
+         `devcrew-local models`"
+    );
+    Content::read(&mut Cursor::new(&map[..])).map_err(|error| {
+        let cause = error.to_string();
+        let cause = cause.lines().next().unwrap_or_default();
+        if cause.contains("unknown dtype") {
+            anyhow!("its quantisation is not supported ({cause}); use a Q4_K_M or Q8_0 file")
+        } else {
+            anyhow!("its header is truncated or damaged ({cause}); download or copy it again")
+        }
+    })
+}
+
+/// All of `name-00001-of-0000N.gguf` for any one of them; otherwise just `path`.
+fn part_paths(path: &Path) -> Vec<PathBuf> {
+    let siblings = || {
+        let (stem, total) =
+            path.file_name()?.to_str()?.strip_suffix(".gguf")?.rsplit_once("-of-")?;
+        let (stem, own) = stem.rsplit_once('-')?;
+        let count = total.parse::<u16>().ok().filter(|&count| count > 0 && own.len() == 5)?;
+        let part = |part| path.with_file_name(format!("{stem}-{part:05}-of-{total}.gguf"));
+        Some((1..=count).map(part).collect())
+    };
+    siblings().unwrap_or_else(|| vec![path.to_owned()])
+}

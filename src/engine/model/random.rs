@@ -1,0 +1,88 @@
+//! Random weights with Qwen2.5-Coder-7B's shape and quantisation, for timing without the model.
+
+use std::collections::HashMap;
+use std::io;
+
+use candle_core::quantized::GgmlDType::{F32, Q4K, Q6K};
+use half::f16;
+use rand::rngs::SmallRng;
+use rand::{RngCore, SeedableRng};
+
+use super::config::{Config, Pairs};
+use super::source::{Source, TensorKind};
+use crate::engine::kernels::Heads;
+
+/// The layers in which Q4_K_M keeps `attn_v` and `ffn_down` in six bits.
+const FINER_LAYERS: [usize; 14] = [0, 1, 2, 5, 8, 11, 14, 17, 20, 23, 24, 25, 26, 27];
+
+/// Made as they are read, so they take no room on disk.
+pub struct RandomWeights {
+    pub config: Config,
+    tensors: HashMap<String, TensorKind>,
+}
+
+impl RandomWeights {
+    pub fn qwen_7b() -> Self {
+        let config = Config {
+            layers: 28,
+            hidden: 3584,
+            feed_forward: 18_944,
+            heads: Heads { query: 28, key_value: 4, size: 128 },
+            vocabulary: 152_064,
+            context: 32_768,
+            norm_epsilon: 1e-6,
+            rotary_base: 1e6,
+            rotary_pairs: Pairs::Halves,
+        };
+        let Config { hidden, feed_forward, heads, vocabulary, .. } = config;
+        let keys = heads.key_value * heads.size;
+        let mut tensors = HashMap::new();
+        let mut add = |name: String, dtype, dims: &[usize]| {
+            tensors.insert(name, TensorKind { dtype, dims: dims.to_vec() });
+        };
+        add("token_embd.weight".into(), Q4K, &[vocabulary, hidden]);
+        add("output_norm.weight".into(), F32, &[hidden]);
+        add("output.weight".into(), Q6K, &[vocabulary, hidden]);
+        for layer in 0..config.layers {
+            let name = |part: &str| format!("blk.{layer}.{part}");
+            let mixed = if FINER_LAYERS.contains(&layer) { Q6K } else { Q4K };
+            for (part, dtype, rows) in [("q", Q4K, hidden), ("k", Q4K, keys), ("v", mixed, keys)] {
+                add(name(&format!("attn_{part}.weight")), dtype, &[rows, hidden]);
+                add(name(&format!("attn_{part}.bias")), F32, &[rows]);
+            }
+            add(name("attn_norm.weight"), F32, &[hidden]);
+            add(name("attn_output.weight"), Q4K, &[hidden, hidden]);
+            add(name("ffn_norm.weight"), F32, &[hidden]);
+            add(name("ffn_gate.weight"), Q4K, &[feed_forward, hidden]);
+            add(name("ffn_up.weight"), Q4K, &[feed_forward, hidden]);
+            add(name("ffn_down.weight"), mixed, &[hidden, feed_forward]);
+        }
+        Self { config, tensors }
+    }
+}
+
+impl Source for RandomWeights {
+    fn kind(&self, name: &str) -> Option<TensorKind> {
+        self.tensors.get(name).cloned()
+    }
+
+    /// Random bits under scales that keep activations in a real model's range.
+    fn read(&self, name: &str, offset: usize, buffer: &mut [u8]) -> io::Result<()> {
+        let dtype = self.tensors[name].dtype;
+        let half = |value: f32| f16::from_f32(value).to_le_bytes();
+        let (at, scales) = match dtype {
+            Q4K => (0, [half(1e-4), half(7.5e-4)].concat()),
+            Q6K => (208, half(1e-5).to_vec()),
+            _ => (0, 0.5_f32.to_le_bytes().to_vec()),
+        };
+        SmallRng::seed_from_u64((offset + name.len()) as u64).fill_bytes(buffer);
+        for block in buffer.chunks_mut(dtype.type_size()) {
+            block[at..][..scales.len()].copy_from_slice(&scales);
+        }
+        Ok(())
+    }
+
+    fn bytes(&self) -> u64 {
+        self.tensors.values().filter_map(TensorKind::bytes).sum::<usize>() as u64
+    }
+}

@@ -1,0 +1,33 @@
+//! Where a decoder's tensors come from.
+
+use std::io;
+
+use candle_core::quantized::GgmlDType;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TensorKind {
+    pub dtype: GgmlDType,
+    /// Rows first.
+    pub dims: Vec<usize>,
+}
+
+impl TensorKind {
+    /// `None` if the size is absurd or rows are not whole blocks.
+    pub fn bytes(&self) -> Option<usize> {
+        let block = self.dtype.block_size();
+        let count = self.dims.iter().try_fold(1_usize, |count, &dim| count.checked_mul(dim))?;
+        let whole = self.dims.last()?.is_multiple_of(block);
+        (count / block).checked_mul(self.dtype.type_size()).filter(|_| whole)
+    }
+}
+
+/// Tensors under GGUF's names, in GGUF's layout.
+pub trait Source: Sync {
+    fn kind(&self, name: &str) -> Option<TensorKind>;
+
+    /// Fills `buffer` from `offset` in the bytes of a tensor that exists.
+    fn read(&self, name: &str, offset: usize, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// The size of all tensors together.
+    fn bytes(&self) -> u64;
+}
