@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` maps the modules and says which may import which.
 
+pub mod agent;
 pub mod chat;
 
 pub mod cli;

@@ -1,0 +1,184 @@
+//! One bounded loop of a model and its tools, which ends in a whole file.
+
+mod turn;
+
+use anyhow::{Result, ensure};
+use serde_json::Map;
+
+use crate::chat::{ChatModel, Message, Request, Stop, ToolCall, ToolSpec, calls, fence};
+use crate::event::{Host, Usage};
+use crate::tools::Toolbox;
+use turn::Turn;
+
+/// A Lark expression for a reply that opens with a fence.
+const FENCED_ANSWER: &str = r#""```" /(.|\n)*/"#;
+
+/// A tool's output may take one part in this many of the context.
+const OUTPUT_SHARE: usize = 4;
+
+/// One file to ask for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FileTask<'a> {
+    /// What the model is told to do.
+    pub prompt: &'a str,
+    pub path: &'a str,
+    /// The label of the file's fence, such as `python`.
+    pub language: &'a str,
+    /// How many tool calls may come first. With none, the reply starts inside the file's fence.
+    pub max_calls: usize,
+    /// Overrides the user's setting.
+    pub temperature: Option<f32>,
+    /// Attempts that differ in this draw different random numbers.
+    pub sequence: u64,
+}
+
+/// Why the model gave no file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NoFile {
+    #[error("the reply reached the end of the context before the end of the file")]
+    CutOff,
+    #[error("the model kept repeating itself")]
+    Looped,
+    #[error("the model left the file empty")]
+    Empty,
+    #[error("the reply did not hold the file")]
+    Missing,
+}
+
+pub struct Agent<'a> {
+    model: &'a mut dyn ChatModel,
+    toolbox: &'a Toolbox<'a>,
+    host: &'a Host,
+    /// What all its replies have cost, those that gave no file included.
+    pub usage: Usage,
+}
+
+impl<'a> Agent<'a> {
+    pub fn new(model: &'a mut dyn ChatModel, toolbox: &'a Toolbox<'a>, host: &'a Host) -> Self {
+        Self { model, toolbox, host, usage: Usage::default() }
+    }
+
+    /// Asks for a file's text, which the caller may then [`save`](Self::save).
+    ///
+    /// With a file, `history` grows by the prompt, the calls with their results, and the answer,
+    /// each as the model saw or wrote it, so that its cache stays valid. Without one, `history` is
+    /// as it was, ready for another attempt.
+    pub fn write_file(
+        &mut self,
+        history: &mut Vec<Message>,
+        task: &FileTask,
+    ) -> Result<Result<String, NoFile>> {
+        let mut messages = history.clone();
+        let file = self.converse(&mut messages, task)?;
+        if file.is_ok() {
+            *history = messages;
+        }
+        Ok(file)
+    }
+
+    /// Saves a file through the agent's `file_writer`, and fails if it has none.
+    pub fn save(&self, path: &str, text: &str) -> Result<()> {
+        let arguments = [(turn::PATH, path), (turn::CONTENT, text)];
+        let arguments = arguments.map(|(name, value)| (name.into(), value.into()));
+        let call = ToolCall { name: turn::WRITER.into(), arguments: Map::from_iter(arguments) };
+        let result = self.toolbox.call(&call, self.host)?;
+        ensure!(result.succeeded, "cannot save {path}: {}", result.text);
+        Ok(())
+    }
+
+    fn converse(
+        &mut self,
+        messages: &mut Vec<Message>,
+        task: &FileTask,
+    ) -> Result<Result<String, NoFile>> {
+        let offered = self.offered_tools();
+        let mut calls_left = if offered.is_empty() { 0 } else { task.max_calls };
+        let lesson = calls::instructions(&offered);
+        let taught = messages.iter().any(|message| message.content.starts_with(&lesson));
+        messages.push(Message::user(if calls_left == 0 || taught {
+            task.prompt.to_owned()
+        } else {
+            format!("{lesson}\n\n{}", task.prompt)
+        }));
+
+        // Every pass returns, spends calls or gives up the rest, and one with none left returns.
+        let mut made = Vec::new();
+        loop {
+            let may_call = calls_left > 0;
+            let (text, turn) = self.take_turn(messages, task, may_call.then_some(&offered[..]))?;
+            match turn {
+                Turn::File(file) if file.trim().is_empty() => return Ok(Err(NoFile::Empty)),
+                Turn::File(file) => {
+                    messages.push(Message::assistant(text));
+                    return Ok(Ok(file));
+                }
+                Turn::Unfinished(why) => return Ok(Err(why)),
+                Turn::Calls(_) | Turn::Unusable if !may_call => return Ok(Err(NoFile::Missing)),
+                Turn::Calls(calls) if calls.len() <= calls_left && all_new(&calls, &made) => {
+                    messages.push(Message::assistant(text));
+                    for call in &calls {
+                        messages.push(calls::result_message(&self.run(call)?));
+                    }
+                    calls_left -= calls.len();
+                    made.extend(calls);
+                }
+                // Asking again inside the file's fence works better than explaining the mistake.
+                Turn::Calls(_) | Turn::Unusable => calls_left = 0,
+            }
+        }
+    }
+
+    /// All but the one that writes: code survives better in a fence than in a JSON string.
+    fn offered_tools(&self) -> Vec<ToolSpec> {
+        self.toolbox.specs().into_iter().filter(|tool| tool.name != turn::WRITER).collect()
+    }
+
+    /// The assistant's next message and its meaning. It may call the `offered` tools, if any.
+    fn take_turn(
+        &mut self,
+        messages: &[Message],
+        task: &FileTask,
+        offered: Option<&[ToolSpec]>,
+    ) -> Result<(String, Turn)> {
+        let reader = turn::Reader { task, tools: &self.toolbox.specs() };
+        let until = |text: &str| match offered {
+            Some(_) => reader.has_enough(text),
+            None => fence::is_closed(task.language, text),
+        };
+        let request = Request {
+            messages: messages.to_vec(),
+            opening: if offered.is_some() { String::new() } else { fence::opening(task.language) },
+            grammar: offered.map(|tools| calls::grammar(tools, FENCED_ANSWER)),
+            until: Some(&until),
+            max_tokens: None,
+            temperature: task.temperature,
+            sequence: task.sequence,
+        };
+        let reply = self.model.reply(&request, self.host)?;
+        self.usage += reply.usage;
+        let turn = match reply.stop {
+            Stop::Length => Turn::Unfinished(NoFile::CutOff),
+            Stop::Loop => Turn::Unfinished(NoFile::Looped),
+            Stop::Complete if offered.is_some() => reader.read_free(&reply.text),
+            Stop::Complete => reader.read_body(&reply.text),
+        };
+        Ok((request.opening + &reply.text, turn))
+    }
+
+    /// What the model is told of a call's outcome.
+    fn run(&self, call: &ToolCall) -> Result<String> {
+        let output = self.toolbox.call(call, self.host)?.text;
+        let tokens = self.model.count_tokens(&output)?;
+        if tokens > self.model.context() / OUTPUT_SHARE {
+            return Ok(format!("The result has {tokens} tokens, too many to show. Ask for less."));
+        }
+        Ok(output)
+    }
+}
+
+fn all_new(calls: &[ToolCall], made: &[ToolCall]) -> bool {
+    calls.iter().enumerate().all(|(at, call)| !made.contains(call) && !calls[..at].contains(call))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,168 @@
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use super::*;
+use crate::chat::scripted::ScriptedModel;
+use crate::event::Event;
+use crate::workspace::{Limits, Sandbox, Workspace};
+
+const FILE: &str = "x = 1\n";
+/// [`FILE`] as a reply that continues the opening fence.
+const BODY: &str = "x = 1\n```\n";
+const BLOCK: &str = "```python\nx = 1\n```\n";
+
+/// What came of asking for `app.py`, in a project that holds `notes.txt` and `long.txt`.
+struct Attempt {
+    file: Result<String, NoFile>,
+    history: Vec<Message>,
+    model: ScriptedModel,
+    usage: Usage,
+    /// The paths and commands that tools were given.
+    used: Vec<String>,
+}
+
+fn with_toolbox<T>(work: impl FnOnce(Toolbox, &Workspace) -> T) -> T {
+    let folder = tempfile::tempdir().unwrap();
+    let workspace = Workspace::open(folder.path()).unwrap();
+    workspace.write("notes.txt", "x is one\n").unwrap();
+    workspace.write("long.txt", &"word\n".repeat(1000)).unwrap();
+    let sandbox = Sandbox::new(&workspace, Limits::default());
+    work(Toolbox::new(&workspace, &sandbox), &workspace)
+}
+
+fn task(max_calls: usize) -> FileTask<'static> {
+    let (prompt, path, language) = ("Write app.py.", "app.py", "python");
+    FileTask { prompt, path, language, max_calls, ..FileTask::default() }
+}
+
+fn attempt(max_calls: usize, mut model: ScriptedModel) -> Attempt {
+    let used = Arc::new(Mutex::new(Vec::new()));
+    let log = used.clone();
+    let host = Host::new(move |event: &Event| {
+        if let Event::Tool { subject, .. } = event {
+            log.lock().unwrap().push(subject.clone());
+        }
+    });
+    let mut history = vec![Message::system("Be brief.")];
+    let (file, usage) = with_toolbox(|toolbox, _| {
+        let mut agent = Agent::new(&mut model, &toolbox, &host);
+        (agent.write_file(&mut history, &task(max_calls)).unwrap(), agent.usage)
+    });
+    assert_eq!(model.remaining(), 0);
+    let used = used.lock().unwrap().clone();
+    Attempt { file, history, model, usage, used }
+}
+
+fn read(path: &str) -> String {
+    let call = format!(r#"{{"name": "file_read", "arguments": {{"file_path": "{path}"}}}}"#);
+    format!("<tools>\n{call}\n</tools>")
+}
+
+fn write(path: &str) -> String {
+    json!({"name": "file_writer", "arguments": {"file_path": path, "content": FILE}}).to_string()
+}
+
+#[test]
+fn without_calls_the_reply_starts_in_the_fence_and_stops_at_its_end() {
+    let attempt = attempt(0, ScriptedModel::new([format!("{BODY}\nThis sets x.")]));
+    assert_eq!(attempt.file.unwrap(), FILE);
+    assert_eq!(attempt.history[1..], [Message::user("Write app.py."), Message::assistant(BLOCK)]);
+    assert_eq!(attempt.model.requests[0].opening, "```python\n");
+}
+
+#[test]
+fn results_go_back_and_every_prompt_extends_the_last() {
+    let replies = [read("notes.txt"), read("absent.txt"), format!("{BLOCK}\nDone.")];
+    let Attempt { file, history, model, usage, used } = attempt(3, ScriptedModel::new(replies));
+    assert_eq!(file.unwrap(), FILE);
+    assert_eq!(used, ["notes.txt", "absent.txt"]);
+    assert!(history[1].content.contains(&read("...")) && !history[1].content.contains("writer"));
+    assert_eq!(history[3], calls::result_message("x is one\n"));
+    assert!(history[5].content.contains("error"));
+    assert_eq!(history[6], Message::assistant(BLOCK));
+    assert!(model.requests.iter().all(|request| history.starts_with(&request.messages)));
+    assert!(usage.generated_tokens > model.count_tokens(&read("notes.txt")).unwrap());
+}
+
+#[test]
+fn calls_end_at_the_limit_or_at_a_repeat() {
+    let limited = attempt(1, ScriptedModel::new([&read("notes.txt"), BODY]));
+    let repeated = attempt(5, ScriptedModel::new([&read("notes.txt"), &read("notes.txt"), BODY]));
+    for attempt in [limited, repeated] {
+        assert_eq!(attempt.file.unwrap(), FILE);
+        assert_eq!(attempt.used, ["notes.txt"]);
+        assert_eq!(attempt.history.len(), 5);
+    }
+}
+
+#[test]
+fn an_unusable_reply_is_dropped_and_the_fence_is_opened() {
+    for reply in [
+        "```sh\npython app.py\n```".to_owned(),
+        "```python\n# other.py\ny = 2\n```".to_owned(),
+        "```json\n{\"name\": \"file_read\", \"arguments\": {\"file_path\": \"notes".to_owned(),
+        format!("```json\n{}\n```", write("other.py")),
+        format!("```xml\n{}\n{}\n{}\n```", read("a"), read("b"), read("c")),
+    ] {
+        let attempt = attempt(2, ScriptedModel::new([&reply, BODY]));
+        assert_eq!(attempt.file.unwrap(), FILE, "{reply}");
+        assert_eq!((attempt.history.len(), attempt.used.len()), (3, 0), "{reply}");
+    }
+}
+
+#[test]
+fn the_file_may_come_in_a_call_or_among_other_blocks() {
+    for (max_calls, reply) in [
+        (0, format!("{}\n```", write("app.py"))),
+        (1, format!("```json\n{}\n```\n<tool_response>\nsaved", write("./app.py"))),
+        (1, format!("```sh\nls\n```\n\n### app.py\n{BLOCK}\nUsage:\n```python\nimport app\n```")),
+    ] {
+        assert_eq!(attempt(max_calls, ScriptedModel::new([&reply])).file.unwrap(), FILE, "{reply}");
+    }
+}
+
+#[test]
+fn a_failure_has_a_reason_runs_nothing_and_leaves_the_history_alone() {
+    for (max_calls, reply, stop, why) in [
+        (0, "x = ", Stop::Length, NoFile::CutOff),
+        (0, "x\nx\nx\n", Stop::Loop, NoFile::Looped),
+        (0, "\n```", Stop::Complete, NoFile::Empty),
+        (0, &read("notes.txt"), Stop::Complete, NoFile::Missing),
+        (1, &read("notes.txt"), Stop::Length, NoFile::CutOff),
+    ] {
+        let attempt = attempt(max_calls, ScriptedModel::new([""; 0]).then(reply, stop));
+        assert_eq!(attempt.file, Err(why));
+        assert_eq!((attempt.history.len(), attempt.used.len()), (1, 0));
+    }
+}
+
+#[test]
+fn a_result_that_would_crowd_the_context_is_withheld() {
+    let mut model = ScriptedModel::new([&read("long.txt"), BLOCK]);
+    model.context = 1000;
+    assert!(attempt(2, model).history[3].content.contains("1250 tokens, too many"));
+}
+
+#[test]
+fn calls_are_taught_once_in_a_conversation() {
+    let (mut model, host, mut history) = (ScriptedModel::new([BLOCK; 2]), Host::silent(), vec![]);
+    with_toolbox(|toolbox, _| {
+        let mut agent = Agent::new(&mut model, &toolbox, &host);
+        agent.write_file(&mut history, &task(1)).unwrap().unwrap();
+        agent.write_file(&mut history, &task(1)).unwrap().unwrap();
+    });
+    assert!(history[0].content.contains("<tools>"));
+    assert_eq!(history[2].content, "Write app.py.");
+}
+
+#[test]
+fn saving_needs_the_writing_tool() {
+    let (mut model, host) = (ScriptedModel::new([""; 0]), Host::silent());
+    with_toolbox(|toolbox, workspace| {
+        Agent::new(&mut model, &toolbox, &host).save("app.py", FILE).unwrap();
+        let reading = toolbox.only(&["file_read"]).unwrap();
+        assert!(Agent::new(&mut model, &reading, &host).save("app.py", "").is_err());
+        assert_eq!(workspace.read("app.py").unwrap(), FILE);
+    });
+}

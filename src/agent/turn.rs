@@ -1,0 +1,72 @@
+//! What a reply means to an agent that asked for one file.
+
+use super::{FileTask, NoFile};
+use crate::chat::fence::{self, End};
+use crate::chat::{ToolCall, ToolSpec, blocks, calls};
+
+/// The tool that writes a file, and its arguments.
+pub const WRITER: &str = "file_writer";
+pub const PATH: &str = "file_path";
+pub const CONTENT: &str = "content";
+
+pub enum Turn {
+    File(String),
+    /// One or more, none of which writes a file.
+    Calls(Vec<ToolCall>),
+    Unusable,
+    /// The reply did not end by itself, so nothing in it counts.
+    Unfinished(NoFile),
+}
+
+pub struct Reader<'a> {
+    pub task: &'a FileTask<'a>,
+    pub tools: &'a [ToolSpec],
+}
+
+impl Reader<'_> {
+    /// Reads a complete reply that had no opening.
+    pub fn read_free(&self, reply: &str) -> Turn {
+        self.read_calls(reply).unwrap_or_else(|| {
+            let file = blocks::parse(reply).into_iter().find(|block| self.is_wanted(block));
+            file.map_or(Turn::Unusable, |block| Turn::File(block.text))
+        })
+    }
+
+    /// Whether a reply that had no opening can stop, because a block closed on the file or a call.
+    pub fn has_enough(&self, reply: &str) -> bool {
+        let blocks = blocks::parse(reply);
+        blocks.last().is_some_and(|last| last.end == End::Closed)
+            && (blocks.iter().any(|block| self.is_wanted(block))
+                || self.read_calls(reply).is_some())
+    }
+
+    /// Reads a complete reply that continued the file's opening fence.
+    pub fn read_body(&self, reply: &str) -> Turn {
+        let body = fence::body(self.task.language, reply).text;
+        // Only a body that starts as a call is one: a file may well quote a call further down.
+        let starts_as_call =
+            ["{", "<tool"].iter().any(|start| body.trim_start().starts_with(start));
+        let call = starts_as_call.then(|| self.read_calls(body)).flatten();
+        call.unwrap_or_else(|| Turn::File(body.to_owned()))
+    }
+
+    fn is_wanted(&self, block: &blocks::Block) -> bool {
+        block.holds(self.task.path, self.task.language)
+    }
+
+    /// `None` if `text` attempts no call.
+    fn read_calls(&self, text: &str) -> Option<Turn> {
+        let Ok(calls) = calls::parse(text, self.tools) else { return Some(Turn::Unusable) };
+        let mut writes = calls.iter().filter(|call| call.name == WRITER).peekable();
+        if writes.peek().is_none() {
+            return (!calls.is_empty()).then_some(Turn::Calls(calls));
+        }
+        // The program picks paths, so a write is never run: it is the answer or it is dropped.
+        let file = writes.find_map(|call| {
+            let argument = |name| call.arguments.get(name)?.as_str();
+            let path = argument(PATH)?.trim_start_matches("./");
+            argument(CONTENT).filter(|_| path == self.task.path)
+        });
+        Some(file.map_or(Turn::Unusable, |content| Turn::File(content.to_owned())))
+    }
+}
