@@ -9,6 +9,7 @@ pub mod cli;
 pub mod engine;
 pub mod event;
 pub mod review;
+pub mod store;
 pub mod text;
 pub mod tools;
 pub mod ui;

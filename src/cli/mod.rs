@@ -2,6 +2,8 @@
 
 mod ask;
 mod interrupt;
+mod models;
+mod pull;
 mod settings;
 mod sources;
 
@@ -33,12 +35,18 @@ struct CommandLine {
 enum Verb {
     /// Get one reply from the model
     Ask(ask::Args),
+    /// Download a model, or convert one, ahead of its first use
+    Pull(pull::Args),
+    /// List the models on this machine and in the catalogue, or remove one
+    Models(models::Args),
 }
 
 impl Verb {
     fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
             Self::Ask(args) => ask::run(args, settings),
+            Self::Pull(args) => pull::run(args, settings),
+            Self::Models(args) => models::run(args, settings),
         }
     }
 }

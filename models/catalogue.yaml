@@ -1,0 +1,79 @@
+# The models that have a short name. docs/models.md explains the keys.
+version: 1
+
+# With no --model, the first of these that can be had.
+defaults: ["qwen2.5-coder:7b", "qwen2.5-coder:1.5b", "smollm2:1.7b"]
+
+models:
+  - name: "qwen2.5-coder:7b"
+    ollama: "qwen2.5-coder:latest"
+    draft: "qwen2.5-coder:0.5b"
+    memory: 5500000000
+    repository: Qwen/Qwen2.5-Coder-7B-Instruct-GGUF
+    revision: "13fb94bfda8c8cf22497dc57b78f391a9acb426a"
+    files:
+      - path: qwen2.5-coder-7b-instruct-q4_k_m.gguf
+        size: 4683073536
+        sha256: "509287f78cb4d4cf6b3843734733b914b2c158e43e22a7f4bf5e963800894d3c"
+
+  - name: "qwen2.5-coder:1.5b"
+    memory: 1600000000
+    repository: Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF
+    revision: "f86cb2c1fa58255f8052cc32aeede1b7482d4361"
+    files:
+      - path: qwen2.5-coder-1.5b-instruct-q4_k_m.gguf
+        size: 1117320768
+        sha256: "cc324af070c2ecbfd324a30884d2f951a7ff756aba85cb811a6ec436933bb046"
+
+  - name: "qwen2.5-coder:0.5b"
+    memory: 1000000000
+    repository: Qwen/Qwen2.5-Coder-0.5B-Instruct-GGUF
+    revision: "ebb2015119c907b064c512bf053e945850b5875f"
+    files:
+      - path: qwen2.5-coder-0.5b-instruct-q8_0.gguf
+        size: 675710848
+        sha256: "e1a77721fa97d412f121878223eec81fb4ae6f271e18f922d746711f67b344d1"
+
+  - name: "smollm2:1.7b"
+    ollama: "smollm2:latest"
+    draft: "smollm2:135m"
+    memory: 2100000000
+    repository: HuggingFaceTB/SmolLM2-1.7B-Instruct
+    revision: "31b70e2e869a7173562077fd711b654946d38674"
+    files:
+      - path: config.json
+        size: 908
+        sha256: "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea"
+        git_id: "207e75b189e8d8b72a8966dddcce5502f653e5ba"
+      - path: tokenizer.json
+        size: 2104556
+        sha256: "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c"
+        git_id: "f922b1797f0c88e71addc8393787831f2477a4bd"
+      - path: tokenizer_config.json
+        size: 3764
+        sha256: "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df"
+        git_id: "8c7b22013909450429303ed10be4398bd63f5457"
+      - path: model.safetensors
+        size: 3422777952
+        sha256: "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8"
+
+  - name: "smollm2:135m"
+    memory: 400000000
+    repository: HuggingFaceTB/SmolLM2-135M-Instruct
+    revision: "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+    files:
+      - path: config.json
+        size: 861
+        sha256: "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"
+        git_id: "36293b6099200eb8aeb55ae2c01bca2ba46d80d0"
+      - path: tokenizer.json
+        size: 2104556
+        sha256: "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c"
+        git_id: "f922b1797f0c88e71addc8393787831f2477a4bd"
+      - path: tokenizer_config.json
+        size: 3764
+        sha256: "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df"
+        git_id: "8c7b22013909450429303ed10be4398bd63f5457"
+      - path: model.safetensors
+        size: 269060552
+        sha256: "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"

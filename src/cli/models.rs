@@ -1,0 +1,52 @@
+//! `models`: lists models, or removes one.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use indicatif::DecimalBytes;
+
+use super::Settings;
+use crate::store::{Listed, Store};
+use crate::text::printable_line;
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Remove what this program downloaded or converted of a model
+    Rm {
+        /// A name from the list
+        #[arg(value_name = "MODEL")]
+        name: String,
+    },
+}
+
+pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let store = Store::from_env(settings.offline)?;
+    match args.action {
+        None => ui::print(&table(store.list())),
+        Some(Action::Rm { name }) => {
+            let freed = DecimalBytes(store.remove(&name, &settings.host())?);
+            ui::print(&format!("removed {}, freeing {freed}\n", printable_line(&name)));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn table(models: Vec<Listed>) -> String {
+    let mut rows = vec![["NAME", "SIZE", "WHERE"].map(String::from)];
+    rows.extend(models.into_iter().map(|Listed { name, bytes, location }| {
+        let location = match location {
+            Some((place, path)) => format!("{place}: {}", path.display()),
+            None => "not downloaded".into(),
+        };
+        [name, DecimalBytes(bytes).to_string(), location].map(|cell| printable_line(&cell))
+    }));
+    let width = rows.iter().map(|[name, ..]| name.chars().count()).max().unwrap_or(0);
+    rows.iter().map(|[name, size, place]| format!("{name:width$}  {size:>9}  {place}\n")).collect()
+}

@@ -1,0 +1,104 @@
+//! The Hugging Face cache's layout, which other programs read and write too.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::disk;
+use super::held::{Held, Place};
+use super::hub::{Release, RemoteFile};
+
+/// How many folders deep in a repository models are looked for.
+pub const DEPTH: usize = 4;
+
+pub struct Cache {
+    pub root: PathBuf,
+}
+
+/// Where one file of a release is kept.
+pub struct Slot {
+    /// The file under its own name, in its revision's folder: a link to `blob`.
+    pub link: PathBuf,
+    pub blob: PathBuf,
+    pub partial: PathBuf,
+    /// The lock that `huggingface_hub` takes for the same file.
+    pub lock: PathBuf,
+    pub snapshots: PathBuf,
+}
+
+impl Cache {
+    pub fn snapshot(&self, release: &Release) -> PathBuf {
+        self.root.join(folder_name(release)).join("snapshots").join(&release.revision)
+    }
+
+    pub fn slot(&self, release: &Release, file: &RemoteFile) -> Slot {
+        let name = folder_name(release);
+        let hash = file.git_id.as_deref().or(file.sha256.as_deref()).unwrap_or(&file.path);
+        let blobs = self.root.join(&name).join("blobs");
+        Slot {
+            link: self.snapshot(release).join(&file.path),
+            blob: blobs.join(hash),
+            partial: blobs.join(format!("{hash}.incomplete")),
+            lock: self.root.join(".locks").join(&name).join(format!("{hash}.lock")),
+            snapshots: self.root.join(&name).join("snapshots"),
+        }
+    }
+
+    /// Records the release as the main branch, unless another program has recorded its own.
+    pub fn mark_main(&self, release: &Release) -> Result<()> {
+        let path = self.root.join(folder_name(release)).join("refs/main");
+        if path.exists() { Ok(()) } else { disk::write(&path, release.revision.as_bytes()) }
+    }
+
+    /// Every complete model, each repository's main branch first.
+    pub fn models(&self) -> Vec<Held> {
+        let mut models = Vec::new();
+        for (name, folder) in disk::entries(&self.root) {
+            let Some(repository) = name.strip_prefix("models--") else { continue };
+            let repository = repository.replacen("--", "/", 1);
+            let main = fs::read_to_string(folder.join("refs/main")).unwrap_or_default();
+            let mut snapshots = disk::entries(&folder.join("snapshots"));
+            snapshots.sort_by_key(|(revision, _)| revision != main.trim());
+            for (_, snapshot) in snapshots {
+                models.extend(Held::all_in(&snapshot, &repository, Place::HubCache));
+            }
+        }
+        models
+    }
+}
+
+impl Slot {
+    /// Gives the finished blob its name in the snapshot.
+    pub fn publish(&self) -> Result<()> {
+        disk::make_parent(&self.link)?;
+        disk::remove(&self.link)?;
+        let below = self.link.strip_prefix(&self.snapshots)?.components().count();
+        let mut target: PathBuf = std::iter::repeat_n("..", below).collect();
+        target.push("blobs");
+        target.extend(self.blob.file_name());
+        // Without links the snapshot holds the file itself, as it does for `huggingface_hub`.
+        symlink(&target, &self.link)
+            .or_else(|_| fs::rename(&self.blob, &self.link))
+            .with_context(|| format!("cannot write {}", self.link.display()))
+    }
+
+    /// Whether any revision has a link to the blob.
+    pub fn is_linked(&self) -> bool {
+        let Ok(blob) = fs::canonicalize(&self.blob) else { return false };
+        disk::files(&self.snapshots, DEPTH + 1)
+            .iter()
+            .any(|name| fs::canonicalize(self.snapshots.join(name)).is_ok_and(|path| path == blob))
+    }
+}
+
+fn folder_name(release: &Release) -> String {
+    format!("models--{}", release.repository.replace('/', "--"))
+}
+
+fn symlink(target: &Path, link: &Path) -> std::io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_file(target, link);
+}

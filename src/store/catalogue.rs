@@ -1,0 +1,65 @@
+//! The models that have a short name, from `models/catalogue.yaml`.
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::hub::{Release, RemoteFile};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Catalogue {
+    version: u32,
+    defaults: Vec<String>,
+    pub models: Vec<Entry>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub name: String,
+    /// Another name that Ollama has for it.
+    pub ollama: Option<String>,
+    pub draft: Option<String>,
+    /// Bytes that it needs to run with 4K tokens in context.
+    pub memory: u64,
+    pub repository: String,
+    revision: String,
+    files: Vec<RemoteFile>,
+}
+
+impl Catalogue {
+    pub fn built_in() -> Result<Self> {
+        Self::parse(include_str!("../../models/catalogue.yaml"))
+    }
+
+    pub fn parse(yaml: &str) -> Result<Self> {
+        let catalogue: Self = serde_saphyr::from_str(yaml).context("the catalogue is malformed")?;
+        ensure!(catalogue.version == VERSION, "the catalogue is not of version {VERSION}");
+        let drafts = catalogue.models.iter().filter_map(|entry| entry.draft.as_ref());
+        for name in drafts.chain(&catalogue.defaults) {
+            ensure!(catalogue.get(name).is_some(), "the catalogue has no entry for {name}");
+        }
+        Ok(catalogue)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Entry> {
+        self.models.iter().find(|entry| entry.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The models that may run when none is named, best first.
+    pub fn defaults(&self) -> Vec<&Entry> {
+        self.defaults.iter().filter_map(|name| self.get(name)).collect()
+    }
+}
+
+impl Entry {
+    pub fn release(&self) -> Release {
+        Release {
+            repository: self.repository.clone(),
+            revision: self.revision.clone(),
+            files: self.files.clone(),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Which model runs when the user names none.
+
+use anyhow::{Context, Result, bail};
+use indicatif::DecimalBytes;
+
+use super::catalogue::Entry;
+use super::hub::Refused;
+use super::wanted::Wanted;
+use super::{Model, PULL, Store};
+use crate::event::Host;
+
+impl Store {
+    /// The best default on disk; or else the first that fits in `memory` and that the hub serves.
+    pub(super) fn choose(&self, memory: u64, host: &Host) -> Result<Model> {
+        let defaults = self.catalogue.defaults();
+        let best = &defaults.first().context("the catalogue has no default")?.name;
+        let explain = |entry: &Entry, reason: &str, step: &str| {
+            if entry.name != *best {
+                host.notice(format!(
+                    "using {}, a weaker model than {best}, because {reason}. To get {best}, {step}",
+                    entry.name
+                ));
+            }
+        };
+        let pull = format!("run `{PULL} {best}`");
+
+        for entry in &defaults {
+            let wanted = Wanted::Catalogued(entry);
+            if let Some(held) = self.locate(&wanted)? {
+                explain(entry, "it is the best one on this machine", &pull);
+                return self.prepare(&wanted, &held, host);
+            }
+        }
+
+        let hub = self.hub().context("no model is on this machine")?;
+        let (mut obstacles, mut step) = (Vec::new(), None::<String>);
+        for entry in defaults {
+            let name = &entry.name;
+            let (obstacle, remedy) = if entry.memory > memory {
+                let (needed, free) = (DecimalBytes(entry.memory), DecimalBytes(memory));
+                let obstacle = format!("{name} needs {needed} of memory and {free} is free");
+                (obstacle, format!("free some memory and {pull}"))
+            } else {
+                match self.download(&hub, name, &entry.release(), host) {
+                    Ok(held) => {
+                        explain(entry, &obstacles.join(", and "), step.as_ref().unwrap_or(&pull));
+                        return self.prepare(&Wanted::Catalogued(entry), &held, host);
+                    }
+                    Err(error) => match error.downcast_ref() {
+                        Some(Refused(status)) => (
+                            format!("{} refuses {name} (HTTP {status})", hub.name()),
+                            format!(
+                                "{pull} with HF_ENDPOINT set to a hub that has it, or name a copy \
+                                 with --model"
+                            ),
+                        ),
+                        None => return Err(error.context(format!("cannot download {name}"))),
+                    },
+                }
+            };
+            // Said at once, so that whoever is asked about the next model knows why.
+            host.notice(obstacle.as_str());
+            obstacles.push(obstacle);
+            step.get_or_insert(remedy);
+        }
+        bail!("no default model can be had: {}; {}", obstacles.join(", and "), step.unwrap_or(pull))
+    }
+}

@@ -1,0 +1,125 @@
+//! Turns a safetensors checkpoint into one quantised GGUF file, once, and keeps it.
+//!
+//! Each source has a folder in our store, with `source.json` and `FINGERPRINT.gguf`.
+
+mod blueprint;
+mod checkpoint;
+mod gguf;
+mod vocabulary;
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+pub use self::blueprint::{Blueprint, check_architecture, knows_architecture};
+use self::checkpoint::Checkpoint;
+use super::held::{Held, Id, Place};
+use super::{Store, disk};
+use crate::event::{Host, Unit};
+
+/// Raise this when a change here makes earlier conversions wrong or clearly worse.
+const VERSION: u32 = 1;
+const RECORD: &str = "source.json";
+const LOCK: &str = "lock";
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u32,
+    source: String,
+}
+
+impl Store {
+    /// Where the conversion of the checkpoint, as it is now, belongs.
+    pub(super) fn conversion(&self, source: &Held) -> Result<PathBuf> {
+        let mut fingerprint = VERSION.to_string();
+        for path in &source.files {
+            let metadata = fs::metadata(path)?;
+            let since_epoch = metadata.modified()?.duration_since(std::time::UNIX_EPOCH);
+            let nanoseconds = since_epoch.unwrap_or_default().as_nanos();
+            let real = path.canonicalize()?;
+            let name = real.file_name().unwrap_or_default().display();
+            fingerprint += &format!("\n{name} {} {nanoseconds}", metadata.len());
+        }
+        let folder = self.home.join("converted").join(disk::key(&source.id.source));
+        Ok(folder.join(disk::key(&fingerprint) + ".gguf"))
+    }
+
+    pub(super) fn convert(&self, source: &Held, host: &Host) -> Result<PathBuf> {
+        let target = self.conversion(source)?;
+        if target.is_file() {
+            return Ok(target);
+        }
+        let blueprint = Blueprint::read(source.path())?;
+        let checkpoint = Checkpoint::open(&source.files, &blueprint)?;
+        let folder = disk::make_parent(&target)?;
+        let _lock = disk::lock(&folder.join(LOCK), host)?;
+        if target.is_file() {
+            return Ok(target);
+        }
+        // Earlier conversions of this source, and whatever a killed one left.
+        empty(folder)?;
+        disk::require_space(folder, blueprint.size(), "DEVCREW_HOME")?;
+        let name = source.name();
+        host.notice(format!("quantising {name} to {}; this is done once", blueprint.mix()));
+        let record = Record { version: VERSION, source: source.id.source.clone() };
+        disk::write(&folder.join(RECORD), &serde_json::to_vec(&record)?)?;
+        let partial = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        write_gguf(partial.as_file(), &name, &blueprint, &checkpoint, host)?;
+        partial.persist(&target).with_context(|| format!("cannot write {}", target.display()))?;
+        Ok(target)
+    }
+
+    pub(super) fn conversions(&self) -> Vec<Held> {
+        let read = |(_, folder): (String, PathBuf)| {
+            let record: Record = disk::read_json(&folder.join(RECORD)).ok()?;
+            let (_, file) =
+                disk::entries(&folder).into_iter().find(|it| it.0.ends_with(".gguf"))?;
+            let id = Id { source: record.source, variant: None };
+            let held = Held { id, place: Place::Converted, files: vec![file] };
+            (record.version == VERSION).then_some(held)
+        };
+        disk::entries(&self.home.join("converted")).into_iter().filter_map(read).collect()
+    }
+
+    /// Gives the bytes that this frees.
+    pub(super) fn remove_conversion(&self, conversion: &Held, host: &Host) -> Result<u64> {
+        let folder = conversion.path().parent().context("a file needs a folder")?;
+        let _lock = disk::lock(&folder.join(LOCK), host)?;
+        empty(folder)
+    }
+}
+
+/// Leaves the lock, on which another process may be waiting.
+fn empty(folder: &Path) -> Result<u64> {
+    let entries = disk::entries(folder).into_iter().filter(|(name, _)| name != LOCK);
+    entries.map(|(_, path)| disk::remove(&path)).sum()
+}
+
+fn write_gguf(
+    file: &File,
+    name: &str,
+    blueprint: &Blueprint,
+    checkpoint: &Checkpoint,
+    host: &Host,
+) -> Result<()> {
+    let unwritable = "cannot write the converted model; is the disk full?";
+    let mut out = BufWriter::new(file);
+    out.write_all(&gguf::header(&blueprint.metadata(name), &blueprint.tensors))
+        .context(unwritable)?;
+    let total = blueprint.tensors.iter().map(|tensor| tensor.size()).sum();
+    let mut done = 0;
+    for tensor in &blueprint.tensors {
+        checkpoint.quantise(tensor, |bytes| {
+            host.proceed()?;
+            out.write_all(bytes).context(unwritable)?;
+            done += bytes.len() as u64;
+            Ok(())
+        })?;
+        out.write_all(&gguf::padding(tensor.size())).context(unwritable)?;
+        host.progress("quantising", Unit::Bytes, done, total);
+    }
+    out.flush().and_then(|()| file.sync_all()).context(unwritable)
+}

@@ -1,0 +1,194 @@
+//! Brings a release from the hub into the cache.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::DecimalBytes;
+use sha2::{Digest, Sha256};
+
+use super::cache::Slot;
+use super::convert::Blueprint;
+use super::held::{Held, Id, Place};
+use super::hub::{self, Hub, Release, RemoteFile, Transient};
+use super::{Store, disk, weights};
+use crate::event::{Host, Question, Unit};
+
+/// Failures in a row that bring no new byte.
+const ATTEMPTS: u32 = 6;
+
+impl Store {
+    /// Downloads what the cache lacks of `release`, which the user knows as `name`.
+    pub(super) fn download(
+        &self,
+        hub: &Hub,
+        name: &str,
+        release: &Release,
+        host: &Host,
+    ) -> Result<Held> {
+        let id = Id::of(release);
+        let is_checkpoint = id.variant.is_none();
+        let (tensors, description): (Vec<_>, Vec<_>) =
+            release.files.iter().partition(|file| !is_checkpoint || file.path.ends_with("tensors"));
+        let lacking = |file| {
+            let slot = self.cache.slot(release, file);
+            let have = [slot.link, slot.blob, slot.partial].map(|path| disk::size(&path));
+            file.size - have.into_iter().filter(|&size| size <= file.size).max().unwrap_or(0)
+        };
+        let bytes = release.files.iter().map(lacking).fold(0, u64::saturating_add);
+
+        hub.probe(release, tensors.first().context("it has no weights")?, host)?;
+        disk::require_space(&self.cache.root, bytes, "HF_HOME")?;
+        let question = Question::Download { model: name.into(), bytes };
+        let consent = host.ask(&question);
+        host.proceed()?;
+        ensure!(consent != Some(false), "the download was declined; --model names another model");
+        let left = if bytes < release.size() { " still to come" } else { "" };
+        host.notice(format!(
+            "downloading {name} ({}{left}) from {} into {}",
+            DecimalBytes(bytes),
+            hub.name(),
+            self.cache.root.display()
+        ));
+
+        let snapshot = self.cache.snapshot(release);
+        for file in description {
+            self.fetch(hub, release, file, host)?;
+        }
+        if is_checkpoint {
+            // The description is small, and tells whether the weights are worth waiting for.
+            let converted = Blueprint::read(&snapshot)?.size();
+            let shared = disk::on_one_disk(&self.home, &self.cache.root);
+            let needed = converted.saturating_add(if shared { bytes } else { 0 });
+            disk::require_space(&self.home, needed, "DEVCREW_HOME")?;
+        }
+        for file in tensors {
+            self.fetch(hub, release, file, host)?;
+        }
+        let model = weights::choose(&release.paths(), id.variant.as_deref())?;
+        Ok(Held::new(&snapshot, &release.repository, model, Place::HubCache))
+    }
+
+    fn fetch(&self, hub: &Hub, release: &Release, file: &RemoteFile, host: &Host) -> Result<()> {
+        let slot = self.cache.slot(release, file);
+        let _lock = disk::lock(&slot.lock, host)?;
+        let complete = |path: &Path| fs::metadata(path).is_ok_and(|it| it.len() == file.size);
+        if complete(&slot.link) {
+            return Ok(());
+        }
+        if !complete(&slot.blob) {
+            self.write_receipt(release, file, None)?;
+            Transfer { hub, release, file, slot: &slot, host }.run()?;
+            let modified = fs::metadata(&slot.blob)?.modified()?;
+            self.write_receipt(release, file, Some(modified))?;
+        }
+        slot.publish()
+    }
+}
+
+/// One file on its way into its blob.
+struct Transfer<'a> {
+    hub: &'a Hub,
+    release: &'a Release,
+    file: &'a RemoteFile,
+    slot: &'a Slot,
+    host: &'a Host,
+}
+
+impl Transfer<'_> {
+    fn run(&self) -> Result<()> {
+        let partial = &self.slot.partial;
+        disk::make_parent(partial)?;
+        loop {
+            let inherited = disk::size(partial) > 0;
+            hub::retry(ATTEMPTS, self.host, &mut || disk::size(partial), &mut || self.extend())?;
+            if self.is_intact()? {
+                return Ok(fs::rename(partial, &self.slot.blob)?);
+            }
+            disk::remove(partial)?;
+            let path = &self.file.path;
+            if !inherited {
+                bail!(
+                    "{path} arrived with the wrong sha256 or size and was discarded; try again, \
+                     and check HF_ENDPOINT and any proxy if it recurs"
+                );
+            }
+            self.host.notice(format!("the earlier part of {path} was damaged; starting it again"));
+        }
+    }
+
+    /// Adds to the partial file until it is long enough.
+    fn extend(&self) -> Result<()> {
+        let Self { hub, release, file, slot, host } = *self;
+        let unwritable = || format!("cannot write {}", slot.partial.display());
+        let mut partial = File::options()
+            .create(true)
+            .append(true)
+            .open(&slot.partial)
+            .with_context(unwritable)?;
+        let have = partial.metadata()?.len();
+        if have >= file.size {
+            return Ok(());
+        }
+        let response = hub.open(release, file, have, host)?;
+        // A server that knows no ranges starts again from nothing.
+        let mut done = response.start()?;
+        ensure!(done <= have, "the hub sent another part of {} than was asked for", file.path);
+        File::options().write(true).open(&slot.partial)?.set_len(done)?;
+        let mut meter = Meter::new(format!("downloading {}", file.path), file.size, host);
+        while done < file.size {
+            meter.show(done);
+            let chunk = response.chunk(host)?;
+            let chunk = chunk.ok_or_else(|| Transient(format!("{} ended early", file.path)))?;
+            partial.write_all(&chunk).with_context(unwritable)?;
+            done += chunk.len() as u64;
+        }
+        meter.show(file.size);
+        partial.sync_all().with_context(unwritable)
+    }
+
+    /// Reads the file back, so that the check covers earlier runs' bytes and the disk itself.
+    fn is_intact(&self) -> Result<bool> {
+        if disk::size(&self.slot.partial) != self.file.size {
+            return Ok(false);
+        }
+        let Some(expected) = &self.file.sha256 else { return Ok(true) };
+        let mut meter =
+            Meter::new(format!("checking {}", self.file.path), self.file.size, self.host);
+        let mut partial = File::open(&self.slot.partial)?;
+        let (mut hasher, mut buffer, mut done) = (Sha256::new(), vec![0; 1 << 20], 0);
+        loop {
+            self.host.proceed()?;
+            let count = partial.read(&mut buffer)?;
+            if count == 0 {
+                return Ok(disk::hex(hasher) == *expected);
+            }
+            hasher.update(&buffer[..count]);
+            done += count as u64;
+            meter.show(done);
+        }
+    }
+}
+
+/// Reports progress, but not for each of a file's hundred thousand chunks.
+struct Meter<'a> {
+    label: String,
+    total: u64,
+    host: &'a Host,
+    shown: Option<Instant>,
+}
+
+impl<'a> Meter<'a> {
+    fn new(label: String, total: u64, host: &'a Host) -> Self {
+        Self { label, total, host, shown: None }
+    }
+
+    fn show(&mut self, done: u64) {
+        if done == self.total || self.shown.is_none_or(|at| at.elapsed().as_millis() >= 200) {
+            self.host.progress(&self.label, Unit::Bytes, done, self.total);
+            self.shown = Some(Instant::now());
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Removes what we made. The cache is shared, so each download leaves a receipt in our store.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::cache::Cache;
+use super::held::{Id, Place};
+use super::hub::{Release, RemoteFile};
+use super::wanted::Wanted;
+use super::{LIST, Store, disk};
+use crate::event::Host;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    version: u32,
+    cache: PathBuf,
+    release: Release,
+    file: RemoteFile,
+    /// When the file was complete. One that has another time is somebody else's by now.
+    modified: Option<SystemTime>,
+}
+
+impl Store {
+    /// Removes our downloads and conversion of a model, and gives the bytes that this frees.
+    pub fn remove(&self, name: &str, host: &Host) -> Result<u64> {
+        let wanted = Wanted::parse(name, &self.catalogue)?;
+        let found = self.locate(&wanted).ok().flatten();
+        let is_meant = |id: &Id| {
+            found.as_ref().is_some_and(|found| found.id.same_as(id))
+                || match wanted {
+                    Wanted::Catalogued(entry) => Id::of(&entry.release()).same_as(id),
+                    Wanted::Named { source, tag } => id.answers_to(source, tag),
+                    // The folder itself may be gone, while its conversion is not.
+                    Wanted::Path(path) => {
+                        std::path::absolute(path).is_ok_and(|path| path == *id.source)
+                    }
+                }
+        };
+        let mut freed = None;
+        for conversion in self.conversions().iter().filter(|held| is_meant(&held.id)) {
+            *freed.get_or_insert(0) += self.remove_conversion(conversion, host)?;
+        }
+        for (_, path) in disk::entries(&self.receipts()) {
+            let Ok(receipt) = disk::read_json::<Receipt>(&path) else { continue };
+            if receipt.version == VERSION && is_meant(&Id::of(&receipt.release)) {
+                if let Some(bytes) = receipt.undo(host)? {
+                    *freed.get_or_insert(0) += bytes;
+                }
+                disk::remove(&path)?;
+            }
+        }
+        let remains = self.locate(&wanted).ok().flatten().filter(|it| it.place != Place::Converted);
+        let remains = remains.map(|held| {
+            let path = held.path().display();
+            format!("{path} ({}) was not downloaded by this program and stays", held.place)
+        });
+        match (freed, remains) {
+            (None, None) => bail!("{name} is not on this machine; `{LIST}` lists what is"),
+            (None, Some(remains)) => bail!("{remains}; remove it with the program that made it"),
+            (Some(bytes), remains) => {
+                remains.into_iter().for_each(|remains| host.notice(remains));
+                Ok(bytes)
+            }
+        }
+    }
+
+    pub(super) fn write_receipt(
+        &self,
+        release: &Release,
+        file: &RemoteFile,
+        modified: Option<SystemTime>,
+    ) -> Result<()> {
+        let key = disk::key(&self.cache.slot(release, file).link.to_string_lossy());
+        let (cache, release, file) = (self.cache.root.clone(), release.clone(), file.clone());
+        let receipt = Receipt { version: VERSION, cache, release, file, modified };
+        disk::write(&self.receipts().join(key + ".json"), &serde_json::to_vec(&receipt)?)
+    }
+
+    fn receipts(&self) -> PathBuf {
+        self.home.join("downloads")
+    }
+}
+
+impl Receipt {
+    /// The bytes freed, or `None` if nothing of the download is left.
+    fn undo(self, host: &Host) -> Result<Option<u64>> {
+        let slot = Cache { root: self.cache }.slot(&self.release, &self.file);
+        let _lock = disk::lock(&slot.lock, host)?;
+        let Some(modified) = self.modified else {
+            return slot.partial.exists().then(|| disk::remove(&slot.partial)).transpose();
+        };
+        if fs::metadata(&slot.link).and_then(|it| it.modified()).ok() != Some(modified) {
+            return Ok(None);
+        }
+        let mut freed = disk::remove(&slot.link)?;
+        if !slot.is_linked() {
+            freed += disk::remove(&slot.blob)?;
+        }
+        Ok(Some(freed))
+    }
+}
