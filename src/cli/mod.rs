@@ -4,6 +4,7 @@ mod ask;
 mod interrupt;
 mod models;
 mod pull;
+mod sandbox;
 mod settings;
 mod sources;
 
@@ -35,6 +36,8 @@ struct CommandLine {
 enum Verb {
     /// Get one reply from the model
     Ask(ask::Args),
+    /// Run a command confined, exactly as the crew's commands run
+    Sandbox(sandbox::Args),
     /// Download a model, or convert one, ahead of its first use
     Pull(pull::Args),
     /// List the models on this machine and in the catalogue, or remove one
@@ -45,6 +48,7 @@ impl Verb {
     fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
             Self::Ask(args) => ask::run(args, settings),
+            Self::Sandbox(args) => sandbox::run(args, settings),
             Self::Pull(args) => pull::run(args, settings),
             Self::Models(args) => models::run(args, settings),
         }

@@ -1,6 +1,6 @@
 //! The tools that an agent can call. A tool's failure is an answer for the model, not an error.
 
-#[cfg(all(test, unix))]
+#[cfg(all(test, target_os = "linux"))]
 mod tests;
 
 use anyhow::{Context, Result, anyhow};

@@ -1,5 +1,7 @@
 //! The real binary in scratch folders, with no model and no network. Each verb has a module.
 
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod scratch;
 mod settings;
 

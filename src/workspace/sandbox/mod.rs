@@ -5,7 +5,7 @@ mod environment;
 #[cfg(target_os = "linux")]
 mod linux;
 mod scratch;
-#[cfg(all(test, unix))]
+#[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod unconfined;
 

@@ -1,0 +1,66 @@
+//! `sandbox`: one command, run as the crew's commands run.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::Settings;
+use super::settings::within;
+use crate::text::printable;
+use crate::ui;
+use crate::workspace::{Ending, Limits, Sandbox, Workspace};
+
+/// As `timeout` exits, and as a shell reports a killed process.
+const EXIT_TIMED_OUT: u8 = 124;
+const EXIT_KILLED: u8 = 137;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The project folder: the command runs there, and can write nowhere else
+    #[arg(long, value_name = "DIR")]
+    dir: PathBuf,
+    /// How long it may run [default: as --command-timeout]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The program and its arguments; for pipes and the like, use `sh -c '...'`
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    within(text, "a number of seconds", 0.1..=86400.0).map(Duration::from_secs_f64)
+}
+
+pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let time = args.timeout.unwrap_or(settings.command_timeout);
+    let sandbox = Sandbox::new(&Workspace::open(&args.dir)?, Limits { time, ..Limits::default() });
+    let line = shlex::try_join(args.command.iter().map(String::as_str))?;
+    let output = sandbox.run(&line, &settings.host())?;
+
+    pass_on(&output.stdout, io::stdout()).context("cannot write to standard output")?;
+    pass_on(&output.stderr, io::stderr()).context("cannot write to standard error")?;
+    let status = match output.ending {
+        Ending::Exited(status) => return Ok(u8::try_from(status).unwrap_or(1).into()),
+        Ending::NotRun(_) => bail!("the command {}", output.ending),
+        Ending::TimedOut(_) => EXIT_TIMED_OUT,
+        Ending::TooMuchMemory(_) | Ending::TooManyProcesses(_) => EXIT_KILLED,
+    };
+    ui::eprint(&format!("the command {}\n", output.ending));
+    Ok(status.into())
+}
+
+/// A pipe or a file gets the very bytes; a terminal gets nothing that it would obey.
+fn pass_on(bytes: &[u8], mut stream: impl Write + IsTerminal) -> io::Result<()> {
+    let written = if stream.is_terminal() {
+        stream.write_all(printable(&String::from_utf8_lossy(bytes)).as_bytes())
+    } else {
+        stream.write_all(bytes)
+    };
+    match written.and_then(|()| stream.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}

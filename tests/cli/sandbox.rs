@@ -1,0 +1,123 @@
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use crate::{Run, Scratch};
+
+fn shell(scratch: &Scratch, line: &str) -> Command {
+    scratch.command(&["sandbox", "--dir", ".", "--", "sh", "-c", line])
+}
+
+#[track_caller]
+fn eventually(holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(20), "it never happened");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[test]
+fn passes_on_output_and_status() {
+    let scratch = Scratch::new();
+    let output = shell(&scratch, r"printf 'a\377'; printf b >&2; exit 7").output().unwrap();
+    assert_eq!(output.status.code(), Some(7));
+    assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"a\xff"[..], &b"b"[..]));
+    scratch.run(&["sandbox", "--dir", ".", "--", "no-such-program"]).exits(127).says("not found");
+    Run::of(&mut shell(&scratch, "kill -KILL $$")).exits(137);
+}
+
+#[test]
+fn arguments_stay_text() {
+    let args = ["sandbox", "--dir", ".", "--", "printf", "%s|", "$HOME; `x`", "", "*", "--help"];
+    Scratch::new().run(&args).exits(0).prints("$HOME; `x`||*|--help|");
+}
+
+#[test]
+fn bad_usage_exits_2() {
+    let scratch = Scratch::new();
+    scratch.run(&["sandbox", "--dir", "absent", "--", "true"]).exits(2).says("cannot open");
+    scratch.run(&["sandbox", "--dir", ".", "--timeout", "0", "--", "true"]).exits(2);
+    scratch.run(&["sandbox", "--dir", "."]).exits(2);
+}
+
+#[test]
+fn the_time_limit_is_settable() {
+    for flag in ["--timeout", "--command-timeout"] {
+        let run = Scratch::new().run(&["sandbox", "--dir", ".", flag, "0.2", "--", "sleep", "60"]);
+        run.exits(124).says("time limit of 200ms");
+    }
+}
+
+#[test]
+fn nothing_of_the_users_is_inherited() {
+    let scratch = Scratch::new();
+    let mut command = shell(&scratch, "env; cat");
+    let run = Run::with_input(command.env("HF_TOKEN", "hush"), "hush").exits(0).prints("UTF-8");
+    assert!(!run.stdout.contains("hush"), "{run:?}");
+
+    let secret = scratch.write(scratch.home().join("secret"), "hush");
+    let line = r#"exec 7< "$1"; exec "$0" sandbox --dir . -- sh -c 'cat <&7'"#;
+    let mut command = Command::new("sh");
+    command.args(["-c", line, env!("CARGO_BIN_EXE_devcrew-local")]).arg(secret);
+    Run::of(command.current_dir(scratch.path(""))).says("Bad file descriptor");
+}
+
+#[test]
+fn toolchains_on_the_path_are_readable_and_what_is_near_them_is_not() {
+    let scratch = Scratch::new();
+    let home = scratch.home();
+    let programs =
+        ["bin/node", ".local/bin/go", ".cargo/bin/cargo", ".nvm/v1/bin/npm", "py/bin/python3"];
+    let needed = [
+        ".nvm/v1/lib/a",
+        "py/lib/a",
+        ".pyenv/shims/a",
+        ".pyenv/versions/a",
+        ".rustup/toolchains/a",
+    ];
+    let private =
+        ["a", "lib/a", ".ssh/a", ".local/share/a", ".cargo/credentials.toml", ".nvm/v1/etc/npmrc"];
+    for file in programs.iter().chain(&needed).chain(&private) {
+        let file = scratch.write(home.join(file), "");
+        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    fs::create_dir_all(home.join("venv/bin")).unwrap();
+    symlink(home.join("py/bin/python3"), home.join("venv/bin/python3")).unwrap();
+    // As an earlier command could have planted it.
+    symlink(home.join(".ssh"), scratch.path("bin")).unwrap();
+
+    let folders =
+        ["", "bin", ".local/bin", ".cargo/bin", ".nvm/v1/bin", "venv/bin", ".pyenv/shims"];
+    let others = [scratch.path("bin"), "/usr/bin".into(), "/bin".into()];
+    let path = env::join_paths(folders.map(|it| home.join(it)).iter().chain(&others)).unwrap();
+    let read = |file: &str| {
+        let mut command = scratch.command(&["sandbox", "--dir", ".", "--", "cat"]);
+        Run::of(command.arg(home.join(file)).env("PATH", &path))
+    };
+    for file in programs.iter().chain(&needed) {
+        read(file).exits(0);
+    }
+    for file in private {
+        read(file).exits(1).says("Permission denied");
+    }
+}
+
+#[test]
+fn nothing_outlives_us() {
+    for (signal, status) in [(libc::SIGINT, Some(130)), (libc::SIGKILL, None)] {
+        let scratch = Scratch::new();
+        let line = "(setsid sh -c 'echo $$ > new; mv new pid; exec sleep 60' &); sleep 60";
+        let child = shell(&scratch, line).env("TMPDIR", scratch.home()).spawn().unwrap();
+        eventually(|| scratch.path("pid").exists());
+        let stray =
+            Path::new("/proc").join(fs::read_to_string(scratch.path("pid")).unwrap().trim());
+        assert!(stray.exists());
+        // SAFETY: takes no pointers, and the child has not been waited for.
+        unsafe { libc::kill(child.id() as i32, signal) };
+        assert_eq!(child.wait_with_output().unwrap().status.code(), status);
+        eventually(|| !stray.exists());
+    }
+}
