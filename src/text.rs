@@ -18,12 +18,20 @@ static UNPRINTABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\p{Cc}\u{202a}-\u{202e}\u{2066}-\u{2069}--\t\n]").expect("a valid pattern")
 });
 
+#[derive(Debug, thiserror::Error)]
+#[error("it is binary; give text, saved as UTF-8")]
+pub struct Binary;
+
 /// Decodes UTF-8, or UTF-16 with a byte order mark, and turns CRLF into LF. A byte that is not
 /// valid becomes U+FFFD.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    ensure!(bytes.len() <= MAX_BYTES, "it is larger than the limit of {} MiB", MAX_BYTES >> 20);
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!text.contains('\0'), "it is binary; give text, saved as UTF-8");
+    ensure!(!text.contains('\0'), Binary);
+    ensure!(
+        bytes.len() <= MAX_BYTES,
+        "it is larger than the limit of {} MiB; split it",
+        MAX_BYTES >> 20
+    );
     Ok(text.replace("\r\n", "\n"))
 }
 
@@ -59,6 +67,12 @@ pub fn printable_json(json: &str) -> Cow<'_, str> {
     UNPRINTABLE.replace_all(json, |found: &Captures| {
         found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
     })
+}
+
+/// `text` as one word of a command that the user is told to type.
+pub fn shell_word(text: &str) -> String {
+    let text = printable_line(text);
+    shlex::try_quote(&text).expect("printable text has no NUL").into_owned()
 }
 
 /// A count with its noun: "1 file", "2 files".

@@ -4,6 +4,7 @@ mod ask;
 mod interrupt;
 mod models;
 mod pull;
+mod review;
 mod sandbox;
 mod settings;
 mod sources;
@@ -18,7 +19,7 @@ pub use settings::Settings;
 
 use crate::event::Host;
 use crate::text::printable;
-use crate::ui;
+use crate::{engine, ui};
 
 /// Bad usage, input or environment. Clap exits with the same.
 const EXIT_ERROR: u8 = 2;
@@ -34,6 +35,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Find bugs, security holes, slow code and poor style in files or folders
+    Review(review::Args),
     /// Get one reply from the model
     Ask(ask::Args),
     /// Run a command confined, exactly as the crew's commands run
@@ -47,6 +50,7 @@ enum Verb {
 impl Verb {
     fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
+            Self::Review(args) => review::run(args, settings),
             Self::Ask(args) => ask::run(args, settings),
             Self::Sandbox(args) => sandbox::run(args, settings),
             Self::Pull(args) => pull::run(args, settings),
@@ -73,6 +77,10 @@ pub fn main() -> ExitCode {
 fn run(command_line: CommandLine) -> Result<ExitCode> {
     let root = Host::silent();
     let settings = Settings::resolve(command_line.flags, root.clone())?;
+    // Before the signal handler starts the second thread.
+    if let Some(count) = settings.threads {
+        engine::use_threads(count);
+    }
     interrupt::on_signal(root)?;
     let status = command_line.verb.run(&settings)?;
     ui::check_stdout()?;

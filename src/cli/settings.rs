@@ -9,7 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::sources::{Sources, Values};
+use crate::engine::{self, Engine};
 use crate::event::{Host, Observer};
+use crate::store::{Model, Store};
+use crate::text::shell_word;
 use crate::ui::{self, JsonLines, Replies, Terminal, Verbosity};
 
 const DEFAULT_TEMPERATURE: f32 = 0.2;
@@ -126,6 +129,46 @@ impl Settings {
     pub fn host_with(&self, observer: impl Observer + 'static) -> Host {
         self.root.with_observer(observer)
     }
+
+    /// Finds or downloads the model and its draft, and loads them.
+    pub fn load_model(&self, host: &Host) -> Result<Engine> {
+        self.load_engine(true, host)
+    }
+
+    pub(super) fn load_engine(&self, speculate: bool, host: &Host) -> Result<Engine> {
+        let store = Store::from_env(self.offline)?;
+        // The draft first, so that a mistake in its name shows before the large download.
+        let draft = self.draft.as_ref().filter(|_| speculate);
+        let draft = draft.map(|draft| draft.obtain(&store, host)).transpose()?;
+        let model = match &self.model {
+            Some(model) => model.obtain(&store, host)?,
+            None => store.obtain(None, host)?,
+        };
+        let Self { context, temperature, seed, .. } = *self;
+        host.detail(format!("seed {seed}, temperature {temperature}"));
+        let options = engine::Options { context, temperature, seed, speculate };
+        let draft = draft.as_ref().map(|draft| draft.path.as_path());
+        Engine::load(&model.name, &model.path, draft, &options, host)
+    }
+}
+
+impl Wanted {
+    pub fn obtain(&self, store: &Store, host: &Host) -> Result<Model> {
+        let name = &self.name;
+        if !self.by_project {
+            return store.obtain(Some(name), host);
+        }
+        let found = store.find(name).context("cannot use the model that ./devcrew.yaml names")?;
+        let model = found.with_context(|| {
+            format!(
+                "./devcrew.yaml names {name}, which is not ready on this machine, and a project \
+                 cannot start a download; if you want it, run `devcrew-local pull {}`",
+                shell_word(name)
+            )
+        })?;
+        host.notice(format!("using {}, as ./devcrew.yaml asks", model.name));
+        Ok(model)
+    }
 }
 
 /// A switch that a project's file, which may come from anybody, cannot set to `forbidden`.
@@ -179,7 +222,7 @@ fn threads(text: &str) -> Result<usize> {
 }
 
 fn context(text: &str) -> Result<usize> {
-    within(text, "a number of tokens", 16..=32768)
+    within(text, "a number of tokens", 16..=engine::MAX_CONTEXT)
 }
 
 fn temperature(text: &str) -> Result<f32> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use serde_saphyr::Spanned;
+use anyhow::{Context, Result, anyhow, bail};
+use serde_saphyr::{Spanned, UserMessageFormatter};
 
 use crate::text;
 
@@ -34,7 +34,8 @@ pub struct Sources {
 
 impl Sources {
     pub fn read() -> Result<Self> {
-        let user = dirs::config_dir().map(|folder| folder.join("devcrew").join(FILE_NAME));
+        let user =
+            dirs::config_dir().map(|folder| folder.join(env!("CARGO_PKG_NAME")).join(FILE_NAME));
         Ok(Self {
             project: File::read(Path::new(".").join(FILE_NAME))?,
             user: user.map(File::read).transpose()?.unwrap_or_default(),
@@ -85,8 +86,11 @@ struct File {
 impl File {
     fn read(path: PathBuf) -> Result<Self> {
         let yaml = if path.is_file() { text::read(&path)? } else { String::new() };
-        let entries: Option<BTreeMap<String, Entry>> = serde_saphyr::from_str(&yaml)
-            .with_context(|| format!("{} must hold lines of 'name: value'", path.display()))?;
+        let entries: Option<BTreeMap<String, Entry>> =
+            serde_saphyr::from_str(&yaml).map_err(|error| {
+                let fault = error.without_snippet().render_with_formatter(&UserMessageFormatter);
+                anyhow!("{}: {fault}; write each setting once, as 'name: value'", path.display())
+            })?;
         let entries = entries.into_iter().flatten();
         // `command-timeout`, as the flag is spelled, is `command_timeout` too.
         let entries = entries.map(|(name, value)| (name.to_lowercase().replace('-', "_"), value));

@@ -115,14 +115,9 @@ impl Report {
     }
 }
 
-/// At least `shortest` backticks, and more than `text` has in a row.
-pub fn backticks(text: &str, shortest: usize) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(shortest.max(longest + 1))
-}
-
 fn code_span(text: &str) -> String {
-    let ticks = backticks(text, 1);
+    // More than it has in all are more than it has in a row.
+    let ticks = "`".repeat(text.matches('`').count() + 1);
     let space = if ticks.len() > 1 { " " } else { "" };
     format!("{ticks}{space}{}{space}{ticks}", printable_line(text))
 }

@@ -5,6 +5,7 @@
 
 mod form;
 mod formats;
+mod inputs;
 mod parts;
 mod report;
 #[cfg(test)]
@@ -13,9 +14,10 @@ mod tests;
 use anyhow::{Result, ensure};
 use minijinja::{Environment, context};
 
+pub use inputs::Inputs;
 pub use report::{Category, Finding, Report, Severity, Skipped};
 
-use crate::chat::{ChatModel, ContextOverflow, Message, Request, Role, Stop};
+use crate::chat::{ChatModel, ContextOverflow, Message, Request, Role, Stop, fence};
 use crate::event::{Event, Host};
 use crate::text::printable_line;
 use form::Form;
@@ -135,7 +137,6 @@ impl Reviewer {
     }
 
     fn messages(&self, path: &str, part: &Part) -> Result<Vec<Message>> {
-        let code = part.lines.join("\n");
         let task = Environment::new().render_str(
             include_str!("prompts/task.jinja"),
             context! {
@@ -143,8 +144,7 @@ impl Reviewer {
                 nothing => form::NOTHING,
                 path => printable_line(path),
                 span => (!part.is_whole).then(|| part.span()),
-                fence => formats::backticks(&code, 3),
-                code => code.as_str(),
+                code => fence::wrap("", &part.lines.join("\n")),
             },
         )?;
         let mut messages = self.leading.clone();

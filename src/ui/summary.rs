@@ -1,11 +1,9 @@
 //! The wording of what a reply cost and of how a build ended.
 
-use std::borrow::Cow;
-
 use console::{StyledObject, style};
 
 use crate::event::{Outcome, Usage, Verdict};
-use crate::text::{counted, printable, printable_line};
+use crate::text::{counted, printable, printable_line, shell_word};
 
 pub fn usage(usage: &Usage) -> String {
     let speed = |tokens: usize, seconds: f64| match tokens {
@@ -51,7 +49,7 @@ pub fn outcome(outcome: &Outcome) -> String {
     let (model, seconds) = (printable_line(&outcome.model), outcome.usage.seconds);
     row("Model", &format!("{model}, {seconds:.0} s: {}", usage(&outcome.usage)));
     if let Some(run) = &outcome.run {
-        let folder = shlex::try_quote(&outcome.folder).unwrap_or(Cow::Borrowed(&outcome.folder));
+        let folder = shell_word(&outcome.folder);
         row("Run it", &style(printable_line(&format!("cd {folder} && {run}"))).bold().to_string());
     }
     text

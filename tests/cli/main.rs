@@ -1,5 +1,10 @@
 //! The real binary in scratch folders, with no model and no network. Each verb has a module.
 
+mod ask;
+mod parrot;
+#[cfg(unix)]
+mod process;
+mod review;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod scratch;
