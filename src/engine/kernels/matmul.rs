@@ -13,9 +13,6 @@ use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES, Line};
 use super::pool::{Scatter, share, share_rows};
 use super::{even_runs, with_count};
 
-/// How far ahead of its use a weight is asked for.
-const PREFETCH_BYTES: usize = 4096;
-
 /// Fills a buffer from the given offset in a tensor's bytes, as GGUF lays them out.
 type Read<'a> = &'a (dyn Fn(usize, &mut [u8]) -> io::Result<()> + Sync);
 
@@ -131,9 +128,6 @@ impl<F: Format> Kernel for Product<'_, F> {
             let blocks = lines[panel * panel_lines..][..panel_lines].chunks_exact(F::LINES);
             // A block comes from memory once and serves every token from the nearest cache.
             for (block, inputs) in blocks.zip(inputs.chunks_exact(tokens)) {
-                for line in block {
-                    isa.prefetch(line, PREFETCH_BYTES);
-                }
                 for tile in tiles.clone() {
                     let (inputs, sums) = (&inputs[tile.clone()], &mut sums[tile]);
                     with_count!(inputs.len(), [1 2 3 4 5 6 7 8], tile_product::<F, I>(isa, block, inputs, sums));

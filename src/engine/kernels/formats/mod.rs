@@ -15,6 +15,16 @@ pub use q8::Q8;
 
 use super::isa::{Floats, Isa, LANES, Line};
 
+/// A `for` loop that is always written out. The compiler's own judgement varies with the number
+/// of tokens, and a loop this short costs a tenth of the speed.
+macro_rules! unrolled {
+    (for $name:ident in [$($value:literal),*] $body:block) => {$({
+        let $name: usize = $value;
+        $body
+    })*};
+}
+use unrolled;
+
 pub trait Format {
     const COLUMNS: usize;
     /// The size of one row's part of a block in a GGUF file.
@@ -86,6 +96,15 @@ fn f16_pair(line: &Line) -> &[[f16; LANES]; 2] {
 
 fn set_f16(line: &mut Line, which: usize, lane: usize, source: &[u8]) {
     bytemuck::cast_mut::<_, [[[u8; 2]; LANES]; 2]>(line)[which][lane] = [source[0], source[1]];
+}
+
+/// Asks for the weights some way past `lines`. Kernels call this a little at a time between their
+/// products: a burst of requests would stall them until memory had answered.
+#[inline(always)]
+fn prefetch<I: Isa>(isa: I, lines: &[Line]) {
+    for line in lines {
+        isa.prefetch(line, 2048);
+    }
 }
 
 /// `sum += value * step`.

@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Format, add_steps, byte_sums, f16_pair, join_halves, round_to_bytes, set_f16, word};
+use super::{Format, add_steps, byte_sums, f16_pair, join_halves, prefetch, round_to_bytes, set_f16, unrolled, word};
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
 pub struct Q4K;
@@ -58,20 +58,24 @@ impl Format for Q4K {
         let block = &block[..Self::LINES];
         let scales = six_bit_values(isa, &block[1], &block[3], 0);
         let mut totals = [isa.splat_int(0); TOKENS];
-        for group in 0..8 {
-            let mut partials = [isa.splat_int(0); TOKENS];
-            for index in 0..8 {
-                let nibbles = isa.load_int(&block[4 + group / 2 * 8 + index]);
-                let plane = isa.field(nibbles, group as u32 % 2 * 4, 0x0f);
+        prefetch(isa, &block[..4]);
+        for (pair, lines) in block[4..].as_chunks::<8>().0.iter().enumerate() {
+            unrolled!(for nibble in [0, 1] {
+                let group = 2 * pair + nibble;
+                prefetch(isa, &lines[4 * nibble..][..4]);
+                let mut partials = [isa.splat_int(0); TOKENS];
+                unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
+                    let plane = isa.field(isa.load_int(&lines[index]), 4 * nibble as u32, 0x0f);
+                    for token in 0..TOKENS {
+                        let values = isa.splat_int(inputs[token].groups[group][index]);
+                        partials[token] = isa.dot_bytes(partials[token], plane, values);
+                    }
+                });
+                let scale = isa.scale_from_byte(scales[group / 4], group % 4);
                 for token in 0..TOKENS {
-                    let values = isa.splat_int(inputs[token].groups[group][index]);
-                    partials[token] = isa.dot_bytes(partials[token], plane, values);
+                    totals[token] = isa.add_scaled(totals[token], partials[token], scale);
                 }
-            }
-            let scale = isa.scale_from_byte(scales[group / 4], group % 4);
-            for token in 0..TOKENS {
-                totals[token] = isa.add_scaled(totals[token], partials[token], scale);
-            }
+            });
         }
 
         let minimums = six_bit_values(isa, &block[2], &block[3], 4);

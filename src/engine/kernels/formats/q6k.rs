@@ -6,7 +6,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Format, add_steps, byte_sums, f16_pair, join_halves, round_to_bytes, set_f16, word};
+use super::{Format, add_steps, byte_sums, f16_pair, join_halves, prefetch, round_to_bytes, set_f16, word};
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
 pub struct Q6K;
@@ -71,7 +71,9 @@ impl Format for Q6K {
     ) {
         let block = &block[..Self::LINES];
         let mut totals = [isa.splat_int(0); TOKENS];
+        prefetch(isa, &block[..5]);
         for group in 0..16 {
+            prefetch(isa, &block[5 + group * 3..][..3]);
             let mut partials = [isa.splat_int(0); TOKENS];
             for token in 0..TOKENS {
                 partials[token] = isa.splat_int(inputs[token].starts[group]);

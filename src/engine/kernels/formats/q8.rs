@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Format, add_steps, byte_sums, f16_pair, round_to_bytes, set_f16, word};
+use super::{Format, add_steps, byte_sums, f16_pair, prefetch, round_to_bytes, set_f16, unrolled, word};
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
 pub struct Q8;
@@ -56,20 +56,21 @@ impl Format for Q8 {
         let (rounds, mask) = if I::WIDE_PARTIALS { (1, 0xff) } else { (2, 0x0f) };
         let block = &block[..Self::LINES];
         for group in 0..2 {
+            prefetch(isa, &block[group * 8..][..9]);
             let mut totals = [isa.splat_int(0); TOKENS];
             for token in 0..TOKENS {
                 totals[token] = isa.splat_int(inputs[token][group].start);
             }
             for round in 0..rounds {
                 let mut partials = [isa.splat_int(0); TOKENS];
-                for index in 0..8 {
+                unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
                     let bytes = isa.load_int(&block[1 + group * 8 + index]);
                     let plane = isa.field(bytes, round * 4, mask);
                     for token in 0..TOKENS {
                         let values = isa.splat_int(inputs[token][group].words[index]);
                         partials[token] = isa.dot_bytes(partials[token], plane, values);
                     }
-                }
+                });
                 let scale = isa.scale_from_byte(isa.splat_int(1 << (round * 4)), 0);
                 for token in 0..TOKENS {
                     totals[token] = isa.add_scaled(totals[token], partials[token], scale);

@@ -1,5 +1,6 @@
 //! AVX2, with or without AVX-VNNI: a vector is two registers.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use half::f16;
@@ -42,6 +43,16 @@ macro_rules! both {
     };
 }
 
+/// Emits nothing, but stops the compiler from regrouping a chain of additions, which keeps more
+/// products alive than there are registers.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn in_order(mut sum: __m256i) -> __m256i {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    sum
+}
+
 impl<const VNNI: bool> Isa for Avx2<VNNI> {
     type Int = Int;
     type Float = Float;
@@ -65,7 +76,8 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
                 return both!(_mm256_dpbusd_avx_epi32, partial, unsigned, signed);
             }
             let products = both!(_mm256_maddubs_epi16, unsigned, signed);
-            both!(_mm256_add_epi16, partial, products)
+            let sums = both!(_mm256_add_epi16, partial, products);
+            both!(in_order, sums)
         }
         fn scale_from_byte(bytes: Int, index: usize) -> Int {
             let firsts = _mm_setr_epi32(0, 0x0404_0404, 0x0808_0808, 0x0c0c_0c0c);
