@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use console::{Term, truncate_str};
 use indicatif::{DecimalBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::event::Unit;
@@ -10,6 +11,8 @@ use crate::text::printable_line;
 /// A step that ends sooner than this never shows, so that nothing flickers.
 const BAR_DELAY: Duration = Duration::from_millis(300);
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
+/// What the bar and its figures need, however long the label is.
+const BAR_COLUMNS: usize = 56;
 
 pub struct Step {
     label: String,
@@ -42,12 +45,15 @@ impl Step {
                 };
                 let template = format!("{{prefix}} [{{wide_bar}}] {amounts}, {{eta}} left");
                 let style = ProgressStyle::with_template(&template).expect("a valid template");
-                let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::stderr())
+                let room = usize::from(Term::stderr().size().1).saturating_sub(BAR_COLUMNS);
+                let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden())
                     .with_style(style.progress_chars("=> "))
-                    .with_prefix(printable_line(&self.label))
+                    .with_prefix(truncate_str(&printable_line(&self.label), room, "…").into_owned())
                     .with_position(done);
                 // What was done before the bar existed must not count towards its speed.
+                bar.tick();
                 bar.reset_eta();
+                bar.set_draw_target(ProgressDrawTarget::stderr());
                 self.bar = Some(bar);
             }
             None => {}

@@ -5,7 +5,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Format, add_steps, byte_sums, f16_pair, join_halves, prefetch, round_to_bytes, set_f16, unrolled, word};
+use super::{
+    Format, add_steps, byte_sums, f16_pair, join_halves, prefetch, round_to_bytes, set_f16,
+    unrolled, word,
+};
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
 pub struct Q4K;

@@ -6,7 +6,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Format, add_steps, byte_sums, f16_pair, join_halves, prefetch, round_to_bytes, set_f16, word};
+use super::{
+    Format, add_steps, byte_sums, f16_pair, join_halves, prefetch, round_to_bytes, set_f16, word,
+};
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
 pub struct Q6K;
