@@ -11,6 +11,8 @@ mod held;
 mod hub;
 mod neighbours;
 mod removal;
+#[cfg(test)]
+mod tests;
 mod wanted;
 mod weights;
 
@@ -26,6 +28,7 @@ pub use self::held::Place;
 use self::held::{Held, Id};
 use self::hub::{Hub, Refused};
 use self::wanted::Wanted;
+use crate::engine::available_memory;
 use crate::event::Host;
 
 const PULL: &str = concat!(env!("CARGO_PKG_NAME"), " pull");
@@ -258,12 +261,6 @@ fn at_path(path: &Path) -> Result<Held> {
         "it is not one of its folder's model*.safetensors files"
     );
     Ok(Held::new(&folder, &folder.to_string_lossy(), model, Place::Path))
-}
-
-fn available_memory() -> u64 {
-    let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
-    system.refresh_memory();
-    system.available_memory()
 }
 
 /// An empty variable counts as unset.

@@ -1,9 +1,14 @@
 //! The real binary in scratch folders, with no model and no network. Each verb has a module.
 
 mod ask;
+mod checkpoint;
+mod convert;
+mod hub;
+mod models;
 mod parrot;
 #[cfg(unix)]
 mod process;
+mod pull;
 mod review;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -4,6 +4,7 @@
 #[path = "../cli/scratch.rs"]
 mod scratch;
 
+mod hub;
 mod replies;
 mod template;
 

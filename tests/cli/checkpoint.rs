@@ -1,0 +1,113 @@
+//! A tiny safetensors checkpoint with seeded weights.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use candle_core::{DType, Device, Tensor};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use serde_json::{Value, json};
+
+use crate::Scratch;
+use crate::hub::Files;
+
+pub const HEADS: usize = 4;
+pub const KV_HEADS: usize = 2;
+const LAYERS: usize = 2;
+const TOKENS: usize = 8;
+
+pub struct Checkpoint {
+    pub config: Value,
+    pub tokenizer: Value,
+    pub settings: Value,
+    pub tensors: BTreeMap<String, Tensor>,
+    pub shards: usize,
+}
+
+impl Checkpoint {
+    /// A llama has tied embeddings; a qwen2 has an output matrix and biases.
+    pub fn new(architecture: &str, hidden: usize, inner: usize, dtype: DType) -> Self {
+        let (tied, kv) = (architecture == "llama", hidden / HEADS * KV_HEADS);
+        let mut shapes = vec![
+            ("model.embed_tokens.weight".to_owned(), vec![TOKENS, hidden]),
+            ("model.norm.weight".to_owned(), vec![hidden]),
+        ];
+        shapes.extend((!tied).then(|| ("lm_head.weight".to_owned(), vec![TOKENS, hidden])));
+        for layer in 0..LAYERS {
+            for (name, shape) in [
+                ("input_layernorm", vec![hidden]),
+                ("post_attention_layernorm", vec![hidden]),
+                ("self_attn.q_proj", vec![hidden, hidden]),
+                ("self_attn.k_proj", vec![kv, hidden]),
+                ("self_attn.v_proj", vec![kv, hidden]),
+                ("self_attn.o_proj", vec![hidden, hidden]),
+                ("mlp.gate_proj", vec![inner, hidden]),
+                ("mlp.up_proj", vec![inner, hidden]),
+                ("mlp.down_proj", vec![hidden, inner]),
+            ] {
+                if !tied && name.starts_with("self_attn") && !name.ends_with("o_proj") {
+                    shapes.push((format!("model.layers.{layer}.{name}.bias"), vec![shape[0]]));
+                }
+                shapes.push((format!("model.layers.{layer}.{name}.weight"), shape));
+            }
+        }
+        let mut random = StdRng::seed_from_u64(1);
+        let tensors = shapes.into_iter().map(|(name, shape)| {
+            let values = (0..shape.iter().product()).map(|_: usize| random.random::<f32>() - 0.5);
+            let tensor = Tensor::from_iter(values, &Device::Cpu).unwrap();
+            (name, tensor.reshape(shape).unwrap().to_dtype(dtype).unwrap())
+        });
+        Self {
+            config: json!({
+                "model_type": architecture, "hidden_size": hidden, "intermediate_size": inner,
+                "num_hidden_layers": LAYERS, "num_attention_heads": HEADS,
+                "num_key_value_heads": KV_HEADS, "vocab_size": TOKENS, "rms_norm_eps": 1e-5,
+                "max_position_embeddings": 64, "rope_theta": 5000, "rope_scaling": null,
+                "tie_word_embeddings": tied, "bos_token_id": 3, "eos_token_id": 3,
+            }),
+            tokenizer: json!({
+                "model": { "type": "BPE", "vocab": { "a": 0, "b": 1, "ab": 2 }, "merges": [["a", "b"]] },
+                "pre_tokenizer": { "type": "ByteLevel", "add_prefix_space": false },
+                "added_tokens": [
+                    { "id": 3, "content": "<s>", "special": true },
+                    { "id": 4, "content": "<|end|>", "special": false },
+                    { "id": 5, "content": "<tool_call>", "special": false },
+                ],
+            }),
+            settings: json!({ "eos_token": { "content": "<|end|>" }, "chat_template": "{{ 1 }}" }),
+            tensors: tensors.collect(),
+            shards: 1,
+        }
+    }
+
+    pub fn small() -> Self {
+        Self::new("llama", 32, 32, DType::F32)
+    }
+
+    pub fn files(&self) -> Files {
+        let mut files: Files = [
+            ("config.json", &self.config),
+            ("tokenizer.json", &self.tokenizer),
+            ("tokenizer_config.json", &self.settings),
+        ]
+        .map(|(name, json)| (name.into(), json.to_string().into()))
+        .into();
+        for shard in 0..self.shards {
+            let name = match self.shards {
+                1 => "model.safetensors".into(),
+                count => format!("model-{:05}-of-{count:05}.safetensors", shard + 1),
+            };
+            let tensors = self.tensors.iter().skip(shard).step_by(self.shards);
+            files.push((name, safetensors::serialize(tensors, None).unwrap()));
+        }
+        files
+    }
+
+    /// Writes the folder `tiny`.
+    pub fn write(&self, scratch: &Scratch) -> PathBuf {
+        for (name, bytes) in self.files() {
+            scratch.write(format!("tiny/{name}"), bytes);
+        }
+        scratch.path("tiny")
+    }
+}
