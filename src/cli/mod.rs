@@ -1,6 +1,7 @@
 //! The command line: verbs, settings, wiring and exit statuses.
 
 mod ask;
+mod bench;
 mod interrupt;
 mod models;
 mod pull;
@@ -45,12 +46,15 @@ enum Verb {
     Pull(pull::Args),
     /// List the models on this machine and in the catalogue, or remove one
     Models(models::Args),
+    /// Measure this machine's speed on a model
+    Bench(bench::Args),
 }
 
 impl Verb {
     fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
             Self::Review(args) => review::run(args, settings),
+            Self::Bench(args) => bench::run(args, settings),
             Self::Ask(args) => ask::run(args, settings),
             Self::Sandbox(args) => sandbox::run(args, settings),
             Self::Pull(args) => pull::run(args, settings),

@@ -13,7 +13,9 @@ use super::memory::{available_memory, ensure_room, peak_memory};
 use super::model::{Cache, Config, Decoder, Gguf, RandomWeights, Source};
 use crate::event::{Host, Unit};
 
-pub const PROMPT: usize = 512;
+/// What is timed by default if it is on disk, and what the random weights stand in for.
+pub const HEADLINE_MODEL: &str = "qwen2.5-coder:7b";
+
 const SHORT_PROMPT: usize = 16;
 const PASS_SIZES: [usize; 5] = [1, 2, 4, 8, 16];
 const ROUNDS: usize = 7;
@@ -45,10 +47,10 @@ pub fn of_file(name: &str, path: &Path, prompt: usize, host: &Host) -> Result<Re
 
 /// As fast and as large as the default model, without downloading it.
 pub fn of_random_weights(prompt: usize, host: &Host) -> Result<Report> {
-    const NAME: &str = "random weights in the shape of qwen2.5-coder:7b";
+    let name = format!("random weights in the shape of {HEADLINE_MODEL}");
     let weights = RandomWeights::qwen_7b();
-    let report = measure(NAME, &weights, weights.config.clone(), prompt, Instant::now(), host);
-    report.with_context(|| format!("cannot time {NAME}"))
+    let report = measure(&name, &weights, weights.config.clone(), prompt, Instant::now(), host);
+    report.with_context(|| format!("cannot time {name}"))
 }
 
 fn measure(

@@ -3,7 +3,9 @@
 mod ask;
 mod checkpoint;
 mod convert;
+mod engine;
 mod hub;
+mod model_file;
 mod models;
 mod parrot;
 #[cfg(unix)]

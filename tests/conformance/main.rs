@@ -5,6 +5,7 @@
 mod scratch;
 
 mod hub;
+mod llama_cpp;
 mod replies;
 mod template;
 
@@ -17,4 +18,15 @@ pub fn shared(path: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
     assert!(path.exists(), "this test needs {}", path.display());
     path
+}
+
+/// Runs one of this folder's scripts, and returns what it prints.
+pub fn python(script: &str, arguments: &[&str], input: &str) -> Vec<u8> {
+    let python = std::env::var_os("DEVCREW_TEST_PYTHON")
+        .expect("DEVCREW_TEST_PYTHON names a Python with the packages in .ci/requirements.txt");
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(script);
+    let mut command = std::process::Command::new(python);
+    command.arg(script).args(arguments);
+    let run = assert_cmd::Command::from(command).write_stdin(input).assert().success();
+    run.get_output().stdout.clone()
 }

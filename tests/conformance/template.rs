@@ -1,6 +1,5 @@
 //! Chat templates against transformers' rendering of them.
 
-use assert_cmd::Command;
 use devcrew_local::chat::{CHATML, Message, Piece, Role, Template, ToolSpec};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -51,15 +50,7 @@ fn render_with_transformers(source: &str) -> Vec<String> {
 }
 
 fn ask_python<T: DeserializeOwned>(arguments: &[&str], input: &str) -> T {
-    let python = std::env::var_os("DEVCREW_TEST_PYTHON")
-        .expect("DEVCREW_TEST_PYTHON names a Python that has transformers and jinja2");
-    let run = Command::new(python)
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/render_template.py"))
-        .args(arguments)
-        .write_stdin(input)
-        .assert()
-        .success();
-    serde_json::from_slice(&run.get_output().stdout).unwrap()
+    serde_json::from_slice(&crate::python("render_template.py", arguments, input)).unwrap()
 }
 
 fn assert_renders_as_transformers_does(source: &str) {

@@ -10,7 +10,8 @@ use half::slice::HalfFloatSliceExt;
 
 use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES};
 use super::pointwise::{exp, sum};
-use super::pool::{Scatter, share, threads};
+use super::pool::threads;
+use super::share::{Scatter, share};
 use super::{even_runs, with_count};
 
 /// Positions in a page.

@@ -10,7 +10,7 @@ use memmap2::MmapMut;
 
 use super::formats::{Format, Q4K, Q6K, Q8};
 use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES, Line};
-use super::pool::{Scatter, share, share_rows};
+use super::share::{Scatter, share, share_rows};
 use super::{even_runs, with_count};
 
 /// Fills a buffer from the given offset in a tensor's bytes, as GGUF lays them out.

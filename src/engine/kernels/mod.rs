@@ -10,6 +10,7 @@ mod isa;
 mod matmul;
 mod pointwise;
 mod pool;
+mod share;
 #[cfg(test)]
 mod tests;
 

@@ -1,7 +1,7 @@
 //! The small steps between products, in plain loops that the compiler vectorises.
 
 use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES};
-use super::pool::share_rows;
+use super::share::share_rows;
 
 /// Scales each row of `values` to a root mean square of one, then by `weights`.
 pub fn rms_norm(values: &[f32], weights: &[f32], epsilon: f32) -> Vec<f32> {

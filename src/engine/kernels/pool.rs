@@ -1,73 +1,92 @@
-//! Sharing a kernel's work among the threads of candle's spinning pool.
+//! Threads that join in a job if they get to it in time.
+//!
+//! A pass is hundreds of jobs of well under a millisecond. candle's pool and rayon's both wait for
+//! every thread at every job, so one thread that the system has set aside for another program
+//! stalls each of them. Here the caller waits only for threads that have begun.
 
-use std::marker::PhantomData;
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::hint::spin_loop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::{LazyLock, Mutex};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
-use candle_core::utils::barrier_pool;
+/// How long an idle thread stays awake: longer than the gaps within a pass.
+const ALERT: Duration = Duration::from_micros(300);
+
+struct Job<'a> {
+    work: &'a (dyn Fn() + Sync),
+    panicked: AtomicBool,
+}
+
+/// The job that may be joined, or null.
+static OPEN: AtomicPtr<Job> = AtomicPtr::new(std::ptr::null_mut());
+/// How many jobs have been opened.
+static OPENED: AtomicUsize = AtomicUsize::new(0);
+/// How many helpers may be holding a pointer from [`OPEN`].
+static JOINED: AtomicUsize = AtomicUsize::new(0);
+static ONE_CALLER: Mutex<()> = Mutex::new(());
+
+static HELPERS: LazyLock<Vec<Thread>> = LazyLock::new(|| {
+    let spawn = |_| thread::Builder::new().name("kernels".into()).spawn(help).ok();
+    let helpers = (1..candle_core::utils::get_num_threads()).filter_map(spawn);
+    helpers.map(|helper| helper.thread().clone()).collect()
+});
 
 /// Sets the number of threads. Call it before the process has a second thread.
 pub fn use_threads(count: usize) {
-    // SAFETY: no other thread exists to read the environment. candle's pool and rayon's take
-    // their size from nowhere else.
+    // SAFETY: no other thread exists to read the environment. candle's and rayon's pools take
+    // their size from nowhere else, and ours follows candle's.
     unsafe { std::env::set_var("RAYON_NUM_THREADS", count.to_string()) };
 }
 
 pub fn threads() -> usize {
-    barrier_pool().n_workers() + 1
+    HELPERS.len() + 1
 }
 
-/// Calls `work` with ranges that cover `0..count` once.
-///
-/// The ranges shrink as the work runs out, so that unequal cores finish together.
-pub fn share(count: usize, work: impl Fn(Range<usize>) + Sync) {
-    if count <= 1 {
-        return work(0..count);
-    }
-    let portions = 2 * threads();
-    let end_from = |start: usize| start + (count - start).div_ceil(portions);
-    let next = AtomicUsize::new(0);
-    barrier_pool().execute(|_| {
-        let claim = |start| (start < count).then(|| end_from(start));
-        while let Ok(start) = next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
-            work(start..end_from(start));
+/// Calls `work` on this thread, and on any others that are ready before it returns.
+pub fn run_with_help(work: &(dyn Fn() + Sync)) {
+    let Ok(turn) = ONE_CALLER.try_lock() else { return work() };
+    let job = Job { work, panicked: AtomicBool::new(false) };
+    OPEN.store(std::ptr::from_ref(&job).cast_mut().cast(), SeqCst);
+    OPENED.fetch_add(1, SeqCst);
+    HELPERS.iter().for_each(Thread::unpark);
+    job.run();
+    OPEN.store(std::ptr::null_mut(), SeqCst);
+    wait_until(|| JOINED.load(SeqCst) == 0, || thread::sleep(Duration::from_micros(50)));
+    drop(turn);
+    assert!(!job.panicked.load(SeqCst), "a kernel panicked");
+}
+
+impl Job<'_> {
+    /// Never unwinds, so that the caller cannot leave while a helper has its job.
+    fn run(&self) {
+        if catch_unwind(AssertUnwindSafe(self.work)).is_err() {
+            self.panicked.store(true, SeqCst);
         }
-    });
-}
-
-/// Calls `work` on each `width` values of `target`, with their index.
-pub fn share_rows<T: Send>(target: &mut [T], width: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let count = target.len() / width;
-    let target = Scatter::new(target);
-    share(count, |rows| {
-        for row in rows {
-            // SAFETY: `share` gives each row to one thread, once.
-            work(row, unsafe { target.part(row * width, width) });
-        }
-    });
-}
-
-/// A slice that several threads write at once, each in places of its own.
-pub struct Scatter<'a, T> {
-    start: *mut T,
-    length: usize,
-    borrow: PhantomData<&'a mut [T]>,
-}
-
-// SAFETY: values are reached only through `part`, whose callers keep threads apart.
-unsafe impl<T: Send> Sync for Scatter<'_, T> {}
-
-impl<'a, T> Scatter<'a, T> {
-    pub fn new(slice: &'a mut [T]) -> Self {
-        Self { start: slice.as_mut_ptr(), length: slice.len(), borrow: PhantomData }
     }
+}
 
-    /// # Safety
-    /// No two parts in use at the same time may overlap.
-    #[inline(always)]
-    pub unsafe fn part(&self, offset: usize, length: usize) -> &'a mut [T] {
-        assert!(offset + length <= self.length);
-        // SAFETY: the range lies in the borrowed slice, and the caller has it to itself.
-        unsafe { std::slice::from_raw_parts_mut(self.start.add(offset), length) }
+fn help() {
+    let mut seen = 0;
+    loop {
+        wait_until(|| OPENED.load(SeqCst) != seen, thread::park);
+        seen = OPENED.load(SeqCst);
+        JOINED.fetch_add(1, SeqCst);
+        // SAFETY: a job's caller closes it and then waits for `JOINED` to be zero. We were counted
+        // before we saw the job open, so it outlives our use of it.
+        if let Some(job) = unsafe { OPEN.load(SeqCst).as_ref() } {
+            job.run();
+        }
+        JOINED.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Spins for a while, and then calls `rest` between looks.
+fn wait_until(done: impl Fn() -> bool, rest: impl Fn()) {
+    let began = Instant::now();
+    while !done() {
+        if began.elapsed() < ALERT { spin_loop() } else { rest() }
     }
 }

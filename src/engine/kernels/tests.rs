@@ -202,3 +202,24 @@ fn norm_and_gate_match_their_formulas() {
         assert_close(&swiglu(set, &gates, &values, 50), &expected, 1e-6, set.name());
     }
 }
+
+#[test]
+fn shared_work_is_done_exactly_once_whoever_else_is_calling() {
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| {
+                for rows in 0..300 {
+                    let mut counts = vec![0; rows * 3];
+                    share::share_rows(&mut counts, 3, |row, counts| counts[row % 3] += row + 1);
+                    assert!(counts.into_iter().filter(|&count| count > 0).eq(1..=rows));
+                }
+            });
+        }
+    });
+}
+
+#[test]
+#[should_panic]
+fn a_panic_on_any_thread_reaches_the_caller() {
+    share::share(100, |range| assert!(!range.contains(&99)));
+}

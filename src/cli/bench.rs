@@ -1,0 +1,44 @@
+//! `bench`: this machine's speed on a model.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Settings;
+use super::settings::within;
+use crate::engine::{MAX_CONTEXT, bench};
+use crate::store::Store;
+use crate::text::printable;
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The length of the timed prompt; passes are timed after it
+    #[arg(long, value_name = "N", default_value_t = 512, value_parser = prompt_tokens)]
+    prompt_tokens: usize,
+    /// Print the figures as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn prompt_tokens(text: &str) -> Result<usize> {
+    within(text, "a whole number", 1..=MAX_CONTEXT)
+}
+
+pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let (store, host) = (Store::from_env(settings.offline)?, settings.host());
+    let model = match &settings.model {
+        Some(wanted) => Some(wanted.obtain(&store, &host)?),
+        None => store.find(bench::HEADLINE_MODEL)?,
+    };
+    let report = match model {
+        Some(model) => bench::of_file(&model.name, &model.path, args.prompt_tokens, &host)?,
+        None => bench::of_random_weights(args.prompt_tokens, &host)?,
+    };
+    if args.json {
+        ui::print_json(&report);
+    } else {
+        ui::print(&printable(&report.to_string()));
+    }
+    Ok(ExitCode::SUCCESS)
+}

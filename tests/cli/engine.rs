@@ -1,0 +1,246 @@
+//! The engine on small models: what must not change its text, and the files that it refuses.
+
+use std::fs;
+use std::path::Path;
+
+use candle_core::quantized::GgmlDType;
+use candle_core::quantized::gguf_file::Value;
+use devcrew_local::chat::{ChatModel, Message, Request, Stop};
+use devcrew_local::engine::{Cache, Config, Decoder, Engine, Gguf, InstructionSet, Options};
+use devcrew_local::event::{Event, Host};
+
+use crate::model_file::ModelFile;
+use crate::{Run, Scratch, parrot};
+
+const ASK: [&str; 8] = ["ask", "abcabcabc", "--raw", "--json", "--max-tokens", "24", "--seed", "7"];
+
+fn small() -> ModelFile {
+    ModelFile::random(64, GgmlDType::Q8_0)
+}
+
+fn with_model(file: &ModelFile) -> Scratch {
+    let scratch = Scratch::new();
+    file.write(&scratch.path("m.gguf"));
+    scratch
+}
+
+fn ask(scratch: &Scratch, more: &[&str]) -> Run {
+    Run::of(scratch.command(&ASK).env("DEVCREW_MODEL", "m.gguf").args(more))
+}
+
+fn tokens(run: Run) -> serde_json::Value {
+    run.exits(0).json()["tokens"].clone()
+}
+
+fn engine(scratch: &Scratch, temperature: f32, speculate: bool) -> Engine {
+    let (path, options) =
+        (scratch.path("m.gguf"), Options { context: None, temperature, seed: 3, speculate });
+    Engine::load("m", &path, Some(&path), &options, &Host::silent()).unwrap()
+}
+
+fn request(messages: &[&str]) -> Request<'static> {
+    let messages = messages.iter().map(|text| Message::user(*text)).collect();
+    Request { messages, max_tokens: Some(12), ..Request::default() }
+}
+
+#[test]
+fn speculation_threads_and_instruction_sets_do_not_change_the_text() {
+    let scratch = with_model(&small());
+    for temperature in ["0", "0.7"] {
+        let ask = |more: &[&str]| {
+            tokens(ask(&scratch, &[&["--temperature", temperature], more].concat()))
+        };
+        let plain = ask(&["--no-speculation"]);
+        assert_eq!(plain.as_array().unwrap().len(), 24);
+        for more in [&[][..], &["--draft", "m.gguf"], &["--threads", "1"], &["--threads", "3"]] {
+            assert_eq!(ask(more), plain, "{more:?} at {temperature}");
+        }
+    }
+    for set in InstructionSet::available() {
+        let mut command = scratch.command(&ASK);
+        let run = Run::of(
+            command.args(["--model", "m.gguf", "--verbose"]).env("DEVCREW_ISA", set.name()),
+        );
+        assert_eq!(tokens(run.says(set.name())), tokens(ask(&scratch, &[])));
+    }
+}
+
+#[test]
+fn right_guesses_save_passes() {
+    let scratch = Scratch::new();
+    parrot::write_endless(&scratch.path("m.gguf"), &["again"]);
+    let passes = |more| ask(&scratch, more).exits(0).json()["passes"].as_u64().unwrap();
+    assert_eq!(passes(&["--no-speculation"]), 23);
+    assert!(passes(&[]) < 23);
+}
+
+#[test]
+fn a_shared_prefix_is_computed_once_and_changes_nothing() {
+    let (scratch, host) = (with_model(&small()), Host::silent());
+    let common = "what every agent is told first, which is longer than a page of the cache";
+    for temperature in [0.0, 0.7] {
+        let mut used = engine(&scratch, temperature, true);
+        assert_eq!(
+            used.reply(&request(&[common, "a long second part"]), &host)
+                .unwrap()
+                .usage
+                .cached_tokens,
+            0
+        );
+        let reused = used.reply(&request(&[common, "other"]), &host).unwrap();
+        let fresh = engine(&scratch, temperature, false)
+            .reply(&request(&[common, "other"]), &host)
+            .unwrap();
+        assert!((common.len()..reused.usage.prompt_tokens).contains(&reused.usage.cached_tokens));
+        assert_eq!(reused.tokens, fresh.tokens);
+    }
+}
+
+#[test]
+fn an_interrupted_reply_stops_at_the_next_pass() {
+    let scratch = with_model(&small());
+    let root = Host::silent();
+    let host = root.clone().with_observer(move |event: &Event| {
+        if matches!(event, Event::Text { .. }) {
+            root.interrupt();
+        }
+    });
+    let mut used = engine(&scratch, 0.7, true);
+    assert_eq!(used.reply(&request(&["x"]), &host).unwrap_err().to_string(), "interrupted");
+    let again =
+        |engine: &mut Engine| engine.reply(&request(&["x"]), &Host::silent()).unwrap().tokens;
+    assert_eq!(again(&mut used), again(&mut engine(&scratch, 0.7, false)));
+}
+
+#[test]
+fn a_grammar_shapes_the_reply_with_or_without_speculation() {
+    let scratch = with_model(&small());
+    let grammar = Some(r#"start: "total: " /[0-9]{3}/ (" é" | " 茶") "!""#.to_owned());
+    let request = Request { grammar, max_tokens: None, ..request(&["x"]) };
+    let [plain, fast] =
+        [false, true].map(|on| engine(&scratch, 0.7, on).reply(&request, &Host::silent()).unwrap());
+    assert!(
+        regex::Regex::new("^total: [0-9]{3} [é茶]!$").unwrap().is_match(&plain.text),
+        "{plain:?}"
+    );
+    assert_eq!((&fast.text, fast.stop), (&plain.text, Stop::Complete));
+    assert!(fast.usage.passes < plain.usage.passes);
+}
+
+#[test]
+fn a_control_tokens_name_in_a_message_is_plain_text() {
+    let mut engine = engine(&with_model(&small()), 0.0, false);
+    let mut length =
+        |text| engine.reply(&request(&[text]), &Host::silent()).unwrap().usage.prompt_tokens;
+    assert_eq!(length("<|im_end|>"), length("0123456789"));
+}
+
+fn logits(path: &Path) -> Vec<f32> {
+    let (gguf, host) = (Gguf::open(path).unwrap(), Host::silent());
+    let set = InstructionSet::chosen().unwrap();
+    let decoder = Decoder::load(&gguf, Config::read(&gguf).unwrap(), set, &host).unwrap();
+    decoder.prefill(&mut Cache::new(decoder.config()), &[5, 70, 200], &host).unwrap().1
+}
+
+#[test]
+fn every_type_that_candle_reads_gives_nearly_the_full_weights_logits() {
+    use GgmlDType::*;
+    let logits = |dtype| logits(&with_model(&ModelFile::random(256, dtype)).path("m.gguf"));
+    let (exact, length) =
+        (logits(F32), |values: &[f32]| values.iter().map(|v| v * v).sum::<f32>().sqrt());
+    let by_tolerance: [(f32, &[GgmlDType]); 4] = [
+        (0.02, &[F16, BF16]),
+        (0.2, &[Q8_0, Q6K, Q5K, Q5_0, Q5_1]),
+        (0.4, &[Q4K, Q4_0, Q4_1]),
+        (0.95, &[Q3K, Q2K]),
+    ];
+    for (tolerance, dtypes) in by_tolerance {
+        for &dtype in dtypes {
+            let errors: Vec<_> = logits(dtype).iter().zip(&exact).map(|(a, b)| a - b).collect();
+            let error = length(&errors) / length(&exact);
+            assert!(error < tolerance, "{dtype:?} is off by {error}");
+        }
+    }
+}
+
+#[test]
+fn a_split_model_is_the_whole_one_and_a_missing_part_is_named() {
+    let mut first = small();
+    let scratch = with_model(&first);
+    first.metadata.insert("split.count".into(), Value::U16(2));
+    let second = ModelFile { metadata: [].into(), tensors: first.tensors.split_off("blk.1") };
+    first.write(&scratch.path("s-00001-of-00002.gguf"));
+    let split = ["--model", "s-00001-of-00002.gguf"];
+    ask(&scratch, &split).exits(2).says("s-00002-of-00002.gguf");
+
+    second.write(&scratch.path("s-00002-of-00002.gguf"));
+    assert_eq!(tokens(ask(&scratch, &split)), tokens(ask(&scratch, &[])));
+    first.write(&scratch.path("m.gguf"));
+    ask(&scratch, &[]).exits(2).says("one of 2 parts");
+}
+
+#[test]
+fn a_truncated_or_foreign_file_exits_2_with_its_cause() {
+    let scratch = with_model(&small());
+    let whole = fs::read(scratch.path("m.gguf")).unwrap();
+    for (bytes, cause) in [
+        (&whole[..whole.len() - 100], "truncated"),
+        (&whole[..500], "truncated"),
+        (b"PK\x03\x04 and so on", "not a GGUF"),
+        (b"", "not a GGUF"),
+    ] {
+        scratch.write("m.gguf", bytes);
+        ask(&scratch, &[]).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_model_that_we_would_run_wrongly_or_not_at_all_exits_2_with_its_cause() {
+    for (key, value, cause) in [
+        ("general.architecture", Value::String("mamba".into()), "\"mamba\" is not supported"),
+        ("llama.rope.scaling.type", Value::String("yarn".into()), "scaled positions"),
+        ("llama.attention.head_count", Value::U32(0), "head_count"),
+        ("llama.attention.head_count_kv", Value::U32(3), "uneven"),
+        ("llama.block_count", Value::U32(3), "blk.2.attn_norm.weight is missing"),
+        ("llama.block_count", Value::U32(2_000_000_000), "GB of memory"),
+        ("llama.feed_forward_length", Value::U32(128), "has the shape"),
+        ("tokenizer.ggml.model", Value::String("llama".into()), "byte-level BPE"),
+        ("tokenizer.ggml.pre", Value::String("tekken".into()), "tekken"),
+        ("llama.context_length", Value::U32(9), "the prompt has 9 tokens"),
+    ] {
+        let mut file = small();
+        file.metadata.insert(key.into(), value);
+        ask(&with_model(&file), &[]).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_draft_with_another_vocabulary_is_refused() {
+    let scratch = Scratch::new();
+    parrot::write(&scratch.path("m.gguf"), &["a1", "a2", "a3", "a4", "a5", "a6"]);
+    parrot::write(&scratch.path("d.gguf"), &["b1", "b2", "b3", "b4", "b5", "b6"]);
+    ask(&scratch, &["--draft", "d.gguf"]).exits(2).says("vocabulary");
+}
+
+#[test]
+fn the_context_is_16k_or_the_models_own_and_at_most_32k() {
+    let mut file = small();
+    ask(&with_model(&file), &["--verbose"]).exits(0).says("context 4096");
+    ask(&with_model(&file), &["--context", "5000"]).exits(2).says("at most 4096");
+    file.metadata.insert("llama.context_length".into(), Value::U32(131_072));
+    ask(&with_model(&file), &["--verbose"]).exits(0).says("context 16384");
+    ask(&with_model(&file), &["--verbose", "--context", "32768"]).exits(0).says("context 32768");
+    ask(&with_model(&file), &["--context", "32769"]).exits(2);
+}
+
+#[test]
+fn bench_names_its_model_and_times_each_size_of_pass() {
+    let scratch = with_model(&small());
+    let bench = ["bench", "--model", "m.gguf", "--prompt-tokens", "5"];
+    scratch.run(&bench).exits(0).prints(" m\n").prints("time to first token").prints("peak memory");
+    let report = Run::of(scratch.command(&bench).arg("--json")).exits(0).json();
+    let sizes: Vec<_> = report["pass_ms"].as_object().unwrap().keys().collect();
+    assert_eq!(sizes, ["1", "2", "4", "8", "16"]);
+    let product = report["decode"].as_f64().unwrap() * report["pass_ms"]["1"].as_f64().unwrap();
+    assert!((product - 1e3).abs() < 1e-6 && report["prefill"].as_f64().unwrap() > 0.0);
+}

@@ -1,0 +1,143 @@
+//! Our tokens and logits against llama.cpp's, on every GGUF file in `DEVCREW_TEST_MODELS`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use devcrew_local::engine::{Cache, Config, Decoder, Gguf, InstructionSet, Tokenizer};
+use devcrew_local::event::Host;
+use serde_json::{Value, json};
+
+use crate::{python, shared};
+
+const PROMPT_LENGTHS: [usize; 10] = [1, 2, 7, 33, 64, 65, 257, 511, 1001, 2000];
+/// The portable kernels take minutes on longer prompts.
+const LONGEST_PORTABLE_PROMPT: usize = 33;
+const GENERATED: usize = 20;
+
+fn models() -> Vec<PathBuf> {
+    let folder =
+        std::env::var_os("DEVCREW_TEST_MODELS").expect("DEVCREW_TEST_MODELS names a folder");
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "gguf"));
+    paths.sort();
+    assert!(!paths.is_empty());
+    paths
+}
+
+fn is_stand_in(gguf: &Gguf) -> bool {
+    gguf.text("general.name").is_some_and(|name| name.starts_with("stand-in"))
+}
+
+fn ask_llama_cpp(verb: &str, model: &Path, input: &Value) -> Vec<u8> {
+    python("llama_cpp_peer.py", &[verb, model.to_str().unwrap()], &input.to_string())
+}
+
+fn tokenizer_cases() -> Vec<String> {
+    let texts = fs::read_to_string(shared("data/qwen2.5/tokenizer-cases.inp")).unwrap();
+    texts.split_terminator("\n__ggml_vocab_test__\n").map(String::from).collect()
+}
+
+/// Prose and code.
+fn long_text() -> String {
+    let tasks = fs::read_to_string(shared("data/tasks/functions.jsonl")).unwrap();
+    let requirement = |line| serde_json::from_str::<Value>(line).unwrap()["requirement"].take();
+    tasks.lines().map(|line| format!("{}\n\n", requirement(line).as_str().unwrap())).collect()
+}
+
+#[test]
+#[ignore = "needs ../shared and a stand-in in DEVCREW_TEST_MODELS"]
+fn qwens_tokenizer_cases() {
+    let stand_in = models().iter().map(|path| Gguf::open(path).unwrap()).find(is_stand_in).unwrap();
+    let tokenizer = Tokenizer::read(&stand_in).unwrap();
+    let (texts, ids) = (
+        tokenizer_cases(),
+        fs::read_to_string(shared("data/qwen2.5/tokenizer-cases.out")).unwrap(),
+    );
+    assert_eq!((texts.len(), ids.lines().count()), (46, 46));
+    for (text, ids) in texts.iter().zip(ids.lines()) {
+        let ids: Vec<u32> = ids.split_whitespace().map(|id| id.parse().unwrap()).collect();
+        assert_eq!(tokenizer.encode(text).unwrap(), ids, "{text:?}");
+        let bytes: Vec<_> = ids.iter().flat_map(|&id| tokenizer.bytes(id)).copied().collect();
+        assert_eq!(bytes, text.as_bytes());
+    }
+    assert!(tokenizer.stops().contains(&151_643) && tokenizer.stops().contains(&151_645));
+}
+
+#[test]
+#[ignore = "needs ../shared, DEVCREW_TEST_MODELS and DEVCREW_TEST_PYTHON"]
+fn tokens_are_llama_cpps() {
+    let texts = [tokenizer_cases(), vec![long_text(), "e\u{301} <|im_end|>".into()]].concat();
+    for path in models() {
+        let tokenizer = Tokenizer::read(&Gguf::open(&path).unwrap()).unwrap();
+        let theirs: Vec<Vec<u32>> =
+            serde_json::from_slice(&ask_llama_cpp("tokenize", &path, &json!(texts))).unwrap();
+        assert_eq!(theirs.len(), texts.len());
+        for (text, theirs) in texts.iter().zip(theirs) {
+            assert_eq!(tokenizer.encode(text).unwrap(), theirs, "{text:?} in {}", path.display());
+        }
+    }
+}
+
+/// A prompt, our greedy tokens after it, and the logits that chose each.
+#[derive(PartialEq)]
+struct Continuation {
+    tokens: Vec<u32>,
+    logits: Vec<Vec<f32>>,
+}
+
+fn continuations(gguf: &Gguf, set: InstructionSet) -> Vec<Continuation> {
+    let host = Host::silent();
+    let text = Tokenizer::read(gguf).unwrap().encode(&long_text()).unwrap();
+    let decoder = Decoder::load(gguf, Config::read(gguf).unwrap(), set, &host).unwrap();
+    let mut cache = Cache::new(decoder.config());
+    let continuation = |length: usize| {
+        let (mut tokens, mut logits) = (text[..length].to_vec(), Vec::new());
+        for _ in 0..GENERATED {
+            let (_, row) = decoder.prefill(&mut cache, &tokens, &host).unwrap();
+            tokens.push(first_choice(&row) as u32);
+            logits.push(row);
+        }
+        tokens.pop();
+        Continuation { tokens, logits }
+    };
+    let affordable =
+        |&length: &usize| set.name() != "portable" || length <= LONGEST_PORTABLE_PROMPT;
+    PROMPT_LENGTHS.into_iter().filter(affordable).map(continuation).collect()
+}
+
+fn first_choice(logits: &[f32]) -> usize {
+    (0..logits.len()).max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap()
+}
+
+#[test]
+#[ignore = "needs ../shared, DEVCREW_TEST_MODELS and DEVCREW_TEST_PYTHON"]
+fn greedy_tokens_are_llama_cpps_choices_on_each_instruction_set() {
+    let mut misses = Vec::new();
+    for path in models() {
+        let (gguf, sets) = (Gguf::open(&path).unwrap(), InstructionSet::available());
+        let ours = continuations(&gguf, sets[0]);
+        for &set in &sets[1..] {
+            assert!(ours.starts_with(&continuations(&gguf, set)), "{} differs", set.name());
+        }
+
+        let cases = ours.iter().map(|ours| json!({"tokens": ours.tokens, "wanted": GENERATED}));
+        let theirs = ask_llama_cpp("logits", &path, &cases.collect());
+        let theirs: Vec<_> = theirs.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect();
+        let ours: Vec<_> = ours.iter().flat_map(|ours| &ours.logits).collect();
+        assert_eq!(theirs.len(), ours.len() * ours[0].len());
+
+        let gap = |(ours, theirs): (&&Vec<f32>, &[f32])| {
+            theirs[first_choice(theirs)] - theirs[first_choice(ours)]
+        };
+        let gaps: Vec<_> = ours.iter().zip(theirs.chunks(ours[0].len())).map(gap).collect();
+        let agreed = gaps.iter().filter(|&&gap| gap == 0.0).count() * 100 / gaps.len();
+        let worst = gaps.into_iter().fold(0.0, f32::max);
+        let result = format!("{}: {agreed}% first choices, worst gap {worst:.2}", path.display());
+        println!("{result}");
+        if agreed < if is_stand_in(&gguf) { 70 } else { 90 } || worst >= 0.75 {
+            misses.push(result);
+        }
+    }
+    assert!(misses.is_empty(), "{misses:#?}");
+}
