@@ -5,7 +5,6 @@ const { writeSync } = require('node:fs');
 const { inspect } = require('node:util');
 
 const counts = { passed: 0, failed: 0, skipped: 0 };
-const failures = [];
 
 process.exit = (status = 0) => {
   process.exitCode = 1;
@@ -17,13 +16,13 @@ process.exit = (status = 0) => {
 
 process.on('exit', () => {
   const { passed, failed, skipped } = counts;
-  writeSync(2, `${failures.join('')}\ntests: ${passed} passed, ${failed} failed, ${skipped} skipped\n`);
+  writeSync(2, `\ntests: ${passed} passed, ${failed} failed, ${skipped} skipped\n`);
 });
 
 module.exports = async function* report(events) {
   for await (const { type, data } of events) {
     if (type === 'test:diagnostic' && /^(Error|Warning):/.test(data.message)) {
-      failures.push(`${data.message}\n`);
+      writeSync(2, `${data.message}\n`);
     }
     if (type !== 'test:pass' && type !== 'test:fail') continue;
     const { error, type: kind } = data.details;
@@ -34,7 +33,7 @@ module.exports = async function* report(events) {
     } else if (error.failureType !== 'subtestsFailed') {
       counts.failed += 1;
       const cause = error.cause ?? error;
-      failures.push(`FAILED ${data.name}\n${cause.stack ?? inspect(cause)}\n`);
+      writeSync(2, `FAILED ${data.name}\n${cause.stack ?? inspect(cause)}\n`);
     }
   }
 };

@@ -72,7 +72,6 @@ impl Run<'_> {
 
         let status = match (&ran.ending, kind) {
             (Ending::NotRun(_), _) => Status::NotRun(format!("a check {}", ran.ending)),
-            (&NOT_FOUND, _) => self.missing_toolchain(kind, language).unwrap_or(Status::Failed),
             (Ending::Exited(0), Kind::Tests) => match tests_passed {
                 Some(1..) => Status::Passed,
                 Some(0) => Status::Empty,
@@ -83,7 +82,7 @@ impl Run<'_> {
             },
             (Ending::Exited(0), Kind::User) if ran_nothing(&output) => Status::Empty,
             (Ending::Exited(0), _) => Status::Passed,
-            _ => Status::Failed,
+            _ => self.obstacle(&ran.ending, kind, language)?.unwrap_or(Status::Failed),
         };
         let passed = status == Status::Passed;
         if !passed && (output.is_empty() || !matches!(ran.ending, Ending::Exited(_))) {
@@ -105,15 +104,31 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Whether a program was not found for want of a toolchain, and not by the project's fault.
-    fn missing_toolchain(&self, kind: Kind, language: Option<&Language>) -> Option<Status> {
-        match language.filter(|_| kind == Kind::Syntax) {
-            Some(Language { program, install, .. }) => Some(Status::NotRun(format!(
-                "{program} was not found, so the code was not checked; install {install}"
-            ))),
-            None => (self.checks.iter().map(|check| check.status.clone()))
-                .find(|status| matches!(status, Status::NotRun(_))),
+    /// Whether a command failed for want of a working toolchain, and not by the project's fault.
+    fn obstacle(
+        &self,
+        ending: &Ending,
+        kind: Kind,
+        language: Option<&Language>,
+    ) -> Result<Option<Status>> {
+        let mut earlier = self.checks.iter().map(|check| &check.status);
+        let Some(language) = language.filter(|_| kind == Kind::Syntax) else {
+            let known = earlier.find(|status| matches!(status, Status::NotRun(_)));
+            return Ok(known.filter(|_| *ending == NOT_FOUND).cloned());
+        };
+        // A working toolchain finds no fault in an empty file.
+        let command = language.syntax_command("/dev/null");
+        let trial = self.sandbox.run_with(&command, language::HELPERS, self.host)?;
+        let Language { program, install, .. } = language;
+        Ok(match trial.ending {
+            Ending::Exited(0) | Ending::NotRun(_) => None,
+            NOT_FOUND => Some(format!("{program} was not found; install {install}")),
+            _ => Some(format!(
+                "{program} {} on an empty file; see why with `devcrew-local sandbox --dir . -- {program}`",
+                trial.ending
+            )),
         }
+        .map(Status::NotRun))
     }
 
     fn remove_caches(&self, workspace: &Workspace) {

@@ -173,3 +173,20 @@ fn without_confinement_nothing_runs_and_nothing_is_claimed() {
     expect(&report, Unverified, "use a terminal");
     assert!(report.failure().is_none() && !workspace.is_file("ran"));
 }
+
+#[test]
+fn a_missing_or_broken_toolchain_is_not_the_projects_fault() {
+    for (program, words) in [("absent-python", "install Python 3"), ("/bin/false", "empty file")] {
+        let table = include_str!("languages.yaml").replace("python3", program);
+        let languages: Vec<Language> = serde_saphyr::from_str(&table).unwrap();
+        let source = ("calc.py", &languages.leak()[0]);
+        let (_folder, workspace) = project(&[("calc.py", ADD)]);
+        let (sandbox, host) = (&Sandbox::new(&workspace, Limits::default()), &Host::silent());
+        let mut run = Run { sandbox, host, sources: &[], checks: Vec::new() };
+        run.check(Kind::Syntax, source.1.syntax_command(source.0), Some(source)).unwrap();
+        run.check(Kind::User, "absent-python calc.py".into(), None).unwrap();
+        let report = Report::new(Vec::new(), run.checks);
+        expect(&report, Unverified, words);
+        assert_eq!(report.failure(), None);
+    }
+}

@@ -66,7 +66,9 @@ fn writes_make_folders_and_leave_only_the_file() {
 #[test]
 fn a_huge_file_is_refused() {
     let (_outside, workspace) = project();
-    fs::File::create(workspace.root().join("huge")).unwrap().set_len(1 << 30).unwrap();
+    let huge = "a".repeat(text::MAX_BYTES + 1);
+    assert!(workspace.write("huge", &huge).is_err());
+    fs::write(workspace.root().join("huge"), huge).unwrap();
     assert!(format!("{:#}", workspace.read("huge").unwrap_err()).contains("larger"));
 }
 

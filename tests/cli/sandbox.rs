@@ -72,6 +72,8 @@ fn toolchains_on_the_path_are_readable_and_what_is_near_them_is_not() {
     let programs =
         ["bin/node", ".local/bin/go", ".cargo/bin/cargo", ".nvm/v1/bin/npm", "py/bin/python3"];
     let needed = [
+        "../.python-version",
+        "py/ssl/openssl.cnf",
         ".nvm/v1/lib/a",
         "py/lib/a",
         ".pyenv/shims/a",

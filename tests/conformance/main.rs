@@ -8,6 +8,8 @@ mod hub;
 mod llama_cpp;
 mod replies;
 mod template;
+#[cfg(target_os = "linux")]
+mod toolchains;
 
 use std::path::{Path, PathBuf};
 

@@ -27,6 +27,7 @@ const FIXED: &[(&str, &str)] = &[
     ("PYTHONUNBUFFERED", "1"),
     ("PYTHONDONTWRITEBYTECODE", "1"),
     ("PYTHONHASHSEED", "0"),
+    ("GIT_CONFIG_NOSYSTEM", "1"),
     ("CARGO_NET_OFFLINE", "true"),
     ("RUSTUP_AUTO_INSTALL", "0"),
     ("GOTOOLCHAIN", "local"),

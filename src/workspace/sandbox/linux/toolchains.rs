@@ -9,10 +9,13 @@ const PROGRAMS: &str = "python3 python node npm npx tsc deno bun go rustc cargo 
 
 /// What an installation needs beside its `bin`. Not `etc` or dot files: they hold registry tokens.
 const INSTALLATION: &str = "bin lib lib64 libexec include share pyvenv.cfg conf \
-    x86_64-conda* aarch64-conda* Cellar opt";
+    ssl/openssl.cnf etc/openssl@3/openssl.cnf x86_64-conda* aarch64-conda* Cellar opt";
 const GO_ROOT: &str = "src pkg go.env VERSION";
 /// What the `shims` of pyenv and its like need beside them.
 const VERSION_MANAGER: &str = "bin libexec plugins pyenv.d rbenv.d version versions";
+/// Toolchains look for these above the project, and fail on one that they can see but not read.
+const SETTINGS_ABOVE: &str =
+    ".python-version .node-version rust-toolchain rust-toolchain.toml package.json";
 const RUSTUP: &str = "toolchains settings.toml";
 
 pub fn readable(
@@ -59,6 +62,8 @@ pub fn readable(
             found.extend(entries(prefix, GO_ROOT));
         }
     }
+    let above = project.ancestors().skip(1).flat_map(|folder| entries(folder, SETTINGS_ABOVE));
+    found.extend(above.filter(|file| file.symlink_metadata().is_ok_and(|it| it.is_file())));
     found.extend(rustup.into_iter().flat_map(|rustup| entries(rustup, RUSTUP)));
     found.extend(home.iter().flat_map(|home| entries(&home.join(".local/lib"), "python*")));
 
