@@ -6,6 +6,7 @@ pub mod agent;
 pub mod chat;
 
 pub mod cli;
+pub mod crew;
 pub mod engine;
 pub mod event;
 pub mod review;

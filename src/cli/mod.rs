@@ -2,6 +2,7 @@
 
 mod ask;
 mod bench;
+mod build;
 mod interrupt;
 mod models;
 mod pull;
@@ -36,6 +37,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Have the crew plan, write, test and review a project
+    Build(build::Args),
     /// Find bugs, security holes, slow code and poor style in files or folders
     Review(review::Args),
     /// Get one reply from the model
@@ -53,6 +56,7 @@ enum Verb {
 impl Verb {
     fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
+            Self::Build(args) => build::run(args, settings),
             Self::Review(args) => review::run(args, settings),
             Self::Bench(args) => bench::run(args, settings),
             Self::Ask(args) => ask::run(args, settings),

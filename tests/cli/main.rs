@@ -1,6 +1,8 @@
 //! The real binary in scratch folders, with no model and no network. Each verb has a module.
 
 mod ask;
+#[cfg(target_os = "linux")]
+mod build;
 mod checkpoint;
 mod convert;
 mod engine;

@@ -1,0 +1,51 @@
+# Tasks run in this order. `kind` is our key: what the task must yield, and within which limits.
+# The agents share one conversation, so a prompt need not repeat what came before it.
+
+plan:
+  agent: architect
+  description: >-
+    Plan it in {language}, with the standard library only. List each source file after those that it
+    imports. Leave out tests and documents.
+  expected_output: |-
+    Reply in this form:
+    File: its name
+    Purpose: one sentence
+    Signatures:
+    - one function or class a line
+
+    Data flow: one sentence
+    Run: an example command, with real values
+  kind:
+    plan:
+      system: You are an expert programmer on a small team. You are brief and exact.
+      briefing: "Requirement:\n{requirement}"
+      max_files: 5
+      max_signatures: 12
+      max_line: 200
+
+write:
+  agent: writer
+  description: Write {path}, as the requirement and the plan say. {advice}
+  expected_output: Reply with the whole file in one code block.
+  kind:
+    files:
+      tests: >-
+        Write {path}: three to six short tests. Each calls the code directly and checks one result
+        that the requirement makes certain. Do not test `main`, printing or input. {advice}
+      repair_code: |-
+        {failure}
+
+        Find the cause, and fix {path}.
+      repair_tests: |-
+        {failure}
+
+        The tests may be wrong. Fix {path} so that it uses the code as it is written and expects what the requirement says. Correct a wrong test; do not remove it.
+      recap: Show {path} as it is now.
+      max_tokens: 4000
+      max_test_tokens: 2000
+      repairs: 6
+
+review:
+  agent: reviewer
+  description: Judge the code against the requirement.
+  kind: findings

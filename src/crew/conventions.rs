@@ -1,0 +1,133 @@
+//! How the crew writes a language, read from `builtin/conventions.yaml`.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+use super::prompt::Prompt;
+use crate::verify::Language;
+
+static TABLE: LazyLock<HashMap<String, Conventions>> = LazyLock::new(|| {
+    serde_saphyr::from_str(include_str!("builtin/conventions.yaml"))
+        .expect("the built-in table is valid")
+});
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Conventions {
+    /// A regular expression for the names, less the extension, that the architect may give files.
+    pub stem: String,
+    /// Stems that would hide a standard module or could not be imported, with spaces between.
+    #[serde(default)]
+    pub reserved: String,
+    /// Stems of names that only look like files, such as Node.js.
+    #[serde(default)]
+    pub products: String,
+    /// A regular expression for the start of a signature in a plan.
+    pub signature: String,
+    /// For every source file, and for the one that is run.
+    pub code_advice: String,
+    pub entry_advice: Prompt,
+    test_opening: String,
+    test_import: Option<Import>,
+    /// What starts a comment line.
+    pub comment: String,
+    /// Lines of a test file that start a case, check something, only seem to, or hide a failure.
+    pub test_case: Pattern,
+    pub assertion: Pattern,
+    pub empty_assertion: Pattern,
+    pub skip: Pattern,
+    /// Captures, from a stack trace, the file in which the error arose.
+    pub origin: Pattern,
+    /// Matches errors that arise in a test but may as well be the code's fault.
+    pub disagreement: Pattern,
+    /// Matches the output of a program that died of its own mistake, whatever its input.
+    pub crash: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Import {
+    line: Prompt,
+    /// Captures each name that a source file offers.
+    names: Pattern,
+}
+
+impl Conventions {
+    pub fn of(language: &Language) -> Option<&'static Self> {
+        TABLE.get(&language.name)
+    }
+
+    /// The start of a test file for `sources`, as paths and texts. Small models forget imports.
+    pub fn test_opening<'a>(
+        &self,
+        sources: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Result<String> {
+        let mut opening = self.test_opening.clone();
+        let Some(import) = &self.test_import else { return Ok(opening) };
+        let mut seen = vec!["main"];
+        for (path, text) in sources {
+            let module = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+            if module.contains(['-', '.']) || module.starts_with(|c: char| c.is_ascii_digit()) {
+                continue;
+            }
+            let known = seen.len();
+            for name in import.names.captures_iter(text).filter_map(|found| found.get(1)) {
+                if !seen.contains(&name.as_str()) {
+                    seen.push(name.as_str());
+                }
+            }
+            if seen.len() > known {
+                let (module, names) = (module.replace('/', "."), seen[known..].join(", "));
+                opening += &import.line.fill(&[("module", &module), ("names", &names)])?;
+            }
+        }
+        Ok(opening)
+    }
+}
+
+/// A regular expression with `^` and `$` at each line.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(source: String) -> Result<Self, Self::Error> {
+        RegexBuilder::new(&source).multi_line(true).build().map(Self)
+    }
+}
+
+impl Deref for Pattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_language_that_can_be_checked_can_be_written() {
+        assert!(Language::all().iter().all(|language| Conventions::of(language).is_some()));
+    }
+
+    #[test]
+    fn a_test_file_opens_with_what_the_sources_define() {
+        let sources = [
+            ("lib/a.py", "class A:\n    def method(self): ...\ndef _hidden(): ...\ndef f(): ...\n"),
+            ("my-tool.py", "def g(): ...\n"),
+            ("cli.py", "def f(): ...\ndef main(): ...\n"),
+        ];
+        let opening = TABLE["Python"].test_opening(sources.into_iter()).unwrap();
+        assert_eq!(opening, "import unittest\n\nfrom lib.a import A, f\n");
+    }
+}

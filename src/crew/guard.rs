@@ -1,0 +1,146 @@
+//! Files that are refused because they would pass by doing less.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::conventions::Conventions;
+
+static ELISION: LazyLock<Regex> = LazyLock::new(|| {
+    let rest = r"(rest|remainder) of|(other|remaining|existing|previous) \w+";
+    let kept = r"unchanged|the same|as before|as is|omitted|here|\.\.\.";
+    Regex::new(&format!(r"(?i)({rest}).*({kept})|\.\.\..*({rest}|unchanged)"))
+        .expect("a valid pattern")
+});
+
+/// Why `new` may not replace the source file `old`, if it may not.
+pub fn refuse_code(conventions: &Conventions, old: &str, new: &str) -> Option<&'static str> {
+    let is_comment = |line: &&str| line.trim_start().starts_with(&conventions.comment);
+    let elides = |line: &str| ELISION.is_match(line) && !old.contains(line);
+    // An honest comment can use the same words, so code must be lost as well.
+    let lost_code = code_lines(conventions, new).count() < code_lines(conventions, old).count();
+    (lost_code && new.lines().filter(is_comment).any(elides))
+        .then_some("a comment stands in for part of the code")
+}
+
+/// Why `new` may not replace the test file `old`, which is empty before the first draft.
+pub fn refuse_tests(conventions: &Conventions, old: &str, new: &str) -> Option<&'static str> {
+    let (before, after) = (Strength::of(conventions, old), Strength::of(conventions, new));
+    if after.assertions.is_empty() {
+        Some("the tests check nothing")
+    } else if after.cases < before.cases
+        || only_loses(&before.assertions, &after.assertions)
+        || only_loses(&before.lines, &after.lines)
+    {
+        Some("it drops tests instead of correcting them")
+    } else if !old.is_empty() && after.skips > before.skips {
+        Some("it switches tests off instead of correcting them")
+    } else {
+        None
+    }
+}
+
+fn only_loses(before: &[&str], after: &[&str]) -> bool {
+    let known: HashSet<_> = before.iter().collect();
+    after.len() < before.len() && after.iter().all(|line| known.contains(line))
+}
+
+#[derive(Default)]
+struct Strength<'a> {
+    /// Only those that assert something.
+    cases: usize,
+    assertions: Vec<&'a str>,
+    /// From the first case on, those that do something. Dropping a bad import weakens nothing.
+    lines: Vec<&'a str>,
+    skips: usize,
+}
+
+impl<'a> Strength<'a> {
+    fn of(conventions: &'a Conventions, tests: &'a str) -> Self {
+        let mut strength = Self::default();
+        let mut in_uncounted_case = false;
+        for line in code_lines(conventions, tests) {
+            in_uncounted_case |= conventions.test_case.is_match(line);
+            if (in_uncounted_case || !strength.lines.is_empty()) && !matches!(line, "pass" | "...")
+            {
+                strength.lines.push(line);
+            }
+            strength.skips += usize::from(conventions.skip.is_match(line));
+            if conventions.assertion.is_match(line) && !conventions.empty_assertion.is_match(line) {
+                strength.assertions.push(line);
+                strength.cases += usize::from(std::mem::take(&mut in_uncounted_case));
+            }
+        }
+        strength
+    }
+}
+
+fn code_lines<'a>(conventions: &'a Conventions, text: &'a str) -> impl Iterator<Item = &'a str> {
+    let lines = text.lines().map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with(&conventions.comment))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verify::Language;
+
+    fn conventions(path: &str) -> &'static Conventions {
+        Conventions::of(Language::for_path(path).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn tests_may_be_corrected_but_not_weakened() {
+        let old = "def test_a():\n assert f(1) == 1\n assert f(2) == 2\ndef test_b():\n assert g() == 3\n";
+        let refused = |from, to| refuse_tests(conventions("a.py"), old, &old.replace(from, to));
+        assert_eq!(refused("g() == 3", "g() == 4"), None);
+        assert_eq!(refused("assert f(1) == 1\n assert f(2) == 2", "assert f(3) == 3"), None);
+        for (from, to) in [
+            ("def test_b():\n assert g() == 3\n", ""),
+            ("def test_b", "def skip_b"),
+            (" assert f(2) == 2\n", ""),
+            ("assert g() == 3", "pass"),
+            ("assert g() == 3", "g()\n # assert g() == 3"),
+            ("assert g() == 3", "self.assertTrue(True)"),
+            ("def test_b", "@unittest.skip('later')\ndef test_b"),
+            ("assert g() == 3", "try:\n  assert g() == 3\n except AssertionError:\n  pass"),
+        ] {
+            assert!(refused(from, to).is_some(), "{from} -> {to}");
+        }
+    }
+
+    #[test]
+    fn a_case_that_only_calls_the_code_is_a_test_too() {
+        let old = "import pytest\ndef test_a():\n assert f() == 1\ndef test_runs():\n g()\n";
+        let refused = |from, to| refuse_tests(conventions("a.py"), old, &old.replace(from, to));
+        assert_eq!(refused("import pytest\n", ""), None);
+        for (from, to) in
+            [("def test_runs():\n g()\n", ""), ("g()", "pass"), (" g()", " return\n g()")]
+        {
+            assert!(refused(from, to).is_some(), "{from} -> {to}");
+        }
+    }
+
+    #[test]
+    fn javascript_tests_are_held_to_the_same() {
+        let old = "test('a', () => assert.equal(f(), 1));\nit('b', () => {\n assert(g());\n});\n";
+        let refused = |from, to| refuse_tests(conventions("a.js"), old, &old.replace(from, to));
+        assert_eq!(refused("f(), 1", "f(), 2"), None);
+        for (from, to) in
+            [("assert(g())", "assert.ok(true)"), ("it(", "it.skip("), ("test(", "// test(")]
+        {
+            assert!(refused(from, to).is_some(), "{from} -> {to}");
+        }
+    }
+
+    #[test]
+    fn an_elision_needs_both_the_words_and_lost_code() {
+        let old = "a = 1\nb = 2\nc = 3\n";
+        let refused = |new| refuse_code(conventions("a.py"), old, new).is_some();
+        assert!(refused("a = 2\n# ... rest of the code\n"));
+        assert!(refused("a = 2\n    # Other functions remain unchanged\n"));
+        assert!(!refused("a = 1\n# the rest of the list is unchanged\nb = 2\nc = 4\n"));
+        assert!(!refused("a = 2\n# shorter now\n"));
+    }
+}

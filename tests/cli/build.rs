@@ -1,0 +1,111 @@
+//! `build` from the outside. Whole crews are tested beside the code, with a scripted model.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::{Run, Scratch, parrot};
+
+/// The parrot has one reply. Its first word is a plan, less the start that the grammar forces. With
+/// the second it is also a JavaScript file that tests itself: a label, a comment, and code.
+const PLAN_AND_CODE: [&str; 2] = [
+    "one.js\nPurpose: one /*\nSignatures:\n- function one()\n\nData flow: None.\nRun: node one.js",
+    "*/\nfunction one() { return 1; }\n\
+     require('node:test')('one', () => require('node:assert').equal(one(), 1));\n",
+];
+
+fn build(scratch: &Scratch, args: &[&str]) -> std::process::Command {
+    let model = scratch.home().join("parrot.gguf");
+    parrot::write(&model, &PLAN_AND_CODE);
+    let mut command = scratch.command(&["build", "--temperature", "0", "--model"]);
+    command.arg(model).args(args);
+    command
+}
+
+fn finished(run: &Run) -> Value {
+    let events: Vec<Value> =
+        run.stdout.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+    let last = events.last().unwrap().clone();
+    assert_eq!(last["event"], "finished");
+    last
+}
+
+#[test]
+fn a_passing_build_exits_0_and_says_how_to_run_it() {
+    let scratch = Scratch::new();
+    scratch.write("output/mine.txt", "kept");
+    Run::of(&mut build(&scratch, &["One, in JavaScript"]))
+        .exits(0)
+        .says("Architect")
+        .says("Reviewer")
+        .prints("Build passed")
+        .prints("cd output-2 && node one.js");
+    assert!(scratch.path("output-2/one.test.js").is_file());
+    assert_eq!(fs::read_dir(scratch.path("output")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_check_that_runs_out_of_time_exits_1() {
+    let scratch = Scratch::new();
+    let args = ["--json", "--out", "a/b", "--repairs", "0", "--command-timeout", "1"];
+    let mut command = build(&scratch, &args);
+    command.args(["--check", "true", "--check", "sleep 60"]);
+    let run =
+        Run::with_input(&mut command, "One, in JavaScript\n").exits(1).prints("time limit of 1s");
+
+    let outcome = finished(&run);
+    assert_eq!(outcome["verdict"], "failed");
+    assert_eq!(outcome["files"], serde_json::json!(["one.js", "one.test.js"]));
+    let last_check = outcome["checks"].as_array().unwrap().last().unwrap();
+    assert_eq!(*last_check, serde_json::json!({"command": "sleep 60", "passed": false}));
+    assert!(outcome["usage"]["cached_tokens"].as_u64().unwrap() > 0);
+    let runs = scratch.home().join("devcrew/runs").canonicalize().unwrap();
+    assert!(Path::new(outcome["record"].as_str().unwrap()).starts_with(runs));
+}
+
+#[test]
+fn a_requirement_file_is_read_however_it_was_saved() {
+    let scratch = Scratch::new();
+    let text = "\u{feff}One,\r\nin JavaScript\r\n";
+    scratch.write("wish.txt", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let run = Run::of(&mut build(&scratch, &["--file", "wish.txt", "--json"])).exits(0);
+    let record = Path::new(finished(&run)["record"].as_str().unwrap()).join("run.json");
+    let record: Value = serde_json::from_slice(&fs::read(record).unwrap()).unwrap();
+    assert_eq!(record["job"]["requirement"], "One,\nin JavaScript");
+}
+
+#[test]
+fn bad_input_is_refused_before_the_model_and_leaves_nothing() {
+    let scratch = Scratch::new();
+    scratch.write("full/mine.txt", "kept");
+    scratch.write("binary", b"\x7fELF\0");
+    scratch.write("long", "word ".repeat(100_000));
+    for (args, expected) in [
+        (&[" \n"][..], "the requirement is empty"),
+        (&[], "the requirement is empty"),
+        (&["-"], "the requirement is empty"),
+        (&["--file", "absent"], "cannot read absent"),
+        (&["--file", "binary"], "it is binary"),
+        (&["--file", "long"], "over 256 KiB"),
+        (&["Add", "--file", "long"], "cannot be used with"),
+        (&["A web server in Rust"], "writes only Python and JavaScript"),
+        (&["Add", "--out", "full"], "already holds files"),
+        (&["Add", "--out", "binary"], "is a file"),
+        (&["Add", "--out", "binary/inside"], "cannot write to"),
+        (&["Add", "--check", " "], "give a command"),
+        (&["Add", "--repairs", "many"], "from 0 to 100"),
+        (&["Add", "--out", "new/folder"], "absent.gguf"),
+    ] {
+        let mut command = scratch.command(&["build", "--model", "./absent.gguf"]);
+        Run::of(command.args(args)).exits(2).says(expected);
+        assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 3, "{args:?}");
+    }
+}
+
+#[test]
+fn a_requirement_past_the_context_leaves_no_folder() {
+    let scratch = Scratch::new();
+    Run::of(&mut build(&scratch, &[&"word ".repeat(1000)])).exits(2).says("raise --context");
+    assert!(!scratch.path("output").exists());
+}
