@@ -214,6 +214,16 @@ fn offline_makes_no_request() {
 }
 
 #[test]
+fn a_hub_that_cannot_be_reached_is_named() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let scratch = Scratch::new();
+    let run = Run::of(scratch.command(PULL).env("HF_ENDPOINT", url).env_remove("HF_HUB_OFFLINE"));
+    run.exits(2).says("cannot reach 127.0.0.1").says("check the network");
+}
+
+#[test]
 fn a_mistyped_path_or_name_is_not_sent_to_the_hub() {
     let (scratch, hub) = (Scratch::new(), Hub::new(files(&[FILE])));
     for path in ["models/tiny.gguf", "./models", "models/tiny/"] {
