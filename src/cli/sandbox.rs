@@ -46,7 +46,9 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         Ending::Exited(status) => return Ok(u8::try_from(status).unwrap_or(1).into()),
         Ending::NotRun(_) => bail!("the command {}", output.ending),
         Ending::TimedOut(_) => EXIT_TIMED_OUT,
-        Ending::TooMuchMemory(_) | Ending::TooManyProcesses(_) => EXIT_KILLED,
+        Ending::TooMuchMemory(_) | Ending::TooMuchDisk(_) | Ending::TooManyProcesses(_) => {
+            EXIT_KILLED
+        }
     };
     ui::eprint(&format!("the command {}\n", output.ending));
     Ok(status.into())

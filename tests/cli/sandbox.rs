@@ -123,3 +123,28 @@ fn nothing_outlives_us() {
         eventually(|| !stray.exists());
     }
 }
+
+#[test]
+fn shared_memory_is_no_way_out_when_temporary_folders_are_in_the_project() {
+    let (scratch, outside) = (Scratch::new(), Scratch::new());
+    let secret = outside.write("secret", "kept");
+    let line = format!(
+        r#"for folder in devcrew-*; do ln -s {} $folder/x; done
+        python3 -c 'import os; os.open("/dev/shm/x", os.O_RDWR | os.O_EXCL | os.O_TRUNC)'"#,
+        secret.display()
+    );
+    Run::of(shell(&scratch, &line).env("TMPDIR", scratch.path(".")))
+        .exits(1)
+        .says("PermissionError");
+    assert_eq!(fs::read_to_string(secret).unwrap(), "kept");
+}
+
+#[test]
+fn a_change_to_what_git_would_run_is_announced() {
+    let scratch = Scratch::new();
+    scratch.write("project/.git/config", "");
+    let run = |line| scratch.run(&["sandbox", "--dir", "project", "--", "sh", "-c", line]).exits(0);
+    assert_eq!(run("mkdir .git/hooks; touch .git/index a.py").stderr, "");
+    run("echo x > .git/hooks/pre-commit").says("read them before you use git");
+    run("echo x >> .git/config").says("read them before you use git");
+}

@@ -2,6 +2,8 @@
 
 mod capture;
 mod environment;
+#[cfg(unix)]
+mod git;
 #[cfg(target_os = "linux")]
 mod linux;
 mod scratch;
@@ -33,6 +35,8 @@ pub struct Limits {
     pub memory_bytes: u64,
     /// Of any one file.
     pub file_bytes: u64,
+    /// By which a disk's free space may fall, or by half if that is less.
+    pub disk_bytes: u64,
     pub processes: usize,
     /// Kept of each stream: half from its start and half from its end.
     pub output_bytes: usize,
@@ -44,6 +48,7 @@ impl Default for Limits {
             time: Duration::from_secs(30),
             memory_bytes: 4 << 30,
             file_bytes: 1 << 30,
+            disk_bytes: 8 << 30,
             processes: 256,
             output_bytes: 1 << 20,
         }
@@ -57,6 +62,7 @@ pub enum Ending {
     Exited(i32),
     TimedOut(Duration),
     TooMuchMemory(u64),
+    TooMuchDisk(u64),
     TooManyProcesses(usize),
     /// It could not be confined, and nobody agreed to run it unconfined. Holds the reason.
     NotRun(String),
@@ -69,6 +75,9 @@ impl fmt::Display for Ending {
             Self::TimedOut(time) => write!(f, "was stopped at its time limit of {time:?}"),
             Self::TooMuchMemory(bytes) => {
                 write!(f, "was stopped for using more than {} MiB of memory", bytes >> 20)
+            }
+            Self::TooMuchDisk(bytes) => {
+                write!(f, "was stopped because free disk space fell by over {} MiB", bytes >> 20)
             }
             Self::TooManyProcesses(count) => {
                 write!(f, "was stopped for running more than {count} processes at once")
@@ -198,6 +207,8 @@ impl Sandbox {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        #[cfg(unix)]
+        let git = git::GitControls::of(&self.project);
         let (mut child, mut guard) = match self.confinement {
             #[cfg(target_os = "linux")]
             Ok(abi) => linux::spawn(command, abi, [&self.project, scratch.path()], self.limits),
@@ -209,6 +220,14 @@ impl Sandbox {
         let stderr = Capture::start(child.stderr.take(), self.limits.output_bytes);
         let ending = self.wait(&mut child, guard.as_mut(), host);
         guard.stop(&mut child);
+        #[cfg(unix)]
+        if git != git::GitControls::of(&self.project) {
+            host.notice(format!(
+                "a command changed the settings or hooks in {}, which git obeys outside the \
+                 sandbox; read them before you use git there",
+                self.project.join(".git").display()
+            ));
+        }
         Ok((ending?, stdout.finish(), stderr.finish()))
     }
 

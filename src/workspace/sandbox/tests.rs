@@ -233,6 +233,38 @@ fn file_size_is_capped() {
 }
 
 #[test]
+fn many_files_cannot_fill_the_disk() {
+    let disk_bytes = 1 << 20;
+    let fixture = Fixture::new(Limits { disk_bytes, ..Limits::default() });
+    let line = "for i in $(seq 100); do head -c 2000000 /dev/urandom > $i; sleep 0.1; done";
+    assert_eq!(fixture.run(line).ending, Ending::TooMuchDisk(disk_bytes));
+}
+
+#[test]
+fn multiprocessing_has_shared_memory_of_its_own() {
+    for fixture in Fixture::on_new_and_old_kernels() {
+        let pools = "import multiprocessing as m
+for way in 'fork', 'spawn':
+    with m.get_context(way).Pool(2) as pool: print(pool.map(abs, [-1, -2]))";
+        assert_eq!(fixture.allows(&python(pools)), "[1, 2]\n[1, 2]");
+
+        let theirs = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+        let open = |path: &str, flags| python(&format!("os.open({path:?}, os.O_RDWR | {flags})"));
+        let path = theirs.path().to_str().unwrap();
+        assert!(fixture.run(&open(path, "os.O_NOFOLLOW")).text().contains("FileNotFoundError"));
+        fixture.allows(&open(path, "os.O_CREAT | os.O_EXCL"));
+        fixture.refuses(&open(path, "0"));
+        assert!(!fixture.run(&python(&format!("os.unlink({path:?})"))).succeeded());
+        assert!(theirs.path().exists());
+
+        let secret = format!("/dev/shm/../..{}/secret", fixture.outside.path().display());
+        fixture.refuses(&open(&secret, "os.O_NOFOLLOW"));
+        fixture.refuses(&python(&format!("os.unlink({secret:?})")));
+        fixture.allows(&python("open('a', 'x+'); os.link('a', 'b'); os.unlink('a'); open('b')"));
+    }
+}
+
+#[test]
 fn output_names_project_files_by_relative_path() {
     let fixture = Fixture::new(Limits::default());
     assert_eq!(fixture.allows("echo $PWD/a.py file://$PWD/b.js"), "a.py b.js");

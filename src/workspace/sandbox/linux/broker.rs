@@ -17,6 +17,7 @@ use libc::{c_int, c_long};
 
 use super::check;
 use super::family::Family;
+use super::shared_memory::{NAMING_CALLS, SharedMemory};
 
 pub const FILE_CALLS: &[c_long] = &[
     #[cfg(target_arch = "x86_64")]
@@ -48,11 +49,17 @@ pub struct Broker {
     listener: OwnedFd,
     writable: [PathBuf; 2],
     family: Family,
+    shared_memory: SharedMemory,
 }
 
 impl Broker {
-    pub fn new(listener: OwnedFd, writable: [PathBuf; 2], family: Family) -> Self {
-        Self { listener, writable, family }
+    pub fn new(
+        listener: OwnedFd,
+        writable: [PathBuf; 2],
+        family: Family,
+        shared_memory: SharedMemory,
+    ) -> Self {
+        Self { listener, writable, family, shared_memory }
     }
 
     /// Answers one call, if one comes in time.
@@ -74,19 +81,41 @@ impl Broker {
         if unsafe { libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } < 0 {
             return;
         }
-        let (number, arguments) = (c_long::from(call.data.nr), call.data.args);
-        let (result, flags) = if FILE_CALLS.contains(&number) {
-            (self.change_file(&Caller(call.pid), number, arguments), 0)
-        } else {
-            // The target is in a register, so it cannot change before the kernel carries on.
-            (self.check_target(arguments[0] as i32), libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32)
-        };
-        let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
-        if let Err(error) = result {
-            (answer.error, answer.flags) = (-error.raw_os_error().unwrap_or(libc::EPERM), 0);
+        let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags: 0 };
+        match self.decide(&call) {
+            Some(Ok(value)) => answer.val = value.into(),
+            Some(Err(error)) => answer.error = -error.raw_os_error().unwrap_or(libc::EPERM),
+            None => answer.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
         }
         // SAFETY: this request reads a `seccomp_notif_resp`. It fails only if the caller is gone.
         unsafe { libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer) };
+    }
+
+    /// The call's result, or `None` if the kernel is to carry on with it.
+    fn decide(&self, call: &libc::seccomp_notif) -> Option<io::Result<c_int>> {
+        let (caller, arguments) = (&Caller(call.pid), call.data.args);
+        let done = match c_long::from(call.data.nr) {
+            libc::SYS_openat => {
+                let file = self.shared_memory.open(caller, arguments)?;
+                return Some(file.and_then(|file| self.hand_over(&file, call.id)));
+            }
+            number if NAMING_CALLS.contains(&number) => {
+                self.shared_memory.change_name(caller, number, arguments)?
+            }
+            number if FILE_CALLS.contains(&number) => self.change_file(caller, number, arguments),
+            // The target is in a register, so it cannot change before the kernel carries on.
+            _ => Err(self.check_target(arguments[0] as i32).err()?),
+        };
+        Some(done.map(|()| 0))
+    }
+
+    /// Gives the waiting caller a descriptor for `file`, and returns its number there.
+    fn hand_over(&self, file: &File, id: u64) -> io::Result<c_int> {
+        let (srcfd, newfd_flags) = (file.as_raw_fd() as u32, libc::O_CLOEXEC as u32);
+        let gift = libc::seccomp_notif_addfd { id, flags: 0, srcfd, newfd: 0, newfd_flags };
+        let fd = self.listener.as_raw_fd();
+        // SAFETY: this request reads a `seccomp_notif_addfd`.
+        check(unsafe { libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &gift) })
     }
 
     fn check_target(&self, target: i32) -> io::Result<()> {
@@ -137,7 +166,7 @@ fn set_times(path: &Path, times: Times) -> io::Result<()> {
 }
 
 /// The thread that waits for an answer.
-struct Caller(u32);
+pub struct Caller(u32);
 
 impl Caller {
     /// Opens, for neither reading nor writing, what an `...at` call with these arguments means.
@@ -153,11 +182,7 @@ impl Caller {
             return options.open(start);
         }
 
-        let mut bytes = [0; libc::PATH_MAX as usize];
-        let length = self.memory()?.read_at(&mut bytes, path_address)?;
-        let path = CStr::from_bytes_until_nul(&bytes[..length])
-            .map_err(|_| io::Error::from_raw_os_error(libc::ENAMETOOLONG))?;
-        let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+        let path = &self.path(path_address)?;
         if path.as_os_str().is_empty() {
             let meant = flags & libc::AT_EMPTY_PATH != 0;
             return options.open(if meant { &start } else { path });
@@ -169,6 +194,14 @@ impl Caller {
             Ok(rest) => options.open(own.join(rest)),
             Err(_) => options.open(start.join(path)),
         }
+    }
+
+    pub fn path(&self, address: u64) -> io::Result<PathBuf> {
+        let mut bytes = [0; libc::PATH_MAX as usize];
+        let length = self.memory()?.read_at(&mut bytes, address)?;
+        let path = CStr::from_bytes_until_nul(&bytes[..length])
+            .map_err(|_| io::Error::from_raw_os_error(libc::ENAMETOOLONG))?;
+        Ok(OsStr::from_bytes(path.to_bytes()).into())
     }
 
     fn times(&self, address: u64) -> io::Result<Times> {

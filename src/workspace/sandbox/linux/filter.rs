@@ -12,7 +12,7 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
-use super::{broker, check};
+use super::{broker, check, shared_memory};
 
 /// The Landlock versions that first restrict truncation, and signals.
 const ABI_TRUNCATE: i64 = 3;
@@ -106,6 +106,10 @@ impl Filters {
         let mut brokered = Calls::all(broker::FILE_CALLS);
         for &call in broker::TUNING_CALLS {
             brokered.add(call, &[(0, Ne, 0)])?;
+        }
+        brokered.0.extend(Calls::all(&shared_memory::NAMING_CALLS).0);
+        for flags in shared_memory::OPENINGS {
+            brokered.add(libc::SYS_openat, &[has_flag(2, flags)])?;
         }
         if abi < ABI_SIGNALS {
             absent.0.insert(libc::SYS_pidfd_send_signal, Vec::new());

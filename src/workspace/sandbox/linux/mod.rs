@@ -1,7 +1,7 @@
 //! Confinement on Linux, with no need for privileges or namespaces.
 //!
 //! ```text
-//! devcrew       Warden: counts memory and processes, and answers the calls that `broker` handles
+//! devcrew       Warden: counts memory, disk and processes, and answers the calls that `broker` handles
 //! └ keeper      adopts orphans; kills them all when the command ends or the lifeline closes
 //!   └ sh -c     Landlock (`access`), seccomp (`filter`), resource limits, no privileges
 //! ```
@@ -12,6 +12,8 @@ mod family;
 mod filter;
 mod keeper;
 mod lifeline;
+mod shared_memory;
+mod space;
 mod toolchains;
 
 use std::io;
@@ -28,6 +30,8 @@ use anyhow::Result;
 use self::broker::Broker;
 use self::family::Family;
 use self::filter::Filters;
+use self::shared_memory::SharedMemory;
+use self::space::Space;
 use super::{Ending, Guard, Limits, TICK};
 
 /// The Landlock version that this kernel has, or why it cannot confine a command.
@@ -55,6 +59,8 @@ pub fn spawn(
     let ruleset = access::ruleset(abi, writable)?;
     let filters = Filters::new(abi)?;
     let resources = resource_limits(limits)?;
+    let shared_memory = SharedMemory::new()?;
+    let disks = writable.iter().filter_map(|folder| Space::of(folder, limits.disk_bytes)).collect();
     let confine = move || {
         keeper::fork(far_end.as_raw_fd())?;
         limit_resources(&resources)?;
@@ -69,14 +75,18 @@ pub fn spawn(
 
     let listener = lifeline::receive(&lifeline).inspect_err(|_| dismiss(&lifeline, &mut child))?;
     let family = Family::of(child.id());
-    let broker = Broker::new(listener, writable.map(Into::into), family);
-    Ok((child, Box::new(Warden { lifeline, broker, family, limits, counted: Instant::now() })))
+    let broker = Broker::new(listener, writable.map(Into::into), family, shared_memory);
+    Ok((
+        child,
+        Box::new(Warden { lifeline, broker, family, disks, limits, counted: Instant::now() }),
+    ))
 }
 
 struct Warden {
     lifeline: UnixStream,
     broker: Broker,
     family: Family,
+    disks: Vec<Space>,
     limits: Limits,
     counted: Instant,
 }
@@ -88,6 +98,9 @@ impl Guard for Warden {
             return None;
         }
         self.counted = Instant::now();
+        if let Some(bytes) = self.disks.iter().find_map(Space::overdrawn) {
+            return Some(Ending::TooMuchDisk(bytes));
+        }
         // Resource limits bind each process alone, and the one on processes does not bind root.
         let members = self.family.members(self.limits.processes + 1);
         if members.len() > self.limits.processes {
