@@ -6,6 +6,7 @@ use anyhow::Result;
 use indicatif::DecimalBytes;
 
 use super::Settings;
+use crate::event::Host;
 use crate::store::{Listed, Store};
 use crate::text::printable_line;
 use crate::ui;
@@ -29,7 +30,7 @@ enum Action {
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let store = Store::from_env(settings.offline)?;
     match args.action {
-        None => ui::print(&table(store.list())),
+        None => ui::print(&table(store.list(), &settings.host())),
         Some(Action::Rm { name }) => {
             let freed = DecimalBytes(store.remove(&name, &settings.host())?);
             ui::print(&format!("removed {}, freeing {freed}\n", printable_line(&name)));
@@ -38,11 +39,15 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn table(models: Vec<Listed>) -> String {
+/// Paths are too long for a table, so they are details.
+fn table(models: Vec<Listed>, host: &Host) -> String {
     let mut rows = vec![["NAME", "SIZE", "WHERE"].map(String::from)];
     rows.extend(models.into_iter().map(|Listed { name, bytes, location }| {
         let location = match location {
-            Some((place, path)) => format!("{place}: {}", path.display()),
+            Some((place, path)) => {
+                host.detail(format!("{name} is at {}", path.display()));
+                place.to_string()
+            }
             None => "not downloaded".into(),
         };
         [name, DecimalBytes(bytes).to_string(), location].map(|cell| printable_line(&cell))

@@ -45,10 +45,14 @@ impl Cache {
         }
     }
 
-    /// Records the release as the main branch, unless another program has recorded its own.
+    /// Records the release as the main branch, unless one that still has files is recorded.
     pub fn mark_main(&self, release: &Release) -> Result<()> {
-        let path = self.root.join(folder_name(release)).join("refs/main");
-        if path.exists() { Ok(()) } else { disk::write(&path, release.revision.as_bytes()) }
+        let folder = self.root.join(folder_name(release));
+        let path = folder.join("refs/main");
+        let in_use = fs::read_to_string(&path).is_ok_and(|main| {
+            !disk::files(&folder.join("snapshots").join(main.trim()), DEPTH).is_empty()
+        });
+        if in_use { Ok(()) } else { disk::write(&path, release.revision.as_bytes()) }
     }
 
     /// Every complete model, each repository's main branch first.

@@ -46,7 +46,13 @@ impl Store {
                         explain(entry, &obstacles.join(", and "), step.as_ref().unwrap_or(&pull));
                         return self.prepare(&Wanted::Catalogued(entry), &held, host);
                     }
-                    Err(error) => match error.downcast_ref() {
+                    Err(error) => match error.downcast_ref::<Refused>() {
+                        Some(refused) if refused.wants_login() => {
+                            bail!(
+                                "cannot download {name}: {refused}; {}",
+                                refused.advice_for_catalogue()
+                            )
+                        }
                         Some(Refused(status)) => (
                             format!("{} refuses {name} (HTTP {status})", hub.name()),
                             format!(

@@ -122,7 +122,13 @@ impl Transfer<'_> {
     /// Adds to the partial file until it is long enough.
     fn extend(&self) -> Result<()> {
         let Self { hub, release, file, slot, host } = *self;
-        let unwritable = || format!("cannot write {}", slot.partial.display());
+        let unwritable = || {
+            format!(
+                "cannot write {}; free some disk space and run this again to resume, \
+                 or point HF_HOME elsewhere",
+                slot.partial.display()
+            )
+        };
         let mut partial = File::options()
             .create(true)
             .append(true)

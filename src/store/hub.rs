@@ -53,6 +53,21 @@ pub struct RemoteFile {
 #[error("the hub refuses it (HTTP {0})")]
 pub struct Refused(pub u16);
 
+impl Refused {
+    pub fn wants_login(&self) -> bool {
+        self.0 == 401
+    }
+
+    /// What to do when the name is known to be right and the model to be public.
+    pub fn advice_for_catalogue(&self) -> &'static str {
+        if self.wants_login() {
+            "unset HF_TOKEN if it has expired, or set it if HF_ENDPOINT needs one"
+        } else {
+            "set HF_ENDPOINT to a hub that has it, or name a copy with --model"
+        }
+    }
+}
+
 /// A failure that may be gone on the next attempt.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -289,12 +304,7 @@ fn receive<T>(channel: &Receiver<Result<T, Transient>>, host: &Host) -> Result<O
 
 fn failure(status: u16) -> anyhow::Error {
     match status {
-        403 | 404 => Refused(status).into(),
-        // The hub says this of a repository that does not exist, too.
-        401 => anyhow!(
-            "the hub wants a login (HTTP 401); check the name, and set HF_TOKEN to a valid token \
-             if the model is private or gated"
-        ),
+        401 | 403 | 404 => Refused(status).into(),
         408 | 429 | 500.. => Transient(format!("the hub is failing (HTTP {status})")).into(),
         _ => anyhow!("the hub answered HTTP {status}; check HF_ENDPOINT and any proxy"),
     }

@@ -200,7 +200,14 @@ impl Store {
             ),
         };
         let advise = |error: anyhow::Error| match error.downcast_ref::<Refused>() {
-            Some(refused) => anyhow!("{refused}; check the name, HF_TOKEN and HF_ENDPOINT"),
+            Some(refused) if matches!(wanted, Wanted::Catalogued(_)) => {
+                anyhow!("{refused}; {}", refused.advice_for_catalogue())
+            }
+            // The hub refuses a repository that does not exist in the same ways.
+            Some(refused) => anyhow!(
+                "{refused}; check the name and HF_ENDPOINT, and set HF_TOKEN to a valid token if \
+                 the model is private or gated"
+            ),
             None => error,
         };
         pulled.map_err(advise).with_context(|| format!("cannot get {name}"))
@@ -269,7 +276,7 @@ fn variable(name: &str) -> Option<OsString> {
 }
 
 fn text(name: &str) -> Option<String> {
-    variable(name).map(|value| value.to_string_lossy().trim().to_owned())
+    Some(variable(name)?.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 /// Expands `~` as `huggingface_hub` does, for variables that no shell has seen.

@@ -48,7 +48,8 @@ impl Store {
         }
         for (_, path) in disk::entries(&self.receipts()) {
             let Ok(receipt) = disk::read_json::<Receipt>(&path) else { continue };
-            if receipt.version == VERSION && is_meant(&Id::of(&receipt.release)) {
+            let is_here = receipt.version == VERSION && receipt.cache == self.cache.root;
+            if is_here && is_meant(&Id::of(&receipt.release)) {
                 if let Some(bytes) = receipt.undo(host)? {
                     *freed.get_or_insert(0) += bytes;
                 }

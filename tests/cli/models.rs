@@ -107,10 +107,12 @@ fn every_listed_name_leads_to_the_listed_file() {
         cached(&scratch, "other--bert", REVISION, file);
     }
     let list = scratch.run(&["models"]).exits(0).stdout;
+    let details = scratch.run(&["models", "--verbose"]).exits(0).stderr;
     let row = |name| list.lines().find(|line| line.starts_with(&format!("{name} "))).expect(name);
     for (name, place, path) in &expected {
         let size = path.metadata().unwrap().len();
-        assert!(row(name).ends_with(&format!(" {size} B  {place}: {}", path.display())), "{list}");
+        assert!(row(name).ends_with(&format!(" {size} B  {place}")), "{list}");
+        assert!(details.contains(&format!("{name} is at {}", path.display())), "{details}");
         assert_eq!(pulled(scratch.run(&["pull", &name.to_uppercase()])), *path);
     }
     assert_eq!(pulled(scratch.run(&["pull", "llama3"])), expected[0].2);
@@ -133,7 +135,7 @@ fn a_folder_stands_for_its_one_model() {
 fn rm_removes_our_download_and_conversion() {
     let (scratch, hub) = (Scratch::new(), Hub::new(Checkpoint::small().files()));
     hub.run(&scratch, &["pull", "acme/tiny"]).exits(0);
-    scratch.run(&["models"]).prints("converted: ").prints("Hugging Face cache: ");
+    scratch.run(&["models"]).prints("converted\n").prints("Hugging Face cache\n");
     scratch.run(&["models", "rm", "ACME/tiny"]).exits(0).prints("freeing");
     assert_eq!(bytes_under(&scratch.home()), REVISION.len() as u64);
     scratch.run(&["models", "rm", "acme/tiny"]).exits(2).says("not on this machine");
@@ -198,4 +200,33 @@ fn rm_leaves_a_download_that_another_program_has_since_linked_or_replaced() {
     fs::File::open(&replaced).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     scratch.run(&["models", "rm", "acme/replaced"]).exits(2);
     assert!(replaced.exists());
+}
+
+#[test]
+fn rm_leaves_a_cache_that_is_not_in_use() {
+    let (scratch, hub) = (Scratch::new(), Hub::new(files(&["t.gguf"])));
+    let mut elsewhere = hub.command(&scratch, &["pull", "acme/t"]);
+    let kept = pulled(crate::Run::of(elsewhere.env("HF_HOME", scratch.path("elsewhere"))));
+    let ours = pulled(hub.run(&scratch, &["pull", "acme/t"]));
+    scratch.run(&["models", "rm", "acme/t"]).exits(0);
+    assert!(kept.exists() && !ours.exists());
+}
+
+#[test]
+fn a_download_replaces_a_main_branch_that_was_removed() {
+    let (scratch, hub) = (Scratch::new(), Hub::new(files(&["t.gguf"])));
+    let main = scratch.home().join("huggingface/hub/models--acme--t/refs/main");
+    scratch.write(&main, "removed");
+    hub.run(&scratch, &["pull", "acme/t"]).exits(0);
+    assert_eq!(fs::read_to_string(main).unwrap(), REVISION);
+}
+
+#[test]
+fn a_refusal_of_a_catalogue_model_does_not_blame_its_name() {
+    for (status, advice) in [(401, "unset HF_TOKEN"), (403, "a hub that has it")] {
+        let hub = Hub::with(Vec::new(), move |_, _| Answer::Status(status));
+        let run = hub.run(&Scratch::new(), &["pull", "smollm2:135m"]).exits(2).says(advice);
+        assert!(!run.stderr.contains("check the name"), "{}", run.stderr);
+        hub.run(&Scratch::new(), &["pull", "acme/t"]).exits(2).says("check the name");
+    }
 }
