@@ -23,6 +23,9 @@ const NAME: &str = "chat template";
 /// How many bytes a template may add to twice the size of its input.
 const OUTPUT_ALLOWANCE: usize = 1 << 20;
 
+/// How many instructions a template may run. Real ones take about a hundred for each message.
+const FUEL: u64 = 2_000_000;
+
 /// A part of a prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
@@ -46,6 +49,7 @@ impl Template {
             .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
         environment
             .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.set_fuel(Some(FUEL));
         environment.add_filter("tojson", tojson::filter);
         environment.add_function("raise_exception", |message: String| -> Result<(), Error> {
             Err(Error::new(ErrorKind::InvalidOperation, message))

@@ -71,6 +71,7 @@ fn faulty_templates_are_errors() {
     let endless = "{% for a in range(99999) %}{% for b in range(99999) %}{{ 'x' * 999 }}\
                    {% endfor %}{% endfor %}";
     assert!(failure(endless).contains("chat template failed"));
+    assert!(failure(&endless.replace("{{ 'x' * 999 }}", "")).contains("out of fuel"));
 }
 
 proptest! {
