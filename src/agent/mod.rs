@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::Map;
 
 use crate::chat::{ChatModel, Message, Request, Stop, ToolCall, ToolSpec, calls, fence};
-use crate::event::{Host, Usage};
+use crate::event::{Event, Host};
 use crate::tools::Toolbox;
 use turn::Turn;
 
@@ -24,6 +24,10 @@ pub struct FileTask<'a> {
     pub path: &'a str,
     /// The label of the file's fence, such as `python`.
     pub language: &'a str,
+    /// The file's first lines, already written. A reply that is free to call tools goes without.
+    pub start: &'a str,
+    /// Bounds each reply.
+    pub max_tokens: Option<usize>,
     /// How many tool calls may come first. With none, the reply starts inside the file's fence.
     pub max_calls: usize,
     /// Overrides the user's setting.
@@ -35,7 +39,7 @@ pub struct FileTask<'a> {
 /// Why the model gave no file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NoFile {
-    #[error("the reply reached the end of the context before the end of the file")]
+    #[error("the reply was cut off before the end of the file")]
     CutOff,
     #[error("the model kept repeating itself")]
     Looped,
@@ -49,13 +53,11 @@ pub struct Agent<'a> {
     model: &'a mut dyn ChatModel,
     toolbox: &'a Toolbox<'a>,
     host: &'a Host,
-    /// What all its replies have cost, those that gave no file included.
-    pub usage: Usage,
 }
 
 impl<'a> Agent<'a> {
     pub fn new(model: &'a mut dyn ChatModel, toolbox: &'a Toolbox<'a>, host: &'a Host) -> Self {
-        Self { model, toolbox, host, usage: Usage::default() }
+        Self { model, toolbox, host }
     }
 
     /// Asks for a file's text, which the caller may then [`save`](Self::save).
@@ -141,28 +143,35 @@ impl<'a> Agent<'a> {
         offered: Option<&[ToolSpec]>,
     ) -> Result<(String, Turn)> {
         let reader = turn::Reader { task, tools: &self.toolbox.specs() };
+        let (opening, start) = match offered {
+            Some(_) => (String::new(), ""),
+            None => (fence::opening(task.language), task.start),
+        };
         let until = |text: &str| match offered {
             Some(_) => reader.has_enough(text),
-            None => fence::is_closed(task.language, text),
+            None => fence::is_closed(task.language, &format!("{start}{text}")),
         };
         let request = Request {
             messages: messages.to_vec(),
-            opening: if offered.is_some() { String::new() } else { fence::opening(task.language) },
+            opening: format!("{opening}{start}"),
             grammar: offered.map(|tools| calls::grammar(tools, FENCED_ANSWER)),
             until: Some(&until),
-            max_tokens: None,
+            max_tokens: task.max_tokens,
             temperature: task.temperature,
             sequence: task.sequence,
         };
+        if !start.is_empty() {
+            self.host.emit(Event::Text { text: start.into() });
+        }
         let reply = self.model.reply(&request, self.host)?;
-        self.usage += reply.usage;
+        let text = format!("{start}{}", reply.text);
         let turn = match reply.stop {
             Stop::Length => Turn::Unfinished(NoFile::CutOff),
             Stop::Loop => Turn::Unfinished(NoFile::Looped),
-            Stop::Complete if offered.is_some() => reader.read_free(&reply.text),
-            Stop::Complete => reader.read_body(&reply.text),
+            Stop::Complete if offered.is_some() => reader.read_free(&text),
+            Stop::Complete => reader.read_body(&text),
         };
-        Ok((request.opening + &reply.text, turn))
+        Ok((opening + &text, turn))
     }
 
     /// What the model is told of a call's outcome.

@@ -17,7 +17,6 @@ struct Attempt {
     file: Result<String, NoFile>,
     history: Vec<Message>,
     model: ScriptedModel,
-    usage: Usage,
     /// The paths and commands that tools were given.
     used: Vec<String>,
 }
@@ -45,13 +44,13 @@ fn attempt(max_calls: usize, mut model: ScriptedModel) -> Attempt {
         }
     });
     let mut history = vec![Message::system("Be brief.")];
-    let (file, usage) = with_toolbox(|toolbox, _| {
+    let file = with_toolbox(|toolbox, _| {
         let mut agent = Agent::new(&mut model, &toolbox, &host);
-        (agent.write_file(&mut history, &task(max_calls)).unwrap(), agent.usage)
+        agent.write_file(&mut history, &task(max_calls)).unwrap()
     });
     assert_eq!(model.remaining(), 0);
     let used = used.lock().unwrap().clone();
-    Attempt { file, history, model, usage, used }
+    Attempt { file, history, model, used }
 }
 
 fn read(path: &str) -> String {
@@ -74,7 +73,7 @@ fn without_calls_the_reply_starts_in_the_fence_and_stops_at_its_end() {
 #[test]
 fn results_go_back_and_every_prompt_extends_the_last() {
     let replies = [read("notes.txt"), read("absent.txt"), format!("{BLOCK}\nDone.")];
-    let Attempt { file, history, model, usage, used } = attempt(3, ScriptedModel::new(replies));
+    let Attempt { file, history, model, used } = attempt(3, ScriptedModel::new(replies));
     assert_eq!(file.unwrap(), FILE);
     assert_eq!(used, ["notes.txt", "absent.txt"]);
     assert!(history[1].content.contains(&read("...")) && !history[1].content.contains("writer"));
@@ -82,7 +81,6 @@ fn results_go_back_and_every_prompt_extends_the_last() {
     assert!(history[5].content.contains("error"));
     assert_eq!(history[6], Message::assistant(BLOCK));
     assert!(model.requests.iter().all(|request| history.starts_with(&request.messages)));
-    assert!(usage.generated_tokens > model.count_tokens(&read("notes.txt")).unwrap());
 }
 
 #[test]

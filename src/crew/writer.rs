@@ -10,7 +10,7 @@ use super::metered::Metered;
 use super::plan::Plan;
 use super::trial::{Copy, Files};
 use crate::agent::{Agent, FileTask, NoFile};
-use crate::chat::{ChatModel, ContextOverflow, Message, Reply, Request, fence};
+use crate::chat::{ChatModel, ContextOverflow, Message, fence};
 use crate::event::{Event, Host};
 use crate::text;
 use crate::tools::Toolbox;
@@ -104,14 +104,22 @@ impl Writer<'_, '_> {
         let prompt = self.conversation.addressed(&self.member.persona(), order.prompt);
         let (temperature, sequence) = self.model.sampling(order.retries);
         let language = &self.job.requirement.language.fence;
-        let task = FileTask { prompt: &prompt, path, language, max_calls, temperature, sequence };
+        let task = FileTask {
+            prompt: &prompt,
+            path,
+            language,
+            start,
+            max_tokens: Some(max_tokens),
+            max_calls,
+            temperature,
+            sequence,
+        };
 
         let copy = Copy::new(files, self.job, self.job.limits)?;
         let toolbox = Toolbox::new(&copy.workspace, &copy.sandbox).only(&self.member.tools)?;
-        let mut model = Primed { model: self.model, start, max_tokens };
         let mut messages = self.conversation.messages().to_vec();
         let answer =
-            match Agent::new(&mut model, &toolbox, self.host).write_file(&mut messages, &task) {
+            match Agent::new(self.model, &toolbox, self.host).write_file(&mut messages, &task) {
                 Ok(Ok(text)) => self.accept(path, &text, files),
                 Ok(Err(NoFile::CutOff)) => Err(format!(
                     "the reply was cut off, at {max_tokens} tokens or the end of the context"
@@ -179,39 +187,5 @@ impl Writer<'_, '_> {
 
     pub fn announce(&self, activity: String) {
         self.host.emit(Event::Agent { role: self.member.role.clone(), activity });
-    }
-}
-
-/// A model whose replies are bounded, and begin with `start` after their opening.
-struct Primed<'a> {
-    model: &'a mut dyn ChatModel,
-    start: &'a str,
-    max_tokens: usize,
-}
-
-impl ChatModel for Primed<'_> {
-    fn name(&self) -> &str {
-        self.model.name()
-    }
-
-    fn context(&self) -> usize {
-        self.model.context()
-    }
-
-    fn count_tokens(&self, text: &str) -> Result<usize> {
-        self.model.count_tokens(text)
-    }
-
-    fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
-        let start = self.start;
-        let until = |text: &str| request.until.is_some_and(|it| it(&format!("{start}{text}")));
-        let primed = Request {
-            opening: format!("{}{start}", request.opening),
-            until: Some(&until),
-            max_tokens: Some(self.max_tokens),
-            ..request.clone()
-        };
-        let reply = self.model.reply(&primed, host)?;
-        Ok(Reply { text: format!("{start}{}", reply.text), ..reply })
     }
 }

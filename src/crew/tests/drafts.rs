@@ -182,3 +182,10 @@ fn files_that_outgrow_the_context_are_left_out_openly() {
     assert!(last[last.len() - 2].content.contains("dddd"));
     assert!(last[last.len() - 1].content.starts_with("You are the Writer"));
 }
+
+#[test]
+fn the_start_of_a_test_file_is_streamed_with_the_rest() {
+    let bench = Bench::adder();
+    bench.build(&mut script(CODE, TESTS, &[]));
+    assert!(bench.events().contains(&Event::Text { text: IMPORTS.into() }));
+}
