@@ -13,6 +13,13 @@ pub trait ChatModel {
 
     fn count_tokens(&self, text: &str) -> Result<usize>;
 
+    /// An estimate, on the high side, of the tokens that `messages` take in a prompt.
+    fn count_messages(&self, messages: &[Message]) -> Result<usize> {
+        /// What a chat template may add to each message.
+        const FRAME: usize = 16;
+        messages.iter().map(|message| Ok(self.count_tokens(&message.content)? + FRAME)).sum()
+    }
+
     /// Writes the assistant's next message, telling `host` of progress, text and usage.
     ///
     /// Fails with [`ContextOverflow`] or [`crate::event::Interrupted`], among others.

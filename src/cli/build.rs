@@ -10,8 +10,9 @@ use super::Settings;
 use super::settings::within;
 use crate::crew::{Crew, Job, OutputFolder, Requirement};
 use crate::event::Verdict;
+use crate::store::Store;
 use crate::text;
-use crate::workspace::{Limits, Sandbox};
+use crate::workspace::Sandbox;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,7 +46,7 @@ fn repairs(text: &str) -> Result<usize> {
 
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let requirement = Requirement::new(&args.requirement_text()?)?;
-    let runs = home()?.join("runs");
+    let runs = Store::home()?.join("runs");
     let claim_folder = || OutputFolder::claim(Path::new(""), args.out.as_deref());
     // Tried now to fail early, and let go, so that a kill during a download leaves no folder.
     drop(claim_folder()?);
@@ -58,25 +59,12 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         checks: args.checks,
         repairs: args.repairs,
         temperature: settings.temperature,
-        limits: Limits { time: settings.command_timeout, ..Limits::default() },
+        limits: settings.limits(),
         sandbox: Sandbox::new,
         runs,
     };
     let outcome = Crew::builtin().build(&mut model, &job, &host)?;
     Ok(if outcome.verdict == Verdict::Passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// The folder that also holds the store's conversions.
-fn home() -> Result<PathBuf> {
-    let home = match std::env::var_os("DEVCREW_HOME").filter(|it| !it.is_empty()).map(PathBuf::from)
-    {
-        Some(path) => match path.strip_prefix("~") {
-            Ok(rest) => dirs::home_dir().map(|home| home.join(rest)),
-            Err(_) => Some(path),
-        },
-        None => dirs::data_local_dir().map(|data| data.join(env!("CARGO_PKG_NAME"))),
-    };
-    home.context("there is no home folder; set DEVCREW_HOME")
 }
 
 impl Args {

@@ -3,15 +3,13 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use super::Settings;
-use super::settings::within;
 use crate::text::printable;
 use crate::ui;
-use crate::workspace::{Ending, Limits, Sandbox, Workspace};
+use crate::workspace::{Ending, Sandbox, Workspace};
 
 /// As `timeout` exits, and as a shell reports a killed process.
 const EXIT_TIMED_OUT: u8 = 124;
@@ -22,21 +20,13 @@ pub struct Args {
     /// The project folder: the command runs there, and can write nowhere else
     #[arg(long, value_name = "DIR")]
     dir: PathBuf,
-    /// How long it may run [default: as --command-timeout]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
     /// The program and its arguments; for pipes and the like, use `sh -c '...'`
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<String>,
 }
 
-fn seconds(text: &str) -> Result<Duration> {
-    within(text, "a number of seconds", 0.1..=86400.0).map(Duration::from_secs_f64)
-}
-
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let time = args.timeout.unwrap_or(settings.command_timeout);
-    let sandbox = Sandbox::new(&Workspace::open(&args.dir)?, Limits { time, ..Limits::default() });
+    let sandbox = Sandbox::new(&Workspace::open(&args.dir)?, settings.limits());
     let line = shlex::try_join(args.command.iter().map(String::as_str))?;
     let output = sandbox.run(&line, &settings.host())?;
 

@@ -14,6 +14,7 @@ use crate::event::{Host, Observer};
 use crate::store::{Model, Store};
 use crate::text::shell_word;
 use crate::ui::{self, JsonLines, Replies, Terminal, Verbosity};
+use crate::workspace::Limits;
 
 const DEFAULT_TEMPERATURE: f32 = 0.2;
 const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,7 +43,7 @@ pub struct Flags {
     /// Makes a run repeatable [default: random, shown with --verbose]
     #[arg(long, global = true, value_name = "N", value_parser = seed)]
     seed: Option<u64>,
-    /// How long one of the crew's commands may run [default: 30]
+    /// How long a confined command may run [default: 30]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     command_timeout: Option<Duration>,
     /// Never use the network
@@ -66,7 +67,7 @@ pub struct Settings {
     pub context: Option<usize>,
     pub temperature: f32,
     pub seed: u64,
-    pub command_timeout: Duration,
+    command_timeout: Duration,
     pub offline: bool,
     yes: bool,
     verbosity: Verbosity,
@@ -109,6 +110,11 @@ impl Settings {
         };
         sources.refuse_unknown_names()?;
         Ok(settings)
+    }
+
+    /// What a confined command may use.
+    pub fn limits(&self) -> Limits {
+        Limits { time: self.command_timeout, ..Limits::default() }
     }
 
     /// Shows the work to a person.

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::conversation::{self, Conversation};
+use super::conversation::Conversation;
 use super::definition::{Member, Planning, Task};
 use super::metered::Metered;
 use super::plan::Plan;
@@ -23,7 +23,7 @@ pub fn plan(
         Message::system(&planning.system),
         Message::user(format!("{briefing}\n\n{}\n{request}", member.persona())),
     ];
-    let (tokens, context) = (conversation::count(model, &messages)?, model.context());
+    let (tokens, context) = (model.count_messages(&messages)?, model.context());
     ensure!(
         tokens <= context / 2,
         "the requirement and its instructions take {tokens} tokens, and must leave half of the \

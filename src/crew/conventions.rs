@@ -1,15 +1,13 @@
 //! How the crew writes a language, read from `builtin/conventions.yaml`.
 
 use std::collections::HashMap;
-use std::ops::Deref;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use super::prompt::Prompt;
-use crate::verify::Language;
+use crate::verify::{Language, Pattern};
 
 static TABLE: LazyLock<HashMap<String, Conventions>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("builtin/conventions.yaml"))
@@ -87,27 +85,6 @@ impl Conventions {
             }
         }
         Ok(opening)
-    }
-}
-
-/// A regular expression with `^` and `$` at each line.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern(Regex);
-
-impl TryFrom<String> for Pattern {
-    type Error = regex::Error;
-
-    fn try_from(source: String) -> Result<Self, Self::Error> {
-        RegexBuilder::new(&source).multi_line(true).build().map(Self)
-    }
-}
-
-impl Deref for Pattern {
-    type Target = Regex;
-
-    fn deref(&self) -> &Regex {
-        &self.0
     }
 }
 

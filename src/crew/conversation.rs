@@ -5,9 +5,6 @@ use anyhow::Result;
 
 use crate::chat::{ChatModel, Message};
 
-/// What a chat template may add to each message.
-const MESSAGE_TOKENS: usize = 8;
-
 pub struct Conversation {
     messages: Vec<Message>,
     /// How many messages hold the requirement and the plan, which are never dropped.
@@ -42,7 +39,7 @@ impl Conversation {
 
     /// Whether `tokens` more would fit.
     pub fn has_room(&self, model: &dyn ChatModel, tokens: usize) -> Result<bool> {
-        Ok(count(model, &self.messages)? + tokens <= model.context())
+        Ok(model.count_messages(&self.messages)? + tokens <= model.context())
     }
 
     /// Starts again from the pinned messages, and adds those of the `exchanges` that leave room
@@ -54,10 +51,11 @@ impl Conversation {
         tokens: usize,
     ) -> Result<Vec<bool>> {
         self.messages.truncate(self.pinned);
-        let mut room = model.context().saturating_sub(count(model, &self.messages)? + tokens);
+        let mut room =
+            model.context().saturating_sub(model.count_messages(&self.messages)? + tokens);
         let mut added = vec![false; exchanges.len()];
         for (exchange, added) in exchanges.into_iter().zip(&mut added).rev() {
-            if let Some(left) = room.checked_sub(count(model, &exchange)?) {
+            if let Some(left) = room.checked_sub(model.count_messages(&exchange)?) {
                 (room, *added) = (left, true);
                 self.messages.splice(self.pinned..self.pinned, exchange);
             }
@@ -74,8 +72,4 @@ impl Conversation {
             format!("{persona}\n{prompt}")
         }
     }
-}
-
-pub fn count(model: &dyn ChatModel, messages: &[Message]) -> Result<usize> {
-    messages.iter().map(|message| Ok(model.count_tokens(&message.content)? + MESSAGE_TOKENS)).sum()
 }

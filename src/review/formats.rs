@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Category, Finding, Report, Severity};
+use crate::chat::fence;
 use crate::text::{counted, printable_line};
 
 const ESCAPED_IN_URI: &AsciiSet =
@@ -116,8 +117,7 @@ impl Report {
 }
 
 fn code_span(text: &str) -> String {
-    // More than it has in all are more than it has in a row.
-    let ticks = "`".repeat(text.matches('`').count() + 1);
+    let ticks = "`".repeat(fence::longest_run(text) + 1);
     let space = if ticks.len() > 1 { " " } else { "" };
     format!("{ticks}{space}{}{space}{ticks}", printable_line(text))
 }

@@ -27,8 +27,6 @@ use parts::Part;
 const PART_TOKENS: usize = 2000;
 /// Kept free for the reply, in a context large enough to spare it.
 const REPLY_TOKENS: usize = 1500;
-/// What a chat template may add to each message.
-const MESSAGE_TOKENS: usize = 16;
 
 /// A text to review, with LF line ends.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,10 +79,7 @@ impl Reviewer {
 
     fn room_for_code(&self, model: &dyn ChatModel, path: &str) -> Result<usize> {
         let context = model.context();
-        let mut tokens = 0;
-        for message in self.messages(path, &Part::default())? {
-            tokens += model.count_tokens(&message.content)? + MESSAGE_TOKENS;
-        }
+        let tokens = model.count_messages(&self.messages(path, &Part::default())?)?;
         let room = context.saturating_sub(tokens + REPLY_TOKENS.min(context / 3));
         ensure!(room > 0, ContextOverflow { tokens, context });
         Ok(room)

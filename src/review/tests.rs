@@ -183,7 +183,7 @@ fn markup_and_escapes_stay_text_in_every_format() {
 
 1 finding in 1 file.
 
-## ``` my `a`#.py:3 ```: medium (style)
+## `` my `a`#.py:3 ``: medium (style)
 
     print('\u{1b}[2J')
 

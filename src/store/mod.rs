@@ -74,9 +74,7 @@ pub struct Store {
 impl Store {
     pub fn from_env(offline: bool) -> Result<Self> {
         let user = dirs::home_dir();
-        let home = folder("DEVCREW_HOME")
-            .or_else(|| Some(dirs::data_local_dir()?.join(env!("CARGO_PKG_NAME"))))
-            .context("there is no home folder; set DEVCREW_HOME")?;
+        let home = Self::home()?;
         let cache = folder("HF_HUB_CACHE")
             .or_else(|| folder("HUGGINGFACE_HUB_CACHE"))
             .or_else(|| Some(folder("HF_HOME")?.join("hub")))
@@ -97,6 +95,13 @@ impl Store {
             token: text("HF_TOKEN"),
             patience: text("HF_HUB_DOWNLOAD_TIMEOUT"),
         })
+    }
+
+    /// The program's own folder.
+    pub fn home() -> Result<PathBuf> {
+        folder("DEVCREW_HOME")
+            .or_else(|| Some(dirs::data_local_dir()?.join(env!("CARGO_PKG_NAME"))))
+            .context("there is no home folder; set DEVCREW_HOME")
     }
 
     /// The named model and no other, or with no name the best default. Downloads and converts

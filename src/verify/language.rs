@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+
+use super::Pattern;
 
 static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("languages.yaml")).expect("the built-in table is valid")
@@ -54,7 +55,7 @@ impl Language {
 
     /// The language that a requirement names, or the default.
     pub fn for_requirement(requirement: &str) -> &'static Self {
-        let named = Self::all().iter().find(|language| language.named_by.0.is_match(requirement));
+        let named = Self::all().iter().find(|language| language.named_by.is_match(requirement));
         named.unwrap_or(&LANGUAGES[0])
     }
 
@@ -66,7 +67,7 @@ impl Language {
     }
 
     pub fn is_test_file(&self, path: &str) -> bool {
-        self.test_files.0.is_match(path)
+        self.test_files.is_match(path)
     }
 
     /// The usual name for the tests of the source file `path`.
@@ -85,15 +86,15 @@ impl Language {
 
     /// How many tests passed, or `None` if the run never got as far as saying.
     pub(super) fn tests_passed(&self, output: &str) -> Option<usize> {
-        self.passed.0.captures_iter(output).last()?[1].parse().ok()
+        self.passed.captures_iter(output).last()?[1].parse().ok()
     }
 
     pub(super) fn ran_nothing(&self, output: &str) -> bool {
-        self.ran_nothing.0.is_match(output)
+        self.ran_nothing.is_match(output)
     }
 
     pub(super) fn without_noise(&self, output: &str) -> String {
-        self.noise.0.replace_all(output, "").into()
+        self.noise.replace_all(output, "").into()
     }
 }
 
@@ -101,16 +102,4 @@ impl Language {
 fn fill(command: &str, file: &str) -> String {
     let file = if file.starts_with('-') { format!("./{file}") } else { file.into() };
     command.replace("{file}", &shlex::try_quote(&file).expect("a checked path holds no NUL"))
-}
-
-/// A regular expression that ignores letter case, with `^` and `$` at each line.
-#[derive(Debug)]
-struct Pattern(Regex);
-
-impl<'de> Deserialize<'de> for Pattern {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let source = String::deserialize(deserializer)?;
-        let regex = RegexBuilder::new(&source).case_insensitive(true).multi_line(true).build();
-        regex.map(Self).map_err(serde::de::Error::custom)
-    }
 }

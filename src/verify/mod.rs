@@ -1,6 +1,7 @@
 //! Finds out whether a project works, from the disk and from commands that really ran.
 
 mod language;
+mod pattern;
 mod report;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
@@ -8,6 +9,7 @@ mod tests;
 use anyhow::Result;
 
 pub use self::language::Language;
+pub use self::pattern::Pattern;
 pub use self::report::{Check, Kind, Report, Status};
 use crate::event::{Event, Host};
 use crate::workspace::{Ending, Sandbox, Workspace, abridge, relative_path};

@@ -39,16 +39,14 @@ fn arguments_stay_text() {
 fn bad_usage_exits_2() {
     let scratch = Scratch::new();
     scratch.run(&["sandbox", "--dir", "absent", "--", "true"]).exits(2).says("cannot open");
-    scratch.run(&["sandbox", "--dir", ".", "--timeout", "0", "--", "true"]).exits(2);
+    scratch.run(&["sandbox", "--dir", ".", "--command-timeout", "0", "--", "true"]).exits(2);
     scratch.run(&["sandbox", "--dir", "."]).exits(2);
 }
 
 #[test]
 fn the_time_limit_is_settable() {
-    for flag in ["--timeout", "--command-timeout"] {
-        let run = Scratch::new().run(&["sandbox", "--dir", ".", flag, "0.2", "--", "sleep", "60"]);
-        run.exits(124).says("time limit of 200ms");
-    }
+    let args = ["sandbox", "--dir", ".", "--command-timeout", "0.2", "--", "sleep", "60"];
+    Scratch::new().run(&args).exits(124).says("time limit of 200ms");
 }
 
 #[test]

@@ -16,10 +16,14 @@ pub fn opening(language: &str) -> String {
 
 /// `text` in a block that nothing in it can close. No newline follows the closing fence.
 pub fn wrap(language: &str, text: &str) -> String {
-    let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(SHORTEST.max(longest_run + 1));
+    let fence = "`".repeat(SHORTEST.max(longest_run(text) + 1));
     let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     format!("{fence}{language}\n{text}{newline}{fence}")
+}
+
+/// The most backticks that `text` has in a row.
+pub fn longest_run(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
 }
 
 /// The content of a block.
