@@ -2,17 +2,16 @@
 //!
 //! `docs/architecture.md` maps the modules and says which may import which.
 
-pub mod agent;
+mod agent;
 pub mod chat;
-
 pub mod cli;
-pub mod crew;
+mod crew;
 pub mod engine;
 pub mod event;
-pub mod review;
+mod review;
 pub mod store;
-pub mod text;
-pub mod tools;
-pub mod ui;
+mod text;
+mod tools;
+mod ui;
 pub mod verify;
 pub mod workspace;

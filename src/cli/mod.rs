@@ -17,8 +17,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use console::style;
 
-pub use settings::Settings;
-
+use self::settings::Settings;
 use crate::event::Host;
 use crate::text::printable;
 use crate::{engine, ui};

@@ -3,9 +3,6 @@
 use std::cmp::Reverse;
 
 use crate::event::{CheckSummary, Verdict};
-use crate::workspace::abridge;
-
-const MAX_FAILURE_CHARS: usize = 2_400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -81,19 +78,6 @@ impl Report {
             (Verdict::Passed, None)
         };
         Self { verdict, reason, missing, checks }
-    }
-
-    /// What went wrong, for a repair prompt. `None` if there is nothing that a repair could mend.
-    pub fn failure(&self) -> Option<String> {
-        if self.verdict == Verdict::Passed {
-            return None;
-        }
-        let missing = self.missing.iter().map(|file| format!("{file} is missing"));
-        let problems = self.checks.iter().filter_map(|check| {
-            Some(format!("{}:\n{}", check.problem()?, check.output).trim_end().to_string())
-        });
-        let parts: Vec<_> = missing.chain(problems).collect();
-        (!parts.is_empty()).then(|| abridge(&parts.join("\n\n"), MAX_FAILURE_CHARS))
     }
 
     pub fn summaries(&self) -> Vec<CheckSummary> {

@@ -121,9 +121,9 @@ fn the_users_checks_count() {
 fn a_failure_reads_the_same_wherever_and_whenever_it_ran() {
     let files = [("calc.py", "def add(a, b):\n    return object()\n"), ("test_calc.py", TEST)];
     let [first, second] =
-        [(); 2].map(|()| report(&files, &["python3 -m unittest"]).failure().unwrap());
+        [(); 2].map(|()| report(&files, &["python3 -m unittest"]));
     assert_eq!(first, second);
-    assert!(first.contains("File \"test_calc.py\", line 5"), "{first}");
+    expect(&first, Failed, "File \"test_calc.py\", line 5");
 }
 
 #[test]
@@ -133,7 +133,6 @@ fn attempts_are_ranked() {
     expect(&broken, Failed, "File \"calc.py\", line 1");
     assert!(right.is_better_than(&wrong) && wrong.is_better_than(&broken));
     assert!(!wrong.is_better_than(&wrong) && !broken.is_better_than(&wrong));
-    assert_eq!(right.failure(), None);
 }
 
 #[test]
@@ -171,7 +170,7 @@ fn without_confinement_nothing_runs_and_nothing_is_claimed() {
     let report =
         verify(&workspace, &sandbox, &["calc.py"], &["touch ran".into()], &Host::silent()).unwrap();
     expect(&report, Unverified, "use a terminal");
-    assert!(report.failure().is_none() && !workspace.is_file("ran"));
+    assert!(!workspace.is_file("ran"));
 }
 
 #[test]
@@ -187,6 +186,5 @@ fn a_missing_or_broken_toolchain_is_not_the_projects_fault() {
         run.check(Kind::User, "absent-python calc.py".into(), None).unwrap();
         let report = Report::new(Vec::new(), run.checks);
         expect(&report, Unverified, words);
-        assert_eq!(report.failure(), None);
     }
 }

@@ -12,6 +12,7 @@ mod template;
 mod toolchains;
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 pub use scratch::{Run, Scratch};
 
@@ -27,8 +28,7 @@ pub fn python(script: &str, arguments: &[&str], input: &str) -> Vec<u8> {
     let python = std::env::var_os("DEVCREW_TEST_PYTHON")
         .expect("DEVCREW_TEST_PYTHON names a Python with the packages in .ci/requirements.txt");
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(script);
-    let mut command = std::process::Command::new(python);
-    command.arg(script).args(arguments);
-    let run = assert_cmd::Command::from(command).write_stdin(input).assert().success();
-    run.get_output().stdout.clone()
+    let mut command = Command::new(python);
+    command.arg(script).args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
+    Run::with_input(&mut command, input).exits(0).stdout.into_bytes()
 }

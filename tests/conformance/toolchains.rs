@@ -50,7 +50,7 @@ fn javascript_tests_are_run_and_counted() {
 
     let [wrong, again] = [(); 2].map(|()| javascript(&JS_ADD.replace('+', "-"), JS_TEST));
     expect(&wrong, Failed, "1 passed, 1 failed");
-    let failure = wrong.failure().unwrap();
+    let failure = &wrong.checks.last().unwrap().output;
     assert!(failure.contains("(calc.test.js:5:") && !failure.contains("node:"), "{failure}");
     assert_eq!(wrong, again);
 }
