@@ -28,7 +28,12 @@ class Result(unittest.TestResult):
     def addSuccess(self, test):
         function = getattr(test, "function", None) or getattr(test, test._testMethodName)
         code = getattr(function, "__code__", None)
-        if code and not code.co_names and not code.co_freevars:
+        awaited = isinstance(test, PlainTest) or hasattr(test, "asyncSetUp")
+        if inspect.iscoroutinefunction(function) and not awaited:
+            self.failures.append((test, "It never ran: use unittest.IsolatedAsyncioTestCase.\n"))
+        elif inspect.isgeneratorfunction(function):
+            self.failures.append((test, "It never ran: a test must not yield.\n"))
+        elif code and not code.co_names and not code.co_freevars:
             self.addSkip(test, "it uses no code")
         else:
             self.passed += 1

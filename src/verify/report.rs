@@ -71,6 +71,8 @@ impl Report {
             (Verdict::Failed, failed.problem())
         } else if obstacle.is_some() {
             (Verdict::Unverified, obstacle)
+        } else if let Some(empty) = with(Status::Empty).next() {
+            (Verdict::Unverified, empty.problem())
         } else if with(Status::Passed).all(|check| check.kind == Kind::Syntax) {
             let reason = "no test or check ran; add tests, or give a command with --check";
             (Verdict::Unverified, Some(reason.into()))

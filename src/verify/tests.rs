@@ -95,6 +95,22 @@ fn running_no_real_test_is_not_a_pass() {
 }
 
 #[test]
+fn tests_that_pass_do_not_cover_for_others_that_never_ran() {
+    let files = [("calc.py", ADD), ("test_calc.py", TEST), ("test_more.py", "import calc\n")];
+    expect(&report(&files, &[]), Unverified, "no test ran in `test_more.py`");
+    expect(&report(&files[..2], &["echo Ran 0 tests in 0.0s"]), Unverified, "no test ran");
+}
+
+#[test]
+fn a_test_whose_body_is_never_entered_is_not_a_pass() {
+    let unawaited = TEST.replace("def test", "async def test");
+    expect_python(WRONG_ADD, &unawaited, Failed, "never ran");
+    expect_python(WRONG_ADD, &format!("{TEST}        yield\n"), Failed, "never ran");
+    let awaited = unawaited.replace("TestCase", "IsolatedAsyncioTestCase");
+    expect_python(ADD, &awaited, Passed, "1 passed");
+}
+
+#[test]
 fn exiting_early_is_not_a_pass() {
     expect_python(&format!("{ADD}exit(0)\n"), TEST, Failed, "__main__");
     expect_python(&format!("{ADD}input()\n"), TEST, Failed, "__main__");
