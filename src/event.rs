@@ -26,7 +26,11 @@ pub enum Event {
     /// An agent used a tool. `subject` is its path or command.
     Tool { name: String, subject: String, succeeded: bool },
     /// A check ran.
-    Checked { command: String, passed: bool, output: String },
+    Checked {
+        #[serde(flatten)]
+        check: CheckSummary,
+        output: String,
+    },
     /// A build ended.
     Finished(Outcome),
 }
@@ -78,6 +82,8 @@ pub struct Outcome {
     pub checks: Vec<CheckSummary>,
     /// The command that runs the result from `folder`.
     pub run: Option<String>,
+    /// A command that was seen to run the tests from `folder`.
+    pub test: Option<String>,
     /// How many findings the review has, if it was completed.
     pub findings: Option<usize>,
     /// The folder that keeps the plan and the review.
@@ -95,8 +101,28 @@ pub enum Verdict {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct CheckSummary {
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// As it ran. It may name helpers that only the sandbox holds.
     pub command: String,
     pub passed: bool,
+}
+
+/// What a check is of.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Subject {
+    Syntax {
+        file: String,
+    },
+    Tests {
+        file: String,
+        tests_passed: usize,
+    },
+    /// One of the user's `--check` commands.
+    User,
+    /// The plan's example of how to run the project.
+    Example,
 }
 
 /// Something that needs the user's consent.

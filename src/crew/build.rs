@@ -36,6 +36,7 @@ impl Crew {
             project,
             planned: None,
             trial: None,
+            test_command: None,
             findings: None,
         };
         for task in &self.tasks {
@@ -66,6 +67,7 @@ struct Build<'a> {
     planned: Option<(Plan, Conversation)>,
     /// Of the files that the project holds.
     trial: Option<Trial>,
+    test_command: Option<String>,
     findings: Option<usize>,
 }
 
@@ -92,6 +94,7 @@ impl Build<'_> {
                     trial = repair::repair(&mut writer, trial, &mut self.record)?;
                 }
                 self.record.set("checks", trial.summaries())?;
+                self.test_command = trial.test_command(job, host)?;
                 self.trial = Some(trial);
                 Ok(())
             }
@@ -149,6 +152,7 @@ impl Build<'_> {
             files: planned.filter(|path| self.project.is_file(path)).map(String::from).collect(),
             checks: self.trial.as_ref().map(Trial::summaries).unwrap_or_default(),
             run: plan.filter(|plan| self.project.is_file(&plan.entry)).map(|plan| plan.run.clone()),
+            test: self.test_command.clone(),
             findings: self.findings,
             record: self.record.path().to_string_lossy().into(),
             usage: self.model.usage,

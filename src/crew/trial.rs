@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::Job;
 use super::plan::Plan;
-use crate::event::{CheckSummary, Event, Host, Verdict};
+use crate::event::{CheckSummary, Event, Host, Subject, Verdict};
 use crate::verify::{self, Report};
 use crate::workspace::{Limits, Sandbox, Workspace, abridge};
 
@@ -92,11 +92,18 @@ impl Trial {
             host.detail(format!("`{command}` {}, which counts neither way\n{output}", ran.ending));
             return Ok(());
         }
-        host.emit(Event::Checked { command: command.into(), passed, output: output.clone() });
-        self.start_up = Some(CheckSummary { command: command.into(), passed });
+        let check = CheckSummary { subject: Subject::Example, command: command.into(), passed };
+        host.emit(Event::Checked { check: check.clone(), output: output.clone() });
+        self.start_up = Some(check);
         self.objection =
             crashed.then(|| Objection { reason: format!("`{command}` crashes"), output });
         Ok(())
+    }
+
+    /// How people can run the tests, if we know a way.
+    pub fn test_command(&self, job: &Job, host: &Host) -> Result<Option<String>> {
+        let copy = Copy::new(&self.files, job, job.limits)?;
+        verify::command_for_people(&self.report, &copy.sandbox, host)
     }
 
     /// With the reason for any but a pass.

@@ -2,7 +2,7 @@
 
 use console::{StyledObject, style};
 
-use crate::event::{Outcome, Usage, Verdict};
+use crate::event::{CheckSummary, Outcome, Subject, Usage, Verdict};
 use crate::text::{counted, printable, printable_line, shell_word};
 
 pub fn usage(usage: &Usage) -> String {
@@ -27,6 +27,16 @@ pub fn mark(passed: bool) -> StyledObject<&'static str> {
     if passed { style("ok").green() } else { style("failed").red() }
 }
 
+/// What was checked, in plain words.
+pub fn check(check: &CheckSummary) -> String {
+    printable_line(&match &check.subject {
+        Subject::Syntax { file } => format!("syntax of {file}"),
+        Subject::Tests { file, tests_passed } => format!("tests in {file} ({tests_passed} passed)"),
+        Subject::User => format!("your check `{}`", check.command),
+        Subject::Example => format!("the example `{}`", check.command),
+    })
+}
+
 pub fn outcome(outcome: &Outcome) -> String {
     let verdict = match outcome.verdict {
         Verdict::Passed => style("Build passed").green(),
@@ -35,22 +45,30 @@ pub fn outcome(outcome: &Outcome) -> String {
     };
     let reason = outcome.reason.as_ref().map(|reason| format!(": {}", printable(reason)));
     let mut text = format!("{}{}\n", verdict.bold(), reason.unwrap_or_default());
-    let mut row = |name: &str, value: &str| text += &format!("  {name:<8}{value}\n");
+    let mut row = |name: &str, value: &str| text += &format!("  {name:<9}{value}\n");
 
     row("Folder", &printable_line(&outcome.folder));
     if !outcome.files.is_empty() {
         row("Files", &printable_line(&outcome.files.join(", ")));
     }
-    for check in &outcome.checks {
-        row("Check", &format!("{}: {}", mark(check.passed), printable_line(&check.command)));
+    let (well_formed, others): (Vec<_>, Vec<_>) = (outcome.checks.iter())
+        .partition(|it| it.passed && matches!(it.subject, Subject::Syntax { .. }));
+    if !well_formed.is_empty() {
+        row("Check", &format!("{}: syntax of {}", mark(true), counted(well_formed.len(), "file")));
+    }
+    for other in others {
+        row("Check", &format!("{}: {}", mark(other.passed), check(other)));
     }
     row("Review", &outcome.findings.map_or("not completed".into(), |n| counted(n, "finding")));
     row("Record", &printable_line(&outcome.record));
     let (model, seconds) = (printable_line(&outcome.model), outcome.usage.seconds);
     row("Model", &format!("{model}, {seconds:.0} s: {}", usage(&outcome.usage)));
-    if let Some(run) = &outcome.run {
-        let folder = shell_word(&outcome.folder);
-        row("Run it", &style(printable_line(&format!("cd {folder} && {run}"))).bold().to_string());
+    let folder = shell_word(&outcome.folder);
+    for (name, command) in [("Test it", &outcome.test), ("Run it", &outcome.run)] {
+        if let Some(command) = command {
+            let line = printable_line(&format!("cd {folder} && {command}"));
+            row(name, &style(line).bold().to_string());
+        }
     }
     text
 }
@@ -58,17 +76,23 @@ pub fn outcome(outcome: &Outcome) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::event::CheckSummary;
 
     #[test]
     fn the_summary_gives_the_verdict_and_how_to_run_the_result() {
+        let checked = |subject, passed| CheckSummary { subject, command: "make".into(), passed };
         let text = outcome(&Outcome {
             verdict: Verdict::Failed,
             reason: Some("a check fails".into()),
             model: "tiny".into(),
             folder: "my app".into(),
             files: vec!["a.py".into(), "b\n.py".into()],
-            checks: vec![CheckSummary { command: "python3 -m unittest".into(), passed: false }],
+            checks: vec![
+                checked(Subject::Syntax { file: "a.py".into() }, true),
+                checked(Subject::Syntax { file: "b.py".into() }, true),
+                checked(Subject::Tests { file: "b.py".into(), tests_passed: 3 }, true),
+                checked(Subject::User, false),
+            ],
+            test: Some("python3 -m unittest b.py".into()),
             run: Some("python3 a.py".into()),
             findings: Some(1),
             record: "my app/.devcrew".into(),
@@ -84,13 +108,16 @@ mod tests {
         });
         let expected = "\
 Build failed: a check fails
-  Folder  my app
-  Files   a.py, b\\n.py
-  Check   failed: python3 -m unittest
-  Review  1 finding
-  Record  my app/.devcrew
-  Model   tiny, 6 s: wrote 30 tokens at 7.5 tokens/s; read 100 at 50.0 tokens/s, reused 50
-  Run it  cd 'my app' && python3 a.py
+  Folder   my app
+  Files    a.py, b\\n.py
+  Check    ok: syntax of 2 files
+  Check    ok: tests in b.py (3 passed)
+  Check    failed: your check `make`
+  Review   1 finding
+  Record   my app/.devcrew
+  Model    tiny, 6 s: wrote 30 tokens at 7.5 tokens/s; read 100 at 50.0 tokens/s, reused 50
+  Test it  cd 'my app' && python3 -m unittest b.py
+  Run it   cd 'my app' && python3 a.py
 ";
         assert_eq!(console::strip_ansi_codes(&text), expected);
     }

@@ -161,10 +161,10 @@ impl Observer for Terminal {
                 let call = printable_line(&format!("{name} {subject}"));
                 screen.say(format_args!("{}: {call}", summary::mark(*succeeded).for_stderr()));
             }
-            Event::Checked { command, passed, output } => {
-                let mark = summary::mark(*passed).for_stderr();
-                screen.say(format_args!("{mark}: check {}", printable_line(command)));
-                for line in self.excerpt(output, *passed) {
+            Event::Checked { check, output } => {
+                let mark = summary::mark(check.passed).for_stderr();
+                screen.say(format_args!("{mark}: {}", summary::check(check)));
+                for line in self.excerpt(output, check.passed) {
                     screen.say(dim(format!("    {line}")));
                 }
             }

@@ -28,7 +28,7 @@ pub struct Language {
     /// The program that its commands need, and what to install to get it.
     pub program: String,
     pub install: String,
-    /// Command lines, in which `{file}` stands for one file.
+    /// Command lines, in which `{files}` stands for paths.
     syntax: String,
     test: String,
     /// Matches the paths of test files.
@@ -39,8 +39,9 @@ pub struct Language {
     pub test_hint: String,
     /// Captures, from the output of `test`, how many tests ran and passed.
     passed: Pattern,
-    /// Matches the output of its usual test runner when that finds no tests.
-    ran_nothing: Pattern,
+    /// Its usual test runner, and what captures from that one's output how many tests it found.
+    runner: String,
+    found: Pattern,
     /// Matches output that differs from run to run, or is of no use in a repair.
     noise: Pattern,
     /// Folders of compiled code, which appear beside source files.
@@ -77,20 +78,25 @@ impl Language {
     }
 
     pub(super) fn syntax_command(&self, file: &str) -> String {
-        fill(&self.syntax, file)
+        fill(&self.syntax, &[file])
     }
 
     pub(super) fn test_command(&self, file: &str) -> String {
-        fill(&self.test, file)
+        fill(&self.test, &[file])
+    }
+
+    pub(super) fn runner_command(&self, files: &[&str]) -> String {
+        fill(&self.runner, files)
     }
 
     /// How many tests passed, or `None` if the run never got as far as saying.
     pub(super) fn tests_passed(&self, output: &str) -> Option<usize> {
-        self.passed.captures_iter(output).last()?[1].parse().ok()
+        last_count(&self.passed, output)
     }
 
-    pub(super) fn ran_nothing(&self, output: &str) -> bool {
-        self.ran_nothing.is_match(output)
+    /// How many tests the usual runner found, if `output` is that runner's.
+    pub(super) fn tests_found(&self, output: &str) -> Option<usize> {
+        last_count(&self.found, output)
     }
 
     pub(super) fn without_noise(&self, output: &str) -> String {
@@ -98,8 +104,15 @@ impl Language {
     }
 }
 
-/// Puts a path into a command line so that it can be taken for neither syntax nor an option.
-fn fill(command: &str, file: &str) -> String {
-    let file = if file.starts_with('-') { format!("./{file}") } else { file.into() };
-    command.replace("{file}", &shlex::try_quote(&file).expect("a checked path holds no NUL"))
+fn last_count(pattern: &Pattern, output: &str) -> Option<usize> {
+    pattern.captures_iter(output).last()?[1].parse().ok()
+}
+
+/// Puts paths into a command line so that they can be taken for neither syntax nor options.
+fn fill(command: &str, files: &[&str]) -> String {
+    let plain =
+        |file: &&str| if file.starts_with('-') { format!("./{file}") } else { file.to_string() };
+    let files: Vec<_> = files.iter().map(plain).collect();
+    let words = shlex::try_join(files.iter().map(String::as_str));
+    command.replace("{files}", &words.expect("a checked path holds no NUL"))
 }

@@ -7,13 +7,14 @@
   fence: python
   program: python3
   install: Python 3
-  syntax: python3 "$TMPDIR/check.py" syntax {file}
-  test: python3 "$TMPDIR/check.py" test {file}
+  syntax: python3 "$TMPDIR/check.py" syntax {files}
+  test: python3 "$TMPDIR/check.py" test {files}
   test_files: '(?i)(^|/)(test_[^/]*|tests?|[^/]*_tests?)\.py$'
   test_name: test_{stem}.py
   test_hint: Write tests with the standard unittest module, not pytest.
   passed: '^tests: (\d+) passed, \d+ failed, \d+ skipped$'
-  ran_nothing: '^Ran 0 tests in '
+  runner: python3 -m unittest {files}
+  found: '^Ran (\d+) tests? in '
   noise: ' in \d+\.\d+s\b| at 0x[0-9a-fA-F]+'
   caches: [__pycache__]
 
@@ -23,11 +24,12 @@
   fence: javascript
   program: node
   install: Node.js 20 or later
-  syntax: node --check {file}
-  test: node --require "$TMPDIR/check.cjs" --test-reporter "$TMPDIR/check.cjs" {file}
+  syntax: node --check {files}
+  test: node --require "$TMPDIR/check.cjs" --test-reporter "$TMPDIR/check.cjs" {files}
   test_files: '(?i)(^|/)(test|test[-_][^/]*|[^/]*[-_.](test|spec)|tests?/test[^/]*)\.[cm]?js$'
   test_name: '{stem}.test.js'
   test_hint: Write tests with require('node:test') and require('node:assert'), not Jest or Mocha.
   passed: '^tests: (\d+) passed, \d+ failed, \d+ skipped$'
-  ran_nothing: '^(#|ℹ) tests 0$'
+  runner: node --test {files}
+  found: '^(?:#|ℹ) tests (\d+)$'
   noise: '^ +at .*(node:|\$TMPDIR|<anonymous>\)$).*\n?|^Node\.js v.*\n?|^.*duration_ms.*\n?| \([\d.]+ms\)'

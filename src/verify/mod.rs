@@ -55,6 +55,25 @@ pub fn verify(
     Ok(Report::new(missing, run.checks))
 }
 
+/// A command with which people can run the tests in `report`, if their language's usual runner
+/// finds them and agrees about the result. It does not know every style that ours does.
+pub fn command_for_people(
+    report: &Report,
+    sandbox: &Sandbox,
+    host: &Host,
+) -> Result<Option<String>> {
+    let tests = report.checks.iter().filter(|check| check.kind == Kind::Tests);
+    let files: Vec<_> = tests.clone().filter_map(|check| check.file.as_deref()).collect();
+    let passed: usize = tests.clone().map(|check| check.tests_passed).sum();
+    let language = files.first().and_then(|file| Language::for_path(file));
+    let Some(language) = language.filter(|_| passed > 0) else { return Ok(None) };
+
+    let command = language.runner_command(&files);
+    let ran = sandbox.run(&command, host)?;
+    let agrees = ran.succeeded() == tests.clone().all(|check| check.status == Status::Passed);
+    Ok((agrees && language.tests_found(&ran.text()) >= Some(passed)).then_some(command))
+}
+
 type Source<'a> = (&'a str, &'static Language);
 
 struct Run<'a> {
@@ -97,12 +116,12 @@ impl Run<'_> {
         let output = Language::all().iter().fold(output, |text, it| it.without_noise(&text));
         let output = abridge(output.trim_start_matches('\n').trim_end(), MAX_OUTPUT_CHARS);
 
-        if !matches!(status, Status::NotRun(_)) {
-            let (command, output) = (command.clone(), output.clone());
-            self.host.emit(Event::Checked { command, passed, output });
-        }
         let file = source.map(|(file, _)| file.into());
-        self.checks.push(Check { kind, file, command, status, output, tests_passed });
+        let check = Check { kind, file, command, status, output, tests_passed };
+        if let Some(summary) = check.summary() {
+            self.host.emit(Event::Checked { check: summary, output: check.output.clone() });
+        }
+        self.checks.push(check);
         Ok(())
     }
 
@@ -143,5 +162,5 @@ impl Run<'_> {
 }
 
 fn ran_nothing(output: &str) -> bool {
-    Language::all().iter().any(|language| language.ran_nothing(output))
+    Language::all().iter().any(|language| language.tests_found(output) == Some(0))
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::event::{CheckSummary, Verdict};
+use crate::event::{CheckSummary, Subject, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -36,6 +36,19 @@ pub struct Check {
 }
 
 impl Check {
+    /// `None` if it did not run.
+    pub(super) fn summary(&self) -> Option<CheckSummary> {
+        let file = self.file.clone().unwrap_or_default();
+        let subject = match (&self.status, self.kind) {
+            (Status::NotRun(_), _) => return None,
+            (_, Kind::Syntax) => Subject::Syntax { file },
+            (_, Kind::Tests) => Subject::Tests { file, tests_passed: self.tests_passed },
+            (_, Kind::User) => Subject::User,
+        };
+        let passed = self.status == Status::Passed;
+        Some(CheckSummary { subject, command: self.command.clone(), passed })
+    }
+
     fn problem(&self) -> Option<String> {
         let subject = self.file.as_ref().unwrap_or(&self.command);
         Some(match (&self.status, self.kind) {
@@ -82,12 +95,9 @@ impl Report {
         Self { verdict, reason, missing, checks }
     }
 
+    /// Of the checks that ran.
     pub fn summaries(&self) -> Vec<CheckSummary> {
-        let summary = |check: &Check| CheckSummary {
-            command: check.command.clone(),
-            passed: check.status == Status::Passed,
-        };
-        self.checks.iter().map(summary).collect()
+        self.checks.iter().filter_map(Check::summary).collect()
     }
 
     /// Whether this attempt is strictly nearer to a working project than `other`.

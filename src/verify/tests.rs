@@ -136,8 +136,7 @@ fn the_users_checks_count() {
 #[test]
 fn a_failure_reads_the_same_wherever_and_whenever_it_ran() {
     let files = [("calc.py", "def add(a, b):\n    return object()\n"), ("test_calc.py", TEST)];
-    let [first, second] =
-        [(); 2].map(|()| report(&files, &["python3 -m unittest"]));
+    let [first, second] = [(); 2].map(|()| report(&files, &["python3 -m unittest"]));
     assert_eq!(first, second);
     expect(&first, Failed, "File \"test_calc.py\", line 5");
 }
@@ -203,4 +202,19 @@ fn a_missing_or_broken_toolchain_is_not_the_projects_fault() {
         let report = Report::new(Vec::new(), run.checks);
         expect(&report, Unverified, words);
     }
+}
+
+#[test]
+fn people_are_given_only_a_command_that_runs_the_tests() {
+    let command = |files: &[(&str, &str)]| {
+        let (_folder, workspace) = project(files);
+        let report = check(&workspace, &[files[0].0, files[1].0], &[]);
+        let sandbox = Sandbox::new(&workspace, Limits::default());
+        command_for_people(&report, &sandbox, &Host::silent()).unwrap()
+    };
+    let usual = command(&[("calc.py", ADD), ("test_calc.py", TEST)]);
+    assert_eq!(usual.unwrap(), "python3 -m unittest test_calc.py");
+    let plain = format!("{TEST}def test_plain():\n    assert add(1, 1) == 2\n");
+    assert_eq!(command(&[("calc.py", ADD), ("test_calc.py", &plain)]), None);
+    assert_eq!(command(&[("src/calc.py", ADD), ("test_calc.py", TEST)]), None);
 }

@@ -58,7 +58,10 @@ fn a_check_that_runs_out_of_time_exits_1() {
     assert_eq!(outcome["verdict"], "failed");
     assert_eq!(outcome["files"], serde_json::json!(["one.js", "one.test.js"]));
     let last_check = outcome["checks"].as_array().unwrap().last().unwrap();
-    assert_eq!(*last_check, serde_json::json!({"command": "sleep 60", "passed": false}));
+    assert_eq!(
+        *last_check,
+        serde_json::json!({"kind": "user", "command": "sleep 60", "passed": false})
+    );
     assert!(outcome["usage"]["cached_tokens"].as_u64().unwrap() > 0);
     let runs = scratch.home().join("devcrew/runs").canonicalize().unwrap();
     assert!(Path::new(outcome["record"].as_str().unwrap()).starts_with(runs));
