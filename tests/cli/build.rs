@@ -7,17 +7,17 @@ use serde_json::Value;
 
 use crate::{Run, Scratch, parrot};
 
-/// The parrot has one reply. Its first word is a plan, less the start that the grammar forces. With
-/// the second it is also a JavaScript file that tests itself: a label, a comment, and code.
-const PLAN_AND_CODE: [&str; 2] = [
-    "one.js\nPurpose: one /*\nSignatures:\n- function one()\n\nData flow: None.\nRun: node one.js",
-    "*/\nfunction one() { return 1; }\n\
-     require('node:test')('one', () => require('node:assert').equal(one(), 1));\n",
+/// A file that tests itself, a plan less the start that the grammar forces, and a review.
+const REPLIES: [&str; 3] = [
+    "import unittest\ndef one():\n    return 1\nclass One(unittest.TestCase):
+    def test_one(self):\n        self.assertEqual(one(), 1)\n",
+    "one.py\nPurpose: One.\nSignatures:\n- def one()\n\nData flow: None.\nRun: python3 one.py",
+    "No problems found.",
 ];
 
 fn build(scratch: &Scratch, args: &[&str]) -> std::process::Command {
     let model = scratch.home().join("parrot.gguf");
-    parrot::write(&model, &PLAN_AND_CODE);
+    parrot::write_choice(&model, &REPLIES);
     let mut command = scratch.command(&["build", "--temperature", "0", "--model"]);
     command.arg(model).args(args);
     command
@@ -35,13 +35,15 @@ fn finished(run: &Run) -> Value {
 fn a_passing_build_exits_0_and_says_how_to_run_it() {
     let scratch = Scratch::new();
     scratch.write("output/mine.txt", "kept");
-    Run::of(&mut build(&scratch, &["One, in JavaScript"]))
+    Run::of(&mut build(&scratch, &["One, in Python"]))
         .exits(0)
         .says("Architect")
         .says("Reviewer")
         .prints("Build passed")
-        .prints("cd output-2 && node one.js");
-    assert!(scratch.path("output-2/one.test.js").is_file());
+        .prints("ok: tests in test_one.py (1 passed)")
+        .prints("cd output-2 && python3 -m unittest test_one.py")
+        .prints("cd output-2 && python3 one.py");
+    assert!(scratch.path("output-2/test_one.py").is_file());
     assert_eq!(fs::read_dir(scratch.path("output")).unwrap().count(), 1);
 }
 
@@ -51,12 +53,11 @@ fn a_check_that_runs_out_of_time_exits_1() {
     let args = ["--json", "--out", "a/b", "--repairs", "0", "--command-timeout", "1"];
     let mut command = build(&scratch, &args);
     command.args(["--check", "true", "--check", "sleep 60"]);
-    let run =
-        Run::with_input(&mut command, "One, in JavaScript\n").exits(1).prints("time limit of 1s");
+    let run = Run::with_input(&mut command, "One, in Python\n").exits(1).prints("time limit of 1s");
 
     let outcome = finished(&run);
     assert_eq!(outcome["verdict"], "failed");
-    assert_eq!(outcome["files"], serde_json::json!(["one.js", "one.test.js"]));
+    assert_eq!(outcome["files"], serde_json::json!(["one.py", "test_one.py"]));
     let last_check = outcome["checks"].as_array().unwrap().last().unwrap();
     assert_eq!(
         *last_check,
@@ -70,12 +71,12 @@ fn a_check_that_runs_out_of_time_exits_1() {
 #[test]
 fn a_requirement_file_is_read_however_it_was_saved() {
     let scratch = Scratch::new();
-    let text = "\u{feff}One,\r\nin JavaScript\r\n";
+    let text = "\u{feff}One,\r\nin Python\r\n";
     scratch.write("wish.txt", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     let run = Run::of(&mut build(&scratch, &["--file", "wish.txt", "--json"])).exits(0);
     let record = Path::new(finished(&run)["record"].as_str().unwrap()).join("run.json");
     let record: Value = serde_json::from_slice(&fs::read(record).unwrap()).unwrap();
-    assert_eq!(record["job"]["requirement"], "One,\nin JavaScript");
+    assert_eq!(record["job"]["requirement"], "One,\nin Python");
 }
 
 #[test]

@@ -11,15 +11,30 @@ const WIDTH: usize = 32;
 
 /// The model says `words` and stops.
 pub fn write(path: &Path, words: &[&str]) {
-    write_model(path, words, false);
+    write_model(path, words, chain(words, END));
 }
 
 /// The model says `words`, and then the last of them for ever.
 pub fn write_endless(path: &Path, words: &[&str]) {
-    write_model(path, words, true);
+    write_model(path, words, chain(words, END + words.len()));
 }
 
-fn write_model(path: &Path, words: &[&str], endless: bool) {
+/// The model says the first of `words` that the grammar allows, and stops.
+pub fn write_choice(path: &Path, words: &[&str]) {
+    let choices = (1..=words.len()).map(|word| (0, END + word, 10.0 / word as f32));
+    let endings = (1..=words.len()).map(|word| (word, END, 10.0));
+    write_model(path, words, choices.chain(endings));
+}
+
+/// The last word said, counted from 1; a token that may follow it; and that token's weight.
+type Step = (usize, usize, f32);
+
+fn chain(words: &[&str], last: usize) -> impl Iterator<Item = Step> {
+    let tokens = (END + 1..=END + words.len()).chain([last]);
+    tokens.enumerate().map(|(state, next)| (state, next, 10.0))
+}
+
+fn write_model(path: &Path, words: &[&str], steps: impl Iterator<Item = Step>) {
     let tokens = END + 1 + words.len();
     // A token's state is how many words have been said, as a unit vector.
     let mut embedding = vec![0f32; tokens * WIDTH];
@@ -27,9 +42,8 @@ fn write_model(path: &Path, words: &[&str], endless: bool) {
     for id in 0..tokens {
         embedding[id * WIDTH + id.saturating_sub(END)] = 1.0;
     }
-    let last = if endless { tokens - 1 } else { END };
-    for (state, next) in (END + 1..tokens).chain([last]).enumerate() {
-        output[next * WIDTH + state] = 10.0;
+    for (state, next, weight) in steps {
+        output[next * WIDTH + state] = weight;
     }
 
     let mut file = ModelFile::blank(WIDTH, 1, words);

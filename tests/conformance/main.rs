@@ -1,6 +1,12 @@
 //! Tests that need `../shared`, the real hub or a real model. Each is `#[ignore]`d, runs with
 //! `cargo test --test conformance -- --ignored`, and fails when what it needs is missing.
 
+#[path = "../cli/model_file.rs"]
+#[allow(dead_code, reason = "the other crate uses the rest")]
+mod model_file;
+#[path = "../cli/parrot.rs"]
+#[allow(dead_code, reason = "the other crate uses the rest")]
+mod parrot;
 #[path = "../cli/scratch.rs"]
 mod scratch;
 

@@ -5,7 +5,7 @@ use devcrew_local::event::Verdict::{self, Failed, Passed, Unverified};
 use devcrew_local::verify::{Report, verify};
 use devcrew_local::workspace::{Limits, Sandbox, Workspace};
 
-use crate::Scratch;
+use crate::{Run, Scratch, parrot};
 
 const JS_ADD: &str = "exports.add = (a, b) => a + b;\n";
 const JS_TEST: &str = "const { describe, it } = require('node:test');
@@ -66,6 +66,23 @@ fn javascript_that_tests_nothing_is_not_a_pass() {
     let late = format!("{JS_TEST}setTimeout(() => assert.fail('too late'), 50);");
     expect(&javascript(JS_ADD, &late), Failed, "too late");
     assert_eq!(report(&[("calc.js", JS_ADD)], &["node --test"]).verdict, Unverified);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_javascript_project_is_built() {
+    let code = "function one() { return 1; }
+require('node:test')('one', () => require('node:assert').equal(one(), 1));\n";
+    let plan = "one.js\nPurpose: One.\nSignatures:\n- function one()\n\n\
+                Data flow: None.\nRun: node one.js";
+    let scratch = Scratch::new();
+    let model = scratch.home().join("parrot.gguf");
+    parrot::write_choice(&model, &[code, plan, "No problems found."]);
+    let mut command = scratch.command(&["build", "One, in JavaScript", "--temperature", "0"]);
+    Run::of(command.arg("--model").arg(model))
+        .exits(0)
+        .prints("cd output && node --test one.test.js")
+        .prints("cd output && node one.js");
 }
 
 #[test]

@@ -56,24 +56,6 @@ fn each_prompt_continues_the_one_before_and_the_requirement_stays_text() {
 }
 
 #[test]
-fn a_javascript_project_is_built_and_repaired() {
-    let plan = "File: twice.js\nPurpose: Doubles.\nSignatures:\n- function twice(n)\n\n\
-                Data flow: None.\nRun: node twice.js";
-    let tests = "const { twice } = require('./twice.js');\n\
-                 test('doubles', () => assert.equal(twice(4), 8));\n";
-    let bench = Bench::new("Write twice.js for Node.js");
-    let outcome = bench.build(&mut ScriptedModel::new([
-        plan,
-        &body("exports.twice = (n) => 2 * m;\n"),
-        &body(tests),
-        "```javascript\nexports.twice = (n) => 2 * n;\n```\n",
-        APPROVAL,
-    ]));
-    assert_eq!(outcome.verdict, Verdict::Passed);
-    assert_eq!(bench.listing(), ["twice.js", "twice.test.js"]);
-}
-
-#[test]
 fn unusable_replies_are_asked_for_again_and_never_saved() {
     let bench = Bench::adder();
     let mut model = ScriptedModel::new([PLAN])

@@ -1,4 +1,4 @@
-//! Whole builds with a scripted model, and real tools, python3 and node.
+//! Whole builds with a scripted model, and real tools and python3.
 
 mod drafts;
 mod repairs;
