@@ -7,6 +7,7 @@ mod checkpoint;
 mod convert;
 mod engine;
 mod hub;
+mod layers;
 mod model_file;
 mod models;
 mod parrot;
