@@ -22,7 +22,7 @@ static UNPRINTABLE: LazyLock<Regex> = LazyLock::new(|| {
 #[error("it is binary; give text, saved as UTF-8")]
 pub struct Binary;
 
-/// Decodes UTF-8, or UTF-16 with a byte order mark, and turns CRLF into LF. A byte that is not
+/// Decodes UTF-8, or UTF-16 with a byte order mark, and ends lines with LF. A byte that is not
 /// valid becomes U+FFFD.
 pub fn decode(bytes: &[u8]) -> Result<String> {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
@@ -32,7 +32,8 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
         "it is larger than the limit of {} MiB; split it",
         MAX_BYTES >> 20
     );
-    Ok(text.replace("\r\n", "\n"))
+    // Among LFs, a lone CR is no line end to git or grep, whose line numbers ours must match.
+    Ok(text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n"))
 }
 
 /// Reads and [`decode`]s a stream, such as standard input.
@@ -92,6 +93,8 @@ mod tests {
         for bytes in ["café\n日本\n".as_bytes(), marked.as_bytes(), &little, &big] {
             assert_eq!(decode(bytes).unwrap(), "café\n日本\n");
         }
+        assert_eq!(decode(b"a\rb\r").unwrap(), "a\nb\n");
+        assert_eq!(decode(b"a\rb\n").unwrap(), "a\rb\n");
         assert_eq!(decode(b"caf\xe9\n").unwrap(), "caf\u{fffd}\n");
     }
 
