@@ -2,7 +2,12 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-/// The same cases on every run, and no files left behind.
+/// Few enough cases for a debug build, the same on every run, and no files left behind.
 pub fn config() -> Config {
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
