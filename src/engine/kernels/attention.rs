@@ -8,16 +8,18 @@ use std::ops::Range;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
+use super::dense::{StripRow, add_product};
+use super::even_runs;
 use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES};
 use super::pointwise::{exp, sum};
 use super::pool::threads;
 use super::share::{Scatter, share};
-use super::{even_runs, with_count};
 
 /// Positions in a page.
 const PAGE: usize = 64;
 /// The most query rows that walk the cache together: they and a page fit the nearest caches.
-const ROWS: usize = 48;
+const ROWS: usize = 60;
+const LARGEST_HEAD: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Heads {
@@ -27,8 +29,14 @@ pub struct Heads {
 }
 
 impl Heads {
-    /// A head's size must be a multiple of this.
-    pub const SIZE_UNIT: usize = LANES;
+    pub fn has_supported_size(self) -> bool {
+        self.size.is_multiple_of(LANES) && (1..=LARGEST_HEAD).contains(&self.size)
+    }
+
+    fn part_of_page(self, head: usize) -> Range<usize> {
+        let length = self.size * PAGE / LANES;
+        head * length..(head + 1) * length
+    }
 
     fn group(self) -> usize {
         self.query / self.key_value
@@ -36,10 +44,10 @@ impl Heads {
 }
 
 struct Page {
-    /// `[heads, size, PAGE]`
-    keys: Vec<f16>,
-    /// `[heads, PAGE, size]`
-    values: Vec<f16>,
+    /// For each head, a `[size, PAGE]` matrix.
+    keys: Vec<StripRow>,
+    /// For each head, a `[PAGE, size]` matrix.
+    values: Vec<StripRow>,
 }
 
 /// One layer's keys and values. It grows with use and never moves what it holds.
@@ -59,15 +67,18 @@ impl LayerCache {
         let Heads { key_value: heads, size, .. } = self.heads;
         let (keys, values) = (to_f16(keys), to_f16(values));
         while self.pages.len() * PAGE < first + keys.len() / (heads * size) {
-            let blank = || vec![f16::ZERO; heads * size * PAGE];
+            let blank = || vec![[f16::ZERO; LANES]; heads * size * PAGE / LANES];
             self.pages.push(Page { keys: blank(), values: blank() });
         }
         for (index, (key, value)) in keys.chunks(size).zip(values.chunks(size)).enumerate() {
             let (position, head) = (first + index / heads, index % heads);
             let (page, slot) = (&mut self.pages[position / PAGE], position % PAGE);
-            page.values[(head * PAGE + slot) * size..][..size].copy_from_slice(value);
-            for (target, key) in page.keys[head * size * PAGE..].chunks_mut(PAGE).zip(key) {
-                target[slot] = *key;
+            let part = self.heads.part_of_page(head);
+            for (row, key) in page.keys[part.clone()][slot / LANES * size..].iter_mut().zip(key) {
+                row[slot % LANES] = *key;
+            }
+            for (strip, row) in page.values[part].chunks_mut(PAGE).zip(value.as_chunks().0) {
+                strip[slot] = *row;
             }
         }
     }
@@ -119,24 +130,28 @@ impl Kernel for Attend<'_> {
         let visible = |row: usize| first + row / group + 1;
 
         let scale = (size as f32).sqrt().recip();
-        let mut queries = Vec::with_capacity(rows.len() * size);
-        for row in rows.clone() {
-            queries.extend(self.queries[offset(row)..][..size].iter().map(|query| query * scale));
+        let mut queries = vec![[0.0; LARGEST_HEAD]; rows.len()];
+        for (row, scaled) in rows.clone().zip(&mut queries) {
+            for (scaled, query) in scaled.iter_mut().zip(&self.queries[offset(row)..][..size]) {
+                *scaled = query * scale;
+            }
         }
         let mut softmaxes = vec![Softmax::EMPTY; rows.len()];
-        let mut scores = vec![0.0; rows.len() * PAGE];
+        let mut scores = vec![[0.0; PAGE]; rows.len()];
         let mut outputs = vec![0.0; rows.len() * size];
 
         let pages = &cache.pages[..visible(rows.end - 1).div_ceil(PAGE)];
         for (index, page) in pages.iter().enumerate() {
-            let part = head * size * PAGE..(head + 1) * size * PAGE;
-            scores.fill(0.0);
-            add_product(isa, &mut scores, &queries, &page.keys[part.clone()], PAGE);
-            for (at, scores) in scores.as_chunks_mut().0.iter_mut().enumerate() {
+            let part = heads.part_of_page(head);
+            let (keys, values) = (&page.keys[part.clone()], &page.values[part.clone()]);
+            let next_keys = &pages.get(index + 1).unwrap_or(page).keys[part];
+            scores.fill([0.0; PAGE]);
+            add_product(isa, scores.as_flattened_mut(), &queries, [keys, values]);
+            for (at, scores) in scores.iter_mut().enumerate() {
                 let seen = visible(rows.start + at).saturating_sub(index * PAGE);
-                softmaxes[at].take_page(scores, seen, &mut outputs[at * size..][..size]);
+                softmaxes[at].take_page(isa, scores, seen, &mut outputs[at * size..][..size]);
             }
-            add_product(isa, &mut outputs, &scores, &page.values[part], size);
+            add_product(isa, &mut outputs, &scores, [values, next_keys]);
         }
 
         for ((row, output), softmax) in rows.zip(outputs.chunks(size)).zip(softmaxes) {
@@ -163,88 +178,37 @@ impl Softmax {
     /// Turns the first `seen` scores into weights and the rest into zero. If the highest score
     /// has risen, scales down what was summed so far, `output` included.
     #[inline(always)]
-    fn take_page(&mut self, scores: &mut [f32; PAGE], seen: usize, output: &mut [f32]) {
+    fn take_page<I: Isa>(
+        &mut self,
+        isa: I,
+        scores: &mut [f32; PAGE],
+        seen: usize,
+        output: &mut [f32],
+    ) {
         scores[seen.min(PAGE)..].fill(f32::NEG_INFINITY);
-        let mut highs = [self.highest; LANES];
-        for part in scores.as_chunks::<LANES>().0 {
-            for (high, &score) in highs.iter_mut().zip(part) {
-                *high = if score > *high { score } else { *high };
-            }
+        let scores = scores.as_chunks_mut().0;
+        let mut totals = isa.load(&self.totals);
+
+        let (mut highs, mut lanes) = (isa.splat(self.highest), [0.0; LANES]);
+        for part in &*scores {
+            highs = isa.max(isa.load(part), highs);
         }
-        if highs != [self.highest; LANES] {
-            let highest = highs.into_iter().fold(self.highest, f32::max);
-            let factor = exp(self.highest - highest);
+        isa.store(highs, &mut lanes);
+        if lanes.iter().fold(false, |risen, &high| risen | (high > self.highest)) {
+            let highest = lanes.into_iter().fold(self.highest, f32::max);
+            let factor = exp(isa, isa.splat(self.highest - highest));
             self.highest = highest;
-            self.totals.iter_mut().for_each(|total| *total *= factor);
-            output.iter_mut().for_each(|value| *value *= factor);
-        }
-        for part in scores.as_chunks_mut::<LANES>().0 {
-            for (total, score) in self.totals.iter_mut().zip(part) {
-                *score = exp(*score - self.highest);
-                *total += *score;
+            totals = isa.mul(totals, factor);
+            for part in output.as_chunks_mut().0 {
+                isa.store(isa.mul(isa.load(part), factor), part);
             }
         }
-    }
-}
 
-/// `sums[rows, width] += left[rows, depth] × right[depth, width]`
-#[inline(always)]
-fn add_product<I: Isa>(isa: I, sums: &mut [f32], left: &[f32], right: &[f16], width: usize) {
-    let depth = right.len() / width;
-    for rows in even_runs(sums.len() / width, I::ACCUMULATORS.min(8)) {
-        let tile = Tile {
-            sums: sums[rows.start * width..].as_chunks_mut().0,
-            left: &left[rows.start * depth..],
-            right: right.as_chunks().0,
-            vectors: width / LANES,
-        };
-        // Few rows leave registers free, and need more sums in flight to hide the latency.
-        if rows.len() == 1 && tile.vectors.is_multiple_of(4) {
-            add_tile::<I, 4, 1>(isa, tile);
-        } else if rows.len() * 2 <= I::ACCUMULATORS && tile.vectors.is_multiple_of(2) {
-            with_count!(rows.len(), [1 2 3 4 5 6 7 8], add_tile::<I, 2>(isa, tile));
-        } else {
-            with_count!(rows.len(), [1 2 3 4 5 6 7 8], add_tile::<I, 1>(isa, tile));
+        for part in scores {
+            let weights = exp(isa, isa.add(isa.load(part), isa.splat(-self.highest)));
+            isa.store(weights, part);
+            totals = isa.add(totals, weights);
         }
-    }
-}
-
-struct Tile<'a> {
-    sums: &'a mut [Floats],
-    left: &'a [f32],
-    right: &'a [[f16; LANES]],
-    /// The width of `sums` and `right`.
-    vectors: usize,
-}
-
-#[inline(always)]
-fn add_tile<I: Isa, const WIDE: usize, const TALL: usize>(isa: I, tile: Tile) {
-    let Tile { sums, left, right, vectors } = tile;
-    let depth = right.len() / vectors;
-    let mut lefts = [left; TALL];
-    for (row, part) in lefts.iter_mut().enumerate() {
-        *part = &left[row * depth..][..depth];
-    }
-    for column in (0..vectors).step_by(WIDE) {
-        let mut totals = [[isa.splat(0.0); WIDE]; TALL];
-        for row in 0..TALL {
-            for at in 0..WIDE {
-                totals[row][at] = isa.load(&sums[row * vectors + column + at]);
-            }
-        }
-        for (step, right) in (0..depth).zip(right.chunks_exact(vectors)) {
-            for (at, right) in right[column..][..WIDE].iter().enumerate() {
-                let right = isa.load_f16(right);
-                for row in 0..TALL {
-                    totals[row][at] =
-                        isa.mul_add(isa.splat(lefts[row][step]), right, totals[row][at]);
-                }
-            }
-        }
-        for row in 0..TALL {
-            for at in 0..WIDE {
-                isa.store(totals[row][at], &mut sums[row * vectors + column + at]);
-            }
-        }
+        isa.store(totals, &mut self.totals);
     }
 }

@@ -122,7 +122,7 @@ impl<F: Format> Kernel for Product<'_, F> {
         let Self { matrix, panels, inputs, tokens, target } = self;
         let lines: &[Line] = bytemuck::cast_slice(&matrix.memory);
         let panel_lines = matrix.columns / F::COLUMNS * F::LINES;
-        let tiles = even_runs(tokens, if I::ACCUMULATORS >= 16 { 8 } else { 4 });
+        let tiles = even_runs(tokens, I::TOKENS);
         let mut sums = vec![[0.0; LANES]; tokens];
         for panel in panels {
             let blocks = lines[panel * panel_lines..][..panel_lines].chunks_exact(F::LINES);
@@ -130,7 +130,7 @@ impl<F: Format> Kernel for Product<'_, F> {
             for (block, inputs) in blocks.zip(inputs.chunks_exact(tokens)) {
                 for tile in tiles.clone() {
                     let (inputs, sums) = (&inputs[tile.clone()], &mut sums[tile]);
-                    with_count!(inputs.len(), [1 2 3 4 5 6 7 8], tile_product::<F, I>(isa, block, inputs, sums));
+                    with_count!(inputs.len(), up to I::TOKENS, tile_product[F, I](isa, block, inputs, sums));
                 }
             }
             let rows = LANES.min(matrix.rows - panel * LANES);

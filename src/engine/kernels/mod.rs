@@ -5,6 +5,7 @@
 //! set, and comes out the same to the bit.
 
 mod attention;
+mod dense;
 mod formats;
 mod isa;
 mod matmul;
@@ -15,18 +16,26 @@ mod share;
 mod tests;
 
 pub use attention::{Heads, LayerCache};
-pub use isa::InstructionSet;
+pub use isa::{InstructionSet, LANES};
 pub use matmul::Matrix;
 pub use pointwise::{rms_norm, swiglu};
 pub use pool::{threads, use_threads};
 
-/// Calls `$function::<.., N>($arguments)` for the listed `N` that equals `$count`.
+/// Calls `$function[generics](arguments)` as `$function::<generics, N>(arguments)`,
+/// with `N` equal to `$count`, which is at most eight.
+/// Nothing is compiled for a count past the constant `$limit`.
 macro_rules! with_count {
-    ($count:expr, [$($n:literal)*], $function:ident::<$first:ty, $second:tt> $arguments:tt) => {
+    ($count:expr, up to $limit:expr, $($call:tt)*) => {
+        with_count!(@ $count, $limit, [1 2 3 4 5 6 7 8], $($call)*)
+    };
+    (@ $count:expr, $limit:expr, [$($n:literal)*], $function:ident $generics:tt $arguments:tt) => {
         match $count {
-            $($n => $function::<$first, $second, $n> $arguments,)*
-            count => unreachable!("no kernel takes {count} rows"),
+            $($n => if const { $n <= $limit } { with_count!(@call $function $generics $n $arguments) } else { unreachable!() },)*
+            _ => unreachable!(),
         }
+    };
+    (@call $function:ident [$($generic:tt),*] $n:literal $arguments:tt) => {
+        $function::<$($generic,)* $n> $arguments
     };
 }
 use with_count;

@@ -1,4 +1,4 @@
-//! The small steps between products, in plain loops that the compiler vectorises.
+//! The small steps between products.
 
 use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES};
 use super::share::share_rows;
@@ -22,22 +22,25 @@ pub fn rms_norm(values: &[f32], weights: &[f32], epsilon: f32) -> Vec<f32> {
     output
 }
 
-/// `silu(gates) * values`, on rows of `width`.
+/// `silu(gates) * values`, on rows of `width`, which is a multiple of [`LANES`].
 pub fn swiglu(set: InstructionSet, gates: &[f32], values: &[f32], width: usize) -> Vec<f32> {
-    struct Row<'a>(&'a mut [f32], &'a [f32], &'a [f32]);
+    struct Row<'a>(&'a mut [Floats], &'a [Floats], &'a [Floats]);
 
     impl Kernel for Row<'_> {
         #[inline(always)]
-        fn run<I: Isa>(self, _: I) {
+        fn run<I: Isa>(self, isa: I) {
             for ((output, gate), value) in self.0.iter_mut().zip(self.1).zip(self.2) {
-                *output = gate / (1.0 + exp(-gate)) * value;
+                let gate = isa.load(gate);
+                let divisor = isa.add(isa.splat(1.0), exp(isa, isa.mul(gate, isa.splat(-1.0))));
+                isa.store(isa.mul(isa.div(gate, divisor), isa.load(value)), output);
             }
         }
     }
 
     let mut output = vec![0.0; values.len()];
     share_rows(&mut output, width, |token, output| {
-        set.run(Row(output, &gates[token * width..], &values[token * width..]));
+        let [gates, values] = [gates, values].map(|all| all[token * width..].as_chunks().0);
+        set.run(Row(output.as_chunks_mut().0, gates, values));
     });
     output
 }
@@ -47,23 +50,23 @@ pub fn sum(lanes: &Floats) -> f32 {
     lanes.iter().sum()
 }
 
-/// `e^x` to a few parts in ten million, without a call or a branch. It is exactly one at zero
-/// and exactly zero far below, which attention relies on.
+/// `e^x` to a few parts in ten million. It is exactly one at zero and exactly zero from -88 down,
+/// which attention relies on.
 #[inline(always)]
-pub fn exp(x: f32) -> f32 {
+pub fn exp<I: Isa>(isa: I, x: I::Float) -> I::Float {
     // Adding this leaves the nearest integer, plus the exponent's bias, in a float's low bits.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
-    // Lower results would lead to subnormal products, which are very slow.
-    const LOWEST: f32 = -60.0;
-    const LN_2: [f32; 2] = [0.693_359_4, -2.121_944_4e-4];
+    const LN_2_IN_PARTS: [f32; 2] = [0.693_359_4, -2.121_944_4e-4];
 
-    let bounded = x.clamp(LOWEST, 88.0);
-    let rounded = bounded.mul_add(std::f32::consts::LOG2_E, ROUNDER);
-    let twos = rounded - ROUNDER;
-    let rest = twos.mul_add(-LN_2[1], twos.mul_add(-LN_2[0], bounded));
-    let mut series = 1.0_f32 / 720.0;
-    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
-        series = series.mul_add(rest, coefficient);
+    let mut rest = isa.min(isa.splat(88.0), isa.max(isa.splat(-88.0), x));
+    let rounded = isa.mul_add(rest, isa.splat(std::f32::consts::LOG2_E), isa.splat(ROUNDER));
+    let twos = isa.add(rounded, isa.splat(-ROUNDER));
+    for part in LN_2_IN_PARTS {
+        rest = isa.mul_add(twos, isa.splat(-part), rest);
     }
-    if x < LOWEST { 0.0 } else { series * f32::from_bits(rounded.to_bits() << 23) }
+    let mut series = isa.splat(1.0 / 720.0);
+    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = isa.mul_add(series, rest, isa.splat(coefficient));
+    }
+    isa.mul(series, isa.low_bits_to_exponent(rounded))
 }

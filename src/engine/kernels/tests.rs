@@ -6,7 +6,7 @@ use half::f16;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use super::pointwise::exp;
+use super::isa::{Isa, Kernel, LANES};
 use super::*;
 
 const TYPES: [GgmlDType; 3] = [GgmlDType::Q4K, GgmlDType::Q6K, GgmlDType::Q8_0];
@@ -179,10 +179,25 @@ fn attention_is_right_and_the_same_in_any_batch_on_any_instruction_set() {
 
 #[test]
 fn exp_is_close_and_exact_at_its_ends() {
-    for x in (-599..880).map(|tenths| tenths as f32 / 10.0) {
-        assert_close(&[exp(x)], &[f64::from(x).exp()], 5e-7, "exp");
+    struct Exp<'a>(&'a mut [f32; LANES]);
+
+    impl Kernel for Exp<'_> {
+        fn run<I: Isa>(self, isa: I) {
+            isa.store(pointwise::exp(isa, isa.load(self.0)), self.0);
+        }
     }
-    assert_eq!([exp(0.0), exp(-100.0), exp(f32::NEG_INFINITY)], [1.0, 0.0, 0.0]);
+
+    for set in InstructionSet::available() {
+        let exp = |x| {
+            let mut lanes = [x; LANES];
+            set.run(Exp(&mut lanes));
+            lanes[LANES - 1]
+        };
+        for x in (-860..880).map(|tenths| tenths as f32 / 10.0) {
+            assert_close(&[exp(x)], &[f64::from(x).exp()], 5e-7, set.name());
+        }
+        assert_eq!([exp(0.0), exp(-88.0), exp(f32::NEG_INFINITY)], [1.0, 0.0, 0.0]);
+    }
 }
 
 #[test]
@@ -194,12 +209,12 @@ fn norm_and_gate_match_their_formulas() {
     });
     assert_close(&rms_norm(&values, &weights, 0.25), &normed.collect::<Vec<_>>(), 1e-6, "norm");
 
-    let gates: Vec<_> = noise(11, 150).iter().map(|gate| gate.powi(7)).collect();
+    let gates: Vec<_> = noise(11, 144).iter().map(|gate| gate.powi(7)).collect();
     let gated =
         |(&gate, &value): (&f32, &f32)| f64::from(gate * value) / (1.0 + f64::from(-gate).exp());
     let expected: Vec<_> = gates.iter().zip(&values).map(gated).collect();
     for set in InstructionSet::available() {
-        assert_close(&swiglu(set, &gates, &values, 50), &expected, 1e-6, set.name());
+        assert_close(&swiglu(set, &gates, &values[..144], 48), &expected, 1e-6, set.name());
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Gguf, Source};
-use crate::engine::kernels::Heads;
+use crate::engine::kernels::{Heads, LANES};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -49,9 +49,11 @@ impl Config {
             key_value: optional("attention.head_count_kv").unwrap_or(query),
             size: optional("attention.key_length").unwrap_or(hidden / query),
         };
+        let feed_forward = count("feed_forward_length")?;
         let unsupported = [
+            (!feed_forward.is_multiple_of(LANES), "this feed-forward width"),
             (!query.is_multiple_of(heads.key_value), "uneven groups of heads"),
-            (heads.size == 0 || !heads.size.is_multiple_of(Heads::SIZE_UNIT), "this head size"),
+            (!heads.has_supported_size(), "this head size"),
             (optional("rope.dimension_count").is_some_and(|n| n != heads.size), "partial rotation"),
             (gguf.text(&key("rope.scaling.type")).is_some_and(|t| t != "none"), "scaled positions"),
             (optional("expert_count").is_some(), "experts"),
@@ -64,7 +66,7 @@ impl Config {
         Ok(Self {
             layers: count("block_count")?,
             hidden,
-            feed_forward: count("feed_forward_length")?,
+            feed_forward,
             heads,
             vocabulary: embedding.dims[0],
             context: count("context_length")?,

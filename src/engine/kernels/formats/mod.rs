@@ -98,8 +98,7 @@ fn set_f16(line: &mut Line, which: usize, lane: usize, source: &[u8]) {
     bytemuck::cast_mut::<_, [[[u8; 2]; LANES]; 2]>(line)[which][lane] = [source[0], source[1]];
 }
 
-/// Asks for the weights some way past `lines`. Kernels call this a little at a time between their
-/// products: a burst of requests would stall them until memory had answered.
+/// Asks for the weights some way past `lines`.
 #[inline(always)]
 fn prefetch<I: Isa>(isa: I, lines: &[Line]) {
     for line in lines {

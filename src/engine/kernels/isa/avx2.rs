@@ -58,6 +58,7 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
     type Float = Float;
 
     const ACCUMULATORS: usize = 6;
+    const TOKENS: usize = 4;
     const WIDE_PARTIALS: bool = VNNI;
 
     intrinsics! {
@@ -116,6 +117,15 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
             _mm256_storeu_ps(target[8..].as_mut_ptr(), a[1]);
         }
         fn splat(value: f32) -> Float { [_mm256_set1_ps(value); 2] }
+        fn add(a: Float, b: Float) -> Float { both!(_mm256_add_ps, a, b) }
+        fn div(a: Float, b: Float) -> Float { both!(_mm256_div_ps, a, b) }
+        fn max(a: Float, b: Float) -> Float { both!(_mm256_max_ps, a, b) }
+        fn min(a: Float, b: Float) -> Float { both!(_mm256_min_ps, a, b) }
+        fn low_bits_to_exponent(a: Float) -> Float {
+            let bits = both!(_mm256_castps_si256, a);
+            let shifted = both!(_mm256_slli_epi32::<23>, bits);
+            both!(_mm256_castsi256_ps, shifted)
+        }
         fn mul(a: Float, b: Float) -> Float { both!(_mm256_mul_ps, a, b) }
         fn mul_add(a: Float, b: Float, c: Float) -> Float { both!(_mm256_fmadd_ps, a, b, c) }
     }

@@ -33,6 +33,7 @@ impl Isa for Avx512 {
     type Float = __m512;
 
     const ACCUMULATORS: usize = 16;
+    const TOKENS: usize = 8;
     const WIDE_PARTIALS: bool = true;
 
     intrinsics! {
@@ -65,6 +66,13 @@ impl Isa for Avx512 {
         }
         fn store(a: __m512, target: &mut Floats) { _mm512_storeu_ps(target.as_mut_ptr(), a) }
         fn splat(value: f32) -> __m512 { _mm512_set1_ps(value) }
+        fn add(a: __m512, b: __m512) -> __m512 { _mm512_add_ps(a, b) }
+        fn div(a: __m512, b: __m512) -> __m512 { _mm512_div_ps(a, b) }
+        fn max(a: __m512, b: __m512) -> __m512 { _mm512_max_ps(a, b) }
+        fn min(a: __m512, b: __m512) -> __m512 { _mm512_min_ps(a, b) }
+        fn low_bits_to_exponent(a: __m512) -> __m512 {
+            _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)))
+        }
         fn mul(a: __m512, b: __m512) -> __m512 { _mm512_mul_ps(a, b) }
         fn mul_add(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
     }

@@ -26,6 +26,8 @@ pub trait Isa: Copy {
 
     /// How many vectors a kernel can accumulate in registers.
     const ACCUMULATORS: usize;
+    /// How many tokens share one unpacking of the weights: at most eight.
+    const TOKENS: usize;
     /// Whether a partial sum is one 32-bit number. If not, it is two 16-bit numbers that wrap:
     /// one for a lane's first two bytes and one for its last two.
     const WIDE_PARTIALS: bool;
@@ -51,14 +53,24 @@ pub trait Isa: Copy {
     fn load_f16(self, values: &[f16; LANES]) -> Self::Float;
     fn store(self, a: Self::Float, target: &mut Floats);
     fn splat(self, value: f32) -> Self::Float;
+    fn add(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    fn div(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `b` unless `a` is greater.
+    fn max(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `b` unless `a` is less.
+    fn min(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// The float whose exponent field is `a`'s lowest bits.
+    fn low_bits_to_exponent(self, a: Self::Float) -> Self::Float;
     fn mul(self, a: Self::Float, b: Self::Float) -> Self::Float;
     /// `a * b + c`, rounded once.
     fn mul_add(self, a: Self::Float, b: Self::Float, c: Self::Float) -> Self::Float;
 
-    /// Asks for the memory `bytes` past `line`, which need not exist.
+    /// Asks for the memory `bytes` past the start of `values`, which need not exist.
+    ///
+    /// Call it a little at a time between products: a burst stalls them until memory has answered.
     #[inline(always)]
-    fn prefetch(self, line: &Line, bytes: usize) {
-        let _address = line.as_ptr().cast::<i8>().wrapping_add(bytes);
+    fn prefetch<T>(self, values: &[T], bytes: usize) {
+        let _address = values.as_ptr().cast::<i8>().wrapping_add(bytes);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 CPU has the instruction, and it never faults.
         unsafe {

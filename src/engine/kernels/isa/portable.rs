@@ -14,6 +14,7 @@ impl Isa for Portable {
     type Float = Floats;
 
     const ACCUMULATORS: usize = 2;
+    const TOKENS: usize = 2;
     const WIDE_PARTIALS: bool = true;
 
     fn load_int(self, line: &Line) -> Line {
@@ -81,6 +82,26 @@ impl Isa for Portable {
 
     fn splat(self, value: f32) -> Floats {
         [value; LANES]
+    }
+
+    fn add(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| a[lane] + b[lane])
+    }
+
+    fn div(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| a[lane] / b[lane])
+    }
+
+    fn max(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| if a[lane] > b[lane] { a[lane] } else { b[lane] })
+    }
+
+    fn min(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| if a[lane] < b[lane] { a[lane] } else { b[lane] })
+    }
+
+    fn low_bits_to_exponent(self, a: Floats) -> Floats {
+        a.map(|value| f32::from_bits(value.to_bits() << 23))
     }
 
     fn mul(self, a: Floats, b: Floats) -> Floats {
