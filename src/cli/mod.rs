@@ -84,9 +84,9 @@ pub fn main() -> ExitCode {
 fn run(command_line: CommandLine) -> Result<ExitCode> {
     let root = Host::silent();
     let settings = Settings::resolve(command_line.flags, root.clone())?;
-    // Before the signal handler starts the second thread.
     if let Some(count) = settings.threads {
-        engine::use_threads(count);
+        // SAFETY: the signal handler, below, starts the second thread.
+        unsafe { engine::use_threads(count) };
     }
     interrupt::on_signal(root)?;
     let status = command_line.verb.run(&settings)?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 /// Only this many of the likeliest tokens can be drawn,
 const TOP_K: usize = 40;

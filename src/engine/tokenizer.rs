@@ -66,8 +66,10 @@ impl Tokenizer {
         let mut stops: Vec<_> = [id("eos"), id("eot")].into_iter().flatten().collect();
         stops.extend(STOPS.iter().filter_map(|name| controls.get(*name)));
         ensure!(!stops.is_empty(), "the vocabulary has no token that ends a reply");
-        let wants_start =
-            matches!(gguf.value("tokenizer.ggml.add_bos_token"), Some(Value::Bool(true)));
+        let wants_start = match gguf.value("tokenizer.ggml.add_bos_token") {
+            Some(wants) => wants.to_bool()?,
+            None => controls.contains_key("<|begin_of_text|>"),
+        };
         let start = id("bos").filter(|_| wants_start);
         Ok(Self { encoder: encoder(gguf)?, bytes, controls, stops, start })
     }
@@ -132,7 +134,8 @@ fn encoder(gguf: &Gguf) -> Result<tokenizers::Tokenizer> {
     metadata.insert("tokenizer.ggml.ignore_merges".into(), Value::Bool(family == "llama3"));
     let header = Content { metadata, tensor_infos: HashMap::new(), ..gguf.header };
 
-    let mut encoder = tokenizers::Tokenizer::from_gguf(&header)?;
+    let mut encoder = tokenizers::Tokenizer::from_gguf(&header)
+        .map_err(|error| anyhow!("its tokenizer is damaged ({error}); download it again"))?;
     // Normalising would change the user's files on their way through the model.
     encoder.with_normalizer(None::<NormalizerWrapper>).map_err(|error| anyhow!(error))?;
     if let Some(steps) = splitter {

@@ -201,6 +201,9 @@ fn a_model_that_we_would_run_wrongly_or_not_at_all_exits_2_with_its_cause() {
         ("llama.rope.scaling.type", Value::String("yarn".into()), "scaled positions"),
         ("llama.attention.head_count", Value::U32(0), "head_count"),
         ("llama.attention.head_count_kv", Value::U32(3), "uneven"),
+        ("llama.rope.scale_linear", Value::F32(4.0), "scaled positions"),
+        ("general.alignment", Value::U32(0), "damaged"),
+        ("llama.block_count", Value::U32(1), "blk.1.attn_k.weight is not supported"),
         ("llama.block_count", Value::U32(3), "blk.2.attn_norm.weight is missing"),
         ("llama.block_count", Value::U32(2_000_000_000), "GB of memory"),
         ("llama.feed_forward_length", Value::U32(128), "has the shape"),
@@ -211,6 +214,15 @@ fn a_model_that_we_would_run_wrongly_or_not_at_all_exits_2_with_its_cause() {
         let mut file = small();
         file.metadata.insert(key.into(), value);
         ask(&with_model(&file), &[]).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn weights_that_are_not_numbers_are_an_error_and_not_a_reply() {
+    for name in ["blk.0.attn_k", "blk.0.attn_v", "blk.1.ffn_gate"] {
+        let mut file = small();
+        file.set(name, &[64, 64], vec![f32::NAN; 64 * 64]);
+        ask(&with_model(&file), &[]).exits(2).says("damaged");
     }
 }
 

@@ -12,6 +12,7 @@ mod scratch;
 
 mod hub;
 mod llama_cpp;
+mod real_model;
 mod replies;
 mod template;
 #[cfg(target_os = "linux")]

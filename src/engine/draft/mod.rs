@@ -161,8 +161,8 @@ impl Drafter {
 
         let mut logits = small.logits(tokens, host)?;
         logits.truncate(small.shared);
-        if let Some(rule) = constraint {
-            rule.mask(&mut logits)?;
+        if constraint.is_some_and(|rule| rule.mask(&mut logits).is_err()) {
+            return Ok(None);
         }
         // The model's own random draw, so that the two tend to agree at any temperature.
         let Ok(token) = sampler.pick(&logits, tokens.len()) else { return Ok(copied) };

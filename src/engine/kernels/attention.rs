@@ -101,12 +101,12 @@ impl LayerCache {
     }
 }
 
-/// Never infinite or NaN: stale entries are multiplied by zero, and must vanish.
+/// Never infinite: stale entries are multiplied by zero, and must vanish.
 fn to_f16(values: &[f32]) -> Vec<f16> {
     let mut halves = vec![f16::ZERO; values.len()];
     halves.convert_from_f32_slice(values);
     for half in &mut halves {
-        *half = if half.is_finite() { *half } else { f16::MAX.copysign(*half) };
+        *half = if half.is_infinite() { f16::MAX.copysign(*half) } else { *half };
     }
     halves
 }

@@ -45,6 +45,9 @@ use with_count;
 fn even_runs(count: usize, limit: usize) -> impl Iterator<Item = std::ops::Range<usize>> + Clone {
     let runs = count.div_ceil(limit).max(1);
     let (length, longer) = (count / runs, count % runs);
-    let start = move |run: usize| run * length + run.min(longer);
-    (0..runs).map(move |run| start(run)..start(run + 1))
+    (0..runs).scan(0, move |end, run| {
+        let start = *end;
+        *end += length + usize::from(run < longer);
+        Some(start..*end)
+    })
 }

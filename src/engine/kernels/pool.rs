@@ -34,10 +34,13 @@ static HELPERS: LazyLock<Vec<Thread>> = LazyLock::new(|| {
     helpers.map(|helper| helper.thread().clone()).collect()
 });
 
-/// Sets the number of threads. Call it before the process has a second thread.
-pub fn use_threads(count: usize) {
-    // SAFETY: no other thread exists to read the environment. candle's and rayon's pools take
-    // their size from nowhere else, and ours follows candle's.
+/// Sets the number of threads. candle's pool takes its size only from the environment, and
+/// rayon's and ours follow it.
+///
+/// # Safety
+/// The process must not have a second thread yet.
+pub unsafe fn use_threads(count: usize) {
+    // SAFETY: no other thread exists to read the environment.
     unsafe { std::env::set_var("RAYON_NUM_THREADS", count.to_string()) };
 }
 

@@ -50,12 +50,18 @@ impl Config {
             size: optional("attention.key_length").unwrap_or(hidden / query),
         };
         let feed_forward = count("feed_forward_length")?;
+        let scaled = match gguf.text(&key("rope.scaling.type")) {
+            Some(kind) => kind != "none",
+            None => ["rope.scaling.factor", "rope.scale_linear"]
+                .iter()
+                .any(|name| gguf.float(&key(name)).is_some_and(|by| by != 0.0 && by != 1.0)),
+        };
         let unsupported = [
             (!feed_forward.is_multiple_of(LANES), "this feed-forward width"),
             (!query.is_multiple_of(heads.key_value), "uneven groups of heads"),
             (!heads.has_supported_size(), "this head size"),
             (optional("rope.dimension_count").is_some_and(|n| n != heads.size), "partial rotation"),
-            (gguf.text(&key("rope.scaling.type")).is_some_and(|t| t != "none"), "scaled positions"),
+            (scaled, "scaled positions"),
             (optional("expert_count").is_some(), "experts"),
         ];
         for (present, feature) in unsupported {

@@ -66,7 +66,7 @@ impl Decoder {
         let output_norm = loader.norm("output_norm", &config)?;
         let output = if loader.has("output.weight") { "output" } else { "token_embd" };
         let output = loader.linear(output, vocabulary, hidden)?;
-        loader.finish();
+        loader.finish()?;
         Ok(Self { config, set, embedding, rotary, blocks, output_norm, output })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Cursor};
+use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -17,7 +18,6 @@ pub struct Gguf {
     pub header: Content,
     parts: Vec<File>,
     tensors: HashMap<String, Placed>,
-    bytes: u64,
 }
 
 struct Placed {
@@ -29,7 +29,7 @@ struct Placed {
 impl Gguf {
     /// Any part of a split model finds the others by their names.
     pub fn open(path: &Path) -> Result<Self> {
-        let (mut parts, mut headers, mut tensors, mut bytes) = (vec![], vec![], HashMap::new(), 0);
+        let (mut parts, mut headers, mut tensors) = (vec![], vec![], HashMap::new());
         for (part, path) in part_paths(path).iter().enumerate() {
             let shown = path.display();
             let file = File::open(path).with_context(|| format!("cannot open {shown}"))?;
@@ -47,13 +47,12 @@ impl Gguf {
                     "{shown} is truncated: it ends at byte {length}, before its weights do; \
                      download or copy it again"
                 );
-                bytes += size;
                 tensors.insert(name.clone(), Placed { kind, part, start });
             }
             parts.push(file);
             headers.push(header);
         }
-        let gguf = Self { header: headers.swap_remove(0), parts, tensors, bytes };
+        let gguf = Self { header: headers.swap_remove(0), parts, tensors };
         let declared = gguf.count("split.count").unwrap_or(1);
         ensure!(
             declared <= gguf.parts.len(),
@@ -100,8 +99,8 @@ impl Source for Gguf {
         self.parts[placed.part].read_exact_at(placed.start + offset as u64, buffer)
     }
 
-    fn bytes(&self) -> u64 {
-        self.bytes
+    fn names(&self) -> Vec<&str> {
+        self.tensors.keys().map(String::as_str).collect()
     }
 }
 
@@ -115,15 +114,19 @@ fn read_header(file: &File) -> Result<Content> {
         "it is not a GGUF model; name a .gguf file, a safetensors model's folder or a model from \
          `devcrew-local models`"
     );
-    Content::read(&mut Cursor::new(&map[..])).map_err(|error| {
-        let cause = error.to_string();
-        let cause = cause.lines().next().unwrap_or_default();
-        if cause.contains("unknown dtype") {
-            anyhow!("its quantisation is not supported ({cause}); use a Q4_K_M or Q8_0 file")
-        } else {
-            anyhow!("its header is truncated or damaged ({cause}); download or copy it again")
-        }
-    })
+    // candle divides by the header's alignment, which may be zero.
+    let content = catch_unwind(|| Content::read(&mut Cursor::new(&map[..])));
+    content.unwrap_or_else(|_| Err(candle_core::Error::msg("a value is invalid"))).map_err(
+        |error| {
+            let cause = error.to_string();
+            let cause = cause.lines().next().unwrap_or_default();
+            if cause.contains("unknown dtype") {
+                anyhow!("its quantisation is not supported ({cause}); use a Q4_K_M or Q8_0 file")
+            } else {
+                anyhow!("its header is truncated or damaged ({cause}); download or copy it again")
+            }
+        },
+    )
 }
 
 /// All of `name-00001-of-0000N.gguf` for any one of them; otherwise just `path`.

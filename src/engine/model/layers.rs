@@ -1,5 +1,6 @@
 //! The decoder's building blocks: candle tensors in and out, our kernels between.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -17,11 +18,14 @@ pub struct Loader<'a> {
     set: InstructionSet,
     host: &'a Host,
     done: u64,
+    total: u64,
+    unread: BTreeSet<&'a str>,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(source: &'a dyn Source, set: InstructionSet, host: &'a Host) -> Self {
-        Self { source, set, host, done: 0 }
+        let unread = source.names().into_iter().collect();
+        Self { source, set, host, done: 0, total: source.bytes(), unread }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -56,18 +60,27 @@ impl<'a> Loader<'a> {
         Ok(Linear { weights, bias })
     }
 
-    pub fn finish(self) {
-        self.report(self.source.bytes());
+    /// A model with tensors that we have no use for would run, and be wrong.
+    pub fn finish(self) -> Result<()> {
+        self.report(self.total);
+        match self.unread.first() {
+            Some(name) => bail!("its tensor {name} is not supported; use another model"),
+            None => Ok(()),
+        }
     }
 
     fn report(&self, done: u64) {
-        self.host.progress("loading the model", Unit::Bytes, done, self.source.bytes());
+        self.host.progress("loading the model", Unit::Bytes, done, self.total);
     }
 
     fn begin(&mut self, name: &str, dims: &[usize]) -> Result<TensorKind> {
         self.host.proceed()?;
-        self.report(self.done.min(self.source.bytes().saturating_sub(1)));
-        let kind = self.source.kind(name).with_context(|| format!("{name} is missing"))?;
+        self.report(self.done);
+        self.unread.remove(name);
+        let kind = self
+            .source
+            .kind(name)
+            .with_context(|| format!("{name} is missing; use another model file"))?;
         ensure!(kind.dims == dims, "{name} has the shape {:?}, not {dims:?}", kind.dims);
         self.done += kind.bytes().unwrap_or_default() as u64;
         Ok(kind)

@@ -6,7 +6,7 @@ use std::io;
 use candle_core::quantized::GgmlDType::{F32, Q4K, Q6K};
 use half::f16;
 use rand::rngs::SmallRng;
-use rand::{RngCore, SeedableRng};
+use rand::{Rng, SeedableRng};
 
 use super::config::{Config, Pairs};
 use super::source::{Source, TensorKind};
@@ -82,7 +82,7 @@ impl Source for RandomWeights {
         Ok(())
     }
 
-    fn bytes(&self) -> u64 {
-        self.tensors.values().filter_map(TensorKind::bytes).sum::<usize>() as u64
+    fn names(&self) -> Vec<&str> {
+        self.tensors.keys().map(String::as_str).collect()
     }
 }

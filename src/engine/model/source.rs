@@ -12,11 +12,11 @@ pub struct TensorKind {
 }
 
 impl TensorKind {
-    /// `None` if the size is absurd or rows are not whole blocks.
+    /// `None` if the size is zero or absurd, or rows are not whole blocks.
     pub fn bytes(&self) -> Option<usize> {
         let block = self.dtype.block_size();
         let count = self.dims.iter().try_fold(1_usize, |count, &dim| count.checked_mul(dim))?;
-        let whole = self.dims.last()?.is_multiple_of(block);
+        let whole = count > 0 && self.dims.last()?.is_multiple_of(block);
         (count / block).checked_mul(self.dtype.type_size()).filter(|_| whole)
     }
 }
@@ -28,6 +28,13 @@ pub trait Source: Sync {
     /// Fills `buffer` from `offset` in the bytes of a tensor that exists.
     fn read(&self, name: &str, offset: usize, buffer: &mut [u8]) -> io::Result<()>;
 
-    /// The size of all tensors together.
-    fn bytes(&self) -> u64;
+    fn names(&self) -> Vec<&str>;
+
+    /// The memory that a decoder's weights take. An embedding table that is also the output
+    /// matrix is held twice: by rows for looking up, and in panels for multiplying.
+    fn bytes(&self) -> u64 {
+        let tied = self.kind("output.weight").is_none().then_some("token_embd.weight");
+        let names = self.names().into_iter().chain(tied);
+        names.filter_map(|name| Some(self.kind(name)?.bytes()? as u64)).sum()
+    }
 }
