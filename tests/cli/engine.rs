@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use candle_core::quantized::GgmlDType;
+use candle_core::Device;
 use candle_core::quantized::gguf_file::Value;
+use candle_core::quantized::{GgmlDType, QTensor};
 use devcrew_local::chat::{ChatModel, Message, Request, Stop};
 use devcrew_local::engine::{Cache, Config, Decoder, Engine, Gguf, InstructionSet, Options};
 use devcrew_local::event::{Event, Host};
@@ -145,14 +146,23 @@ fn logits(path: &Path) -> Vec<f32> {
 #[test]
 fn every_type_that_candle_reads_gives_nearly_the_full_weights_logits() {
     use GgmlDType::*;
-    let logits = |dtype| logits(&with_model(&ModelFile::random(256, dtype)).path("m.gguf"));
+    // Quantising is slow in a debug build, so one matrix stands for each way that they are read.
+    let mut file = ModelFile::random(256, F32);
+    let matrices = ["token_embd.weight", "blk.0.ffn_down.weight", "output.weight"]
+        .map(|name| (name, file.tensors[name].dequantize(&Device::Cpu).unwrap()));
+    let mut logits = |dtype| {
+        for (name, matrix) in &matrices {
+            file.tensors.insert((*name).into(), QTensor::quantize(matrix, dtype).unwrap());
+        }
+        logits(&with_model(&file).path("m.gguf"))
+    };
     let (exact, length) =
         (logits(F32), |values: &[f32]| values.iter().map(|v| v * v).sum::<f32>().sqrt());
     let by_tolerance: [(f32, &[GgmlDType]); 4] = [
-        (0.02, &[F16, BF16]),
-        (0.2, &[Q8_0, Q6K, Q5K, Q5_0, Q5_1]),
-        (0.4, &[Q4K, Q4_0, Q4_1]),
-        (0.95, &[Q3K, Q2K]),
+        (0.01, &[F16, BF16]),
+        (0.1, &[Q8_0, Q6K, Q5K, Q5_0, Q5_1]),
+        (0.2, &[Q4K, Q4_0, Q4_1]),
+        (0.75, &[Q3K, Q2K]),
     ];
     for (tolerance, dtypes) in by_tolerance {
         for &dtype in dtypes {
