@@ -21,10 +21,10 @@ static DOTTED: LazyLock<Regex> = LazyLock::new(|| {
 /// A request to write in a language that the crew cannot check.
 static FOREIGN: LazyLock<Regex> = LazyLock::new(|| {
     let name = r"(Go|C\+\+|C#|C|Swift|(?i:rust|golang|java|typescript|ruby|php|perl|kotlin|bash))";
-    let end = r"(?:[,;:]|\.?(?:\n|$)|\. | (?:that|which|to|for|with|and|using)\b)";
+    let end = r"(?:[,;:]|\.?(?:\n|$)|\.\s|\s+(?:that|which|to|for|with|and|using)\b)";
     let work = "(?i:cli|command|program|script|app|application|library|module|function|class|\
                 server|service|tool|crate|package|project|rest|api)";
-    Regex::new(&format!(r"\b(?i:in|using) {name}{end}|(?:^|\s){name} {work}\b"))
+    Regex::new(&format!(r"\b(?i:in|using)\s+{name}{end}|(?:^|\s){name}\s+{work}\b"))
         .expect("a valid pattern")
 });
 
@@ -120,7 +120,13 @@ mod tests {
 
     #[test]
     fn another_language_is_refused_rather_than_replaced() {
-        for text in ["Build a Rust CLI calculator", "A web server in Go.", "a C++ program"] {
+        for text in [
+            "Build a Rust CLI calculator",
+            "A web server in Go.",
+            "a C++ program",
+            "A server in\nRust",
+            "A\u{a0}Rust\u{a0}CLI",
+        ] {
             let error = Requirement::new(text).unwrap_err().to_string();
             assert!(error.contains("writes only Python and JavaScript"), "{text}: {error}");
         }

@@ -19,7 +19,7 @@
   caches: [__pycache__]
 
 - name: JavaScript
-  named_by: '(?i)\b(javascript|js|nodejs|npm|(in|using|with) node)\b|\w\.[cm]js\b'
+  named_by: '(?i)\b(javascript|js|nodejs|npm|(in|using|with)\s+node)\b|\w\.[cm]js\b'
   extensions: [js, mjs, cjs]
   fence: javascript
   program: node

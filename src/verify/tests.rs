@@ -51,6 +51,7 @@ fn the_language_follows_the_requirement() {
         ("A linked list with a Node class that reads JSON", "Python"),
         ("A JavaScript minifier in Python", "Python"),
         ("A Node.js to-do list", "JavaScript"),
+        ("A to-do list in\u{a0}Node", "JavaScript"),
         ("write SLUG.JS", "JavaScript"),
     ] {
         assert_eq!(Language::for_requirement(requirement).name, name, "{requirement}");
