@@ -19,6 +19,11 @@ process.on('exit', () => {
   writeSync(2, `\ntests: ${passed} passed, ${failed} failed, ${skipped} skipped\n`);
 });
 
+/**
+ * @param {AsyncIterable<{type: string, data: any}>} events
+ * @returns {AsyncGenerator<never>}
+ */
+// eslint-disable-next-line require-yield -- a reporter must be a generator; this one writes itself
 module.exports = async function* report(events) {
   for await (const { type, data } of events) {
     if (type === 'test:diagnostic' && /^(Error|Warning):/.test(data.message)) {

@@ -4,15 +4,21 @@ Unlike `python -m unittest`, this also runs plain `test_*` functions and `Test*`
 does not let a module that exits, or a test that does nothing, look like a pass.
 """
 
+from __future__ import annotations
+
 import importlib
+import importlib.util
 import inspect
 import os
 import sys
 import traceback
 import unittest
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
 
 
-def describe(error):
+def describe(error: BaseException) -> str:
     """The traceback, cut down to the project's own frames."""
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [f for f in report.stack if f.filename.startswith(os.getcwd() + os.sep)]
@@ -22,10 +28,10 @@ def describe(error):
 class Result(unittest.TestResult):
     passed = 0
 
-    def _exc_info_to_string(self, error, test):
+    def _exc_info_to_string(self, error: Any, test: unittest.TestCase) -> str:
         return describe(error[1])
 
-    def addSuccess(self, test):
+    def addSuccess(self, test: unittest.TestCase) -> None:
         function = getattr(test, "function", None) or getattr(test, test._testMethodName)
         code = getattr(function, "__code__", None)
         awaited = isinstance(test, PlainTest) or hasattr(test, "asyncSetUp")
@@ -42,14 +48,14 @@ class Result(unittest.TestResult):
 class PlainTest(unittest.TestCase):
     """A test in pytest's style: a function, or a method of `owner`."""
 
-    def __init__(self, name, function, owner=None):
+    def __init__(self, name: str, function: Callable[..., Any], owner: type | None = None) -> None:
         super().__init__()
         self.name, self.function, self.owner = name, function, owner
 
-    def __str__(self):
+    def __str__(self) -> str:
         return self.name
 
-    def runTest(self):
+    def runTest(self) -> None:
         function = self.function
         if self.owner:
             instance = self.owner()
@@ -59,7 +65,7 @@ class PlainTest(unittest.TestCase):
         try:
             outcome = function()
         except TypeError as error:
-            if error.__traceback__.tb_next is None:
+            if error.__traceback__ and error.__traceback__.tb_next is None:
                 self.fail(f"{error}; pytest's fixtures are not available, so use unittest")
             raise
         if inspect.iscoroutine(outcome):
@@ -68,13 +74,13 @@ class PlainTest(unittest.TestCase):
             self.fail("a test must use assert, not yield or return its result")
 
     @staticmethod
-    def call_hook(instance, name, test):
+    def call_hook(instance: object, name: str, test: object) -> None:
         hook = getattr(instance, name, None)
         if hook:
             hook(*[test][: len(inspect.signature(hook).parameters)])
 
 
-def plain_tests(module):
+def plain_tests(module: ModuleType) -> Iterator[PlainTest]:
     for name, value in list(vars(module).items()):
         if getattr(value, "__module__", None) != module.__name__:
             continue
@@ -87,23 +93,22 @@ def plain_tests(module):
                         yield PlainTest(method, function, value)
 
 
-def load(path):
-    import importlib.util
-
+def load(path: str) -> ModuleType:
     folder, name = os.path.split(os.path.splitext(os.path.relpath(path))[0])
     sys.path[:1] = [os.path.abspath(place) for place in (".", folder, "src")]
     sys.argv = [path]
     # A call with no main guard would exit before any test is counted.
-    unittest.main = lambda *args, **kwargs: None
+    unittest.main = lambda *args, **kwargs: None  # type: ignore[assignment]
     spec = importlib.util.spec_from_file_location(
         os.path.join(folder, name).replace(os.sep, "."), os.path.abspath(path)
     )
+    assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
-def test(path):
+def test(path: str) -> int:
     # Tests often replace sys.stdout and sys.stderr, and do not always put them back.
     out = open(os.dup(2), "w", encoding="utf-8", errors="replace", buffering=1)
     try:
@@ -129,7 +134,7 @@ def test(path):
     return 1 if failures else 0
 
 
-def syntax(path):
+def syntax(path: str) -> int | str:
     with open(path, "rb") as file:
         source = file.read()
     try:

@@ -1,0 +1,3 @@
+const { configs } = require('@eslint/js');
+
+module.exports = [configs.recommended, { languageOptions: { globals: { process: 'readonly' } } }];
