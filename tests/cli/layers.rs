@@ -22,8 +22,13 @@ const LAYERS: [&str; 13] = [
     "event",
 ];
 
-const MAY_BE_UNSAFE: [&str; 5] =
-    ["engine/kernels/", "engine/model/gguf.rs", "workspace/sandbox/", "cli/interrupt.rs", "cli/mod.rs"];
+const MAY_BE_UNSAFE: [&str; 5] = [
+    "engine/kernels/",
+    "engine/model/gguf.rs",
+    "workspace/sandbox/",
+    "cli/interrupt.rs",
+    "cli/mod.rs",
+];
 
 /// The path under `src` and the code, less comment lines, of each file in a layer.
 fn sources() -> Vec<(String, String)> {

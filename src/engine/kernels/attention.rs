@@ -89,15 +89,16 @@ impl LayerCache {
         let rows = queries.len() / heads.size / heads.key_value;
         let limit = (rows * heads.key_value).div_ceil(threads()).min(ROWS);
         let runs: Vec<_> = even_runs(rows, limit).collect();
-        let mut output = vec![0.0; queries.len()];
-        let target = &Scatter::new(&mut output);
-        share(heads.key_value * runs.len(), |jobs| {
-            for job in jobs {
-                let (head, rows) = (job / runs.len(), runs[job % runs.len()].clone());
-                set.run(Attend { cache: self, head, rows, first, queries, target });
-            }
-        });
-        output
+        let fill = |target: &_| {
+            share(heads.key_value * runs.len(), |jobs| {
+                for job in jobs {
+                    let (head, rows) = (job / runs.len(), runs[job % runs.len()].clone());
+                    set.run(Attend { cache: self, head, rows, first, queries, target });
+                }
+            });
+        };
+        // SAFETY: each job puts its rows, and the jobs cover every row of every head.
+        unsafe { Scatter::gather(rows * heads.key_value * heads.size, fill) }
     }
 }
 
@@ -118,7 +119,7 @@ struct Attend<'a> {
     rows: Range<usize>,
     first: usize,
     queries: &'a [f32],
-    target: &'a Scatter<'a, f32>,
+    target: &'a Scatter<f32>,
 }
 
 impl Kernel for Attend<'_> {
@@ -154,13 +155,11 @@ impl Kernel for Attend<'_> {
             add_product(isa, &mut outputs, &scores, [values, next_keys]);
         }
 
-        for ((row, output), softmax) in rows.zip(outputs.chunks(size)).zip(softmaxes) {
+        for ((row, output), softmax) in rows.zip(outputs.chunks_mut(size)).zip(softmaxes) {
             let factor = sum(&softmax.totals).recip();
+            output.iter_mut().for_each(|value| *value *= factor);
             // SAFETY: each row of each key head is in one job, and has an output of its own.
-            let target = unsafe { self.target.part(offset(row), size) };
-            for (target, value) in target.iter_mut().zip(output) {
-                *target = value * factor;
-            }
+            unsafe { self.target.put(offset(row), output) };
         }
     }
 }

@@ -4,13 +4,12 @@ use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use bytemuck::Zeroable;
 use candle_core::quantized::GgmlDType;
 use memmap2::MmapMut;
 
 use super::formats::{Format, Q4K, Q6K, Q8};
 use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES, Line};
-use super::share::{Scatter, share, share_rows};
+use super::share::{Scatter, make_rows, share, share_rows};
 use super::{even_runs, with_count};
 
 /// Fills a buffer from the given offset in a tensor's bytes, as GGUF lays them out.
@@ -77,18 +76,17 @@ fn pack<F: Format>(rows: usize, columns: usize, read: Read) -> io::Result<Option
 
 fn multiply<F: Format>(matrix: &Matrix, set: InstructionSet, values: &[f32]) -> Vec<f32> {
     let tokens = values.len() / matrix.columns;
-    let mut inputs = vec![F::Input::zeroed(); values.len() / F::COLUMNS];
-    share_rows(&mut inputs, tokens, |block, inputs| {
+    let inputs = &make_rows(matrix.columns / F::COLUMNS, tokens, |block, inputs| {
         let values = &values[block * F::COLUMNS..];
         set.run(Quantise::<F> { values, stride: matrix.columns, inputs });
     });
-
-    let mut output = vec![0.0; tokens * matrix.rows];
-    let target = &Scatter::new(&mut output);
-    share(matrix.rows.div_ceil(LANES), |panels| {
-        set.run(Product::<F> { matrix, panels, inputs: &inputs, tokens, target });
-    });
-    output
+    let fill = |target: &_| {
+        share(matrix.rows.div_ceil(LANES), |panels| {
+            set.run(Product::<F> { matrix, panels, inputs, tokens, target });
+        });
+    };
+    // SAFETY: each panel puts its rows for every token, and the panels cover the rows.
+    unsafe { Scatter::gather(tokens * matrix.rows, fill) }
 }
 
 /// Quantises one block's columns for every token.
@@ -113,7 +111,7 @@ struct Product<'a, F: Format> {
     /// `[blocks, tokens]`, so that they too are read straight through.
     inputs: &'a [F::Input],
     tokens: usize,
-    target: &'a Scatter<'a, f32>,
+    target: &'a Scatter<f32>,
 }
 
 impl<F: Format> Kernel for Product<'_, F> {
@@ -124,33 +122,61 @@ impl<F: Format> Kernel for Product<'_, F> {
         let panel_lines = matrix.columns / F::COLUMNS * F::LINES;
         let tiles = even_runs(tokens, I::TOKENS);
         let mut sums = vec![[0.0; LANES]; tokens];
+        let mut wide = Widened([[0; LANES]; _]);
         for panel in panels {
             let blocks = lines[panel * panel_lines..][..panel_lines].chunks_exact(F::LINES);
             // A block comes from memory once and serves every token from the nearest cache.
             for (block, inputs) in blocks.zip(inputs.chunks_exact(tokens)) {
-                for tile in tiles.clone() {
-                    let (inputs, sums) = (&inputs[tile.clone()], &mut sums[tile]);
-                    with_count!(inputs.len(), up to I::TOKENS, tile_product[F, I](isa, block, inputs, sums));
+                if const { F::WIDE_LINES > 0 } && tokens >= 8 * I::TOKENS {
+                    F::widen(isa, block, &mut wide.0);
+                    block_product::<F, I, true>(isa, &wide.0, inputs, &mut sums, tiles.clone());
+                } else {
+                    block_product::<F, I, false>(isa, block, inputs, &mut sums, tiles.clone());
                 }
             }
             let rows = LANES.min(matrix.rows - panel * LANES);
             for (token, sums) in sums.iter_mut().enumerate() {
+                let (at, sums) = (token * matrix.rows + panel * LANES, std::mem::take(sums));
                 // SAFETY: these outputs belong to this panel, which only this thread was given.
-                let outputs = unsafe { target.part(token * matrix.rows + panel * LANES, rows) };
-                outputs.copy_from_slice(&std::mem::take(sums)[..rows]);
+                // A whole panel has a case of its own, to be copied without a call.
+                unsafe {
+                    if rows == LANES {
+                        target.put(at, &sums)
+                    } else {
+                        target.put(at, &sums[..rows])
+                    }
+                }
             }
         }
     }
 }
 
+/// Room for the largest widened block, on whole cache lines.
+#[repr(align(64))]
+struct Widened([Line; Q6K::WIDE_LINES]);
+
 #[inline(always)]
-fn tile_product<F: Format, I: Isa, const TOKENS: usize>(
+fn block_product<F: Format, I: Isa, const WIDENED: bool>(
+    isa: I,
+    block: &[Line],
+    inputs: &[F::Input],
+    sums: &mut [Floats],
+    tiles: impl Iterator<Item = Range<usize>>,
+) {
+    for tile in tiles {
+        let (inputs, sums) = (&inputs[tile.clone()], &mut sums[tile]);
+        with_count!(inputs.len(), up to I::TOKENS, tile_product[F, I, WIDENED](isa, block, inputs, sums));
+    }
+}
+
+#[inline(always)]
+fn tile_product<F: Format, I: Isa, const WIDENED: bool, const TOKENS: usize>(
     isa: I,
     block: &[Line],
     inputs: &[F::Input],
     sums: &mut [Floats],
 ) {
-    F::accumulate::<I, TOKENS>(
+    F::accumulate::<I, WIDENED, TOKENS>(
         isa,
         block,
         &inputs.as_chunks().0[0],

@@ -18,7 +18,7 @@ mod tests;
 pub use attention::{Heads, LayerCache};
 pub use isa::{InstructionSet, LANES};
 pub use matmul::Matrix;
-pub use pointwise::{rms_norm, swiglu};
+pub use pointwise::{add, rms_norm, swiglu};
 pub use pool::{threads, use_threads};
 
 /// Calls `$function[generics](arguments)` as `$function::<generics, N>(arguments)`,

@@ -1,12 +1,11 @@
 //! The small steps between products.
 
 use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES};
-use super::share::share_rows;
+use super::share::make_rows;
 
 /// Scales each row of `values` to a root mean square of one, then by `weights`.
 pub fn rms_norm(values: &[f32], weights: &[f32], epsilon: f32) -> Vec<f32> {
-    let mut output = vec![0.0; values.len()];
-    share_rows(&mut output, weights.len(), |token, output| {
+    make_rows(values.len() / weights.len(), weights.len(), |token, output| {
         let row = &values[token * weights.len()..][..weights.len()];
         let mut squares = [0.0; LANES];
         for part in row.chunks(LANES) {
@@ -18,8 +17,17 @@ pub fn rms_norm(values: &[f32], weights: &[f32], epsilon: f32) -> Vec<f32> {
         for ((output, value), weight) in output.iter_mut().zip(row).zip(weights) {
             *output = value * factor * weight;
         }
-    });
-    output
+    })
+}
+
+/// Adds to each row of `values` the same row of `others`, or its only row.
+pub fn add(values: &[f32], others: &[f32], width: usize) -> Vec<f32> {
+    make_rows(values.len() / width, width, |token, output| {
+        let pairs = values[token * width..].iter().zip(&others[token * width % others.len()..]);
+        for (output, (value, other)) in output.iter_mut().zip(pairs) {
+            *output = value + other;
+        }
+    })
 }
 
 /// `silu(gates) * values`, on rows of `width`, which is a multiple of [`LANES`].
@@ -37,12 +45,10 @@ pub fn swiglu(set: InstructionSet, gates: &[f32], values: &[f32], width: usize) 
         }
     }
 
-    let mut output = vec![0.0; values.len()];
-    share_rows(&mut output, width, |token, output| {
+    make_rows(values.len() / width, width, |token, output| {
         let [gates, values] = [gates, values].map(|all| all[token * width..].as_chunks().0);
         set.run(Row(output.as_chunks_mut().0, gates, values));
-    });
-    output
+    })
 }
 
 #[inline(always)]

@@ -1,8 +1,11 @@
 //! Sharing a kernel's work among threads.
 
-use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytemuck::Pod;
 
 use super::pool::{run_with_help, threads};
 
@@ -27,36 +30,70 @@ pub fn share(count: usize, work: impl Fn(Range<usize>) + Sync) {
 /// Calls `work` on each `width` values of `target`, with their index.
 pub fn share_rows<T: Send>(target: &mut [T], width: usize, work: impl Fn(usize, &mut [T]) + Sync) {
     let count = target.len() / width;
-    let target = Scatter::new(target);
+    let target = Scatter { start: target.as_mut_ptr(), length: target.len() };
     share(count, |rows| {
         for row in rows {
-            // SAFETY: `share` gives each row to one thread, once.
-            work(row, unsafe { target.part(row * width, width) });
+            // SAFETY: the slice is borrowed throughout, and `share` gives each row to one thread.
+            work(row, unsafe { slice::from_raw_parts_mut(target.at(row * width, width), width) });
         }
     });
 }
 
-/// A slice that several threads write at once, each in places of its own.
-pub struct Scatter<'a, T> {
-    start: *mut T,
-    length: usize,
-    borrow: PhantomData<&'a mut [T]>,
+/// `count` rows of `width`. `work` gets each row's index, and the row zeroed by its own thread.
+pub fn make_rows<T: Pod + Send>(
+    count: usize,
+    width: usize,
+    work: impl Fn(usize, &mut [T]) + Sync,
+) -> Vec<T> {
+    let mut rows = Vec::with_capacity(count * width);
+    share_rows(&mut rows.spare_capacity_mut()[..count * width], width, |index, row| {
+        row.fill(MaybeUninit::zeroed());
+        // SAFETY: zeroes are valid for a `Pod`.
+        work(index, unsafe { row.assume_init_mut() });
+    });
+    // SAFETY: every row was filled.
+    unsafe { rows.set_len(count * width) };
+    rows
 }
 
-// SAFETY: values are reached only through `part`, whose callers keep threads apart.
-unsafe impl<T: Send> Sync for Scatter<'_, T> {}
+/// Memory that several threads write at once, each in places of its own.
+pub struct Scatter<T> {
+    start: *mut T,
+    length: usize,
+}
 
-impl<'a, T> Scatter<'a, T> {
-    pub fn new(slice: &'a mut [T]) -> Self {
-        Self { start: slice.as_mut_ptr(), length: slice.len(), borrow: PhantomData }
+// SAFETY: values are reached only in unsafe code, which keeps threads apart.
+unsafe impl<T: Send> Sync for Scatter<T> {}
+
+impl<T> Scatter<T> {
+    /// A vector that `fill` writes. Clearing it first, on one thread, would hold the others up.
+    ///
+    /// # Safety
+    /// `fill` must [`put`](Self::put) every value.
+    pub unsafe fn gather(length: usize, fill: impl FnOnce(&Self)) -> Vec<T> {
+        let mut values = Vec::with_capacity(length);
+        fill(&Self { start: values.as_mut_ptr(), length });
+        // SAFETY: the caller wrote them all.
+        unsafe { values.set_len(length) };
+        values
     }
 
     /// # Safety
-    /// No two parts in use at the same time may overlap.
+    /// No other thread may write to the same places.
     #[inline(always)]
-    pub unsafe fn part(&self, offset: usize, length: usize) -> &'a mut [T] {
+    pub unsafe fn put(&self, offset: usize, values: &[T])
+    where
+        T: Copy,
+    {
+        // SAFETY: the places lie in the allocation, and the caller has them to itself.
+        unsafe {
+            self.at(offset, values.len()).copy_from_nonoverlapping(values.as_ptr(), values.len())
+        }
+    }
+
+    #[inline(always)]
+    fn at(&self, offset: usize, length: usize) -> *mut T {
         assert!(offset + length <= self.length);
-        // SAFETY: the range lies in the borrowed slice, and the caller has it to itself.
-        unsafe { std::slice::from_raw_parts_mut(self.start.add(offset), length) }
+        self.start.wrapping_add(offset)
     }
 }

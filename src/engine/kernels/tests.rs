@@ -114,14 +114,14 @@ fn extreme_weights_and_inputs_do_not_overflow() {
 fn a_product_is_the_same_in_any_batch_on_any_instruction_set() {
     let (rows, columns) = (19, 512);
     let (mut rng, sets) = (StdRng::seed_from_u64(4), InstructionSet::available());
-    let values = noise(5, 17 * columns);
+    let values = noise(5, 65 * columns);
     for dtype in TYPES {
         let matrix = packed(dtype, &blocks(dtype, rows * columns, || rng.random()), rows, columns);
         let plain = *sets.last().unwrap();
         let alone: Vec<_> =
             values.chunks(columns).flat_map(|x| matrix.multiply(plain, x)).collect();
         for &set in &sets {
-            for tokens in (1..=9).chain([17]) {
+            for tokens in (1..=9).chain([17, 65]) {
                 let together = matrix.multiply(set, &values[..tokens * columns]);
                 assert_eq!(together, alone[..tokens * rows], "{dtype:?} {tokens} {}", set.name());
             }

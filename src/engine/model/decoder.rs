@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use candle_core::quantized::QTensor;
 use candle_core::{Device, Tensor};
 
-use super::layers::{Linear, Loader, Norm, Rotary, attend, remember, swiglu};
+use super::layers::{Linear, Loader, Norm, Rotary, add, attend, remember, swiglu};
 use super::{Cache, Config, Source};
 use crate::engine::kernels::InstructionSet;
 use crate::event::{Host, Unit};
@@ -126,12 +126,12 @@ impl Decoder {
 
             let queries = turns.apply(&block.query.forward(&normed)?)?;
             let attended = attend(self.set, layer, end - x.dim(0)?, &queries)?;
-            x = (x + block.attention_output.forward(&attended)?)?;
+            x = add(&x, &block.attention_output.forward(&attended)?)?;
 
             let normed = block.feed_forward_norm.forward(&x)?;
             let gated =
                 swiglu(self.set, &block.gate.forward(&normed)?, &block.up.forward(&normed)?)?;
-            x = (x + block.down.forward(&gated)?)?;
+            x = add(&x, &block.down.forward(&gated)?)?;
         }
         Ok(self.output.forward(&self.output_norm.forward(&x)?)?.to_vec2()?) // [wanted, vocabulary]
     }

@@ -110,10 +110,10 @@ impl Linear {
             Weights::Ours(matrix, set) => on_cpu([x], |[x]| matrix.multiply(*set, x))?,
             Weights::Candle(matrix) => matrix.forward(x)?,
         };
-        Ok(match &self.bias {
-            Some(bias) => product.broadcast_add(bias)?,
-            None => product,
-        })
+        match &self.bias {
+            Some(bias) => add(&product, bias),
+            None => Ok(product),
+        }
     }
 }
 
@@ -126,6 +126,12 @@ impl Norm {
     pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
         on_cpu([x, &self.weights], |[x, weights]| kernels::rms_norm(x, weights, self.epsilon))
     }
+}
+
+/// candle's own would wake a second pool of threads, which then spins on our cores.
+pub fn add(x: &Tensor, other: &Tensor) -> Result<Tensor> {
+    let width = x.dim(1)?;
+    on_cpu([x, other], |[x, other]| kernels::add(x, other, width))
 }
 
 pub fn swiglu(set: InstructionSet, gates: &Tensor, values: &Tensor) -> Result<Tensor> {

@@ -31,6 +31,8 @@ pub trait Format {
     const FILE_BYTES: usize;
     /// The size of a block in memory.
     const LINES: usize;
+    /// Its size after [`Format::widen`], if the format has that.
+    const WIDE_LINES: usize = 0;
 
     /// [`Format::COLUMNS`] inputs of one token, quantised to bytes.
     type Input: Pod + Send + Sync;
@@ -40,8 +42,13 @@ pub trait Format {
 
     fn quantise<I: Isa>(values: &[f32], input: &mut Self::Input);
 
+    /// For a format that is slow to unpack: writes the block to `wide` with its planes unpacked,
+    /// so that a large batch does that once.
+    #[inline(always)]
+    fn widen<I: Isa>(_: I, _block: &[Line], _wide: &mut [Line]) {}
+
     /// Adds the block's product with each token's inputs to that token's sums.
-    fn accumulate<I: Isa, const TOKENS: usize>(
+    fn accumulate<I: Isa, const WIDENED: bool, const TOKENS: usize>(
         isa: I,
         block: &[Line],
         inputs: &[Self::Input; TOKENS],
@@ -100,9 +107,11 @@ fn set_f16(line: &mut Line, which: usize, lane: usize, source: &[u8]) {
 
 /// Asks for the weights some way past `lines`.
 #[inline(always)]
-fn prefetch<I: Isa>(isa: I, lines: &[Line]) {
+fn prefetch<I: Isa>(isa: I, lines: &[Line], tokens: usize) {
+    // Measured on Zen 2, where 2 KB is a fifth slower than either. Not measured on wider kernels.
+    let bytes = if tokens == 1 && !I::WIDE_PARTIALS { 896 } else { 6144 };
     for line in lines {
-        isa.prefetch(line, 2048);
+        isa.prefetch(line, bytes);
     }
 }
 

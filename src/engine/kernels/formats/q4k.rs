@@ -52,7 +52,7 @@ impl Format for Q4K {
     }
 
     #[inline(always)]
-    fn accumulate<I: Isa, const TOKENS: usize>(
+    fn accumulate<I: Isa, const WIDENED: bool, const TOKENS: usize>(
         isa: I,
         block: &[Line],
         inputs: &[Input; TOKENS],
@@ -61,11 +61,11 @@ impl Format for Q4K {
         let block = &block[..Self::LINES];
         let scales = six_bit_values(isa, &block[1], &block[3], 0);
         let mut totals = [isa.splat_int(0); TOKENS];
-        prefetch(isa, &block[..4]);
+        prefetch(isa, &block[..4], TOKENS);
         for (pair, lines) in block[4..].as_chunks::<8>().0.iter().enumerate() {
             unrolled!(for nibble in [0, 1] {
                 let group = 2 * pair + nibble;
-                prefetch(isa, &lines[4 * nibble..][..4]);
+                prefetch(isa, &lines[4 * nibble..][..4], TOKENS);
                 let mut partials = [isa.splat_int(0); TOKENS];
                 unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
                     let plane = isa.field(isa.load_int(&lines[index]), 4 * nibble as u32, 0x0f);

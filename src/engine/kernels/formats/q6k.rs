@@ -27,6 +27,7 @@ impl Format for Q6K {
     const COLUMNS: usize = 256;
     const FILE_BYTES: usize = 210;
     const LINES: usize = 53;
+    const WIDE_LINES: usize = 69;
 
     type Input = Input;
 
@@ -65,23 +66,41 @@ impl Format for Q6K {
     }
 
     #[inline(always)]
-    fn accumulate<I: Isa, const TOKENS: usize>(
+    fn widen<I: Isa>(isa: I, block: &[Line], wide: &mut [Line]) {
+        wide[..5].copy_from_slice(&block[..5]);
+        let groups = block[5..].as_chunks::<3>().0.iter().zip(wide[5..].as_chunks_mut::<4>().0);
+        for (lines, planes) in groups {
+            prefetch(isa, lines, I::TOKENS);
+            for (index, target) in planes.iter_mut().enumerate() {
+                isa.store_int(plane(isa, lines, index), target);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate<I: Isa, const WIDENED: bool, const TOKENS: usize>(
         isa: I,
         block: &[Line],
         inputs: &[Input; TOKENS],
         sums: &mut [Floats; TOKENS],
     ) {
-        let block = &block[..Self::LINES];
+        let block = &block[..if WIDENED { Self::WIDE_LINES } else { Self::LINES }];
         let mut totals = [isa.splat_int(0); TOKENS];
-        prefetch(isa, &block[..5]);
+        prefetch(isa, &block[..5], TOKENS);
         for group in 0..16 {
-            prefetch(isa, &block[5 + group * 3..][..3]);
+            if !WIDENED {
+                prefetch(isa, &block[5 + group * 3..][..3], TOKENS);
+            }
             let mut partials = [isa.splat_int(0); TOKENS];
             for token in 0..TOKENS {
                 partials[token] = isa.splat_int(inputs[token].starts[group]);
             }
             for index in 0..4 {
-                let plane = plane(isa, &block[5 + group * 3..], index);
+                let plane = if WIDENED {
+                    isa.load_int(&block[5 + group * 4 + index])
+                } else {
+                    plane(isa, &block[5 + group * 3..], index)
+                };
                 for token in 0..TOKENS {
                     let values = isa.splat_int(inputs[token].groups[group][index]);
                     partials[token] = isa.dot_bytes(partials[token], plane, values);

@@ -48,7 +48,7 @@ impl Format for Q8 {
     }
 
     #[inline(always)]
-    fn accumulate<I: Isa, const TOKENS: usize>(
+    fn accumulate<I: Isa, const WIDENED: bool, const TOKENS: usize>(
         isa: I,
         block: &[Line],
         inputs: &[[Group; 2]; TOKENS],
@@ -58,7 +58,7 @@ impl Format for Q8 {
         let (rounds, mask) = if I::WIDE_PARTIALS { (1, 0xff) } else { (2, 0x0f) };
         let block = &block[..Self::LINES];
         for group in 0..2 {
-            prefetch(isa, &block[group * 8..][..9]);
+            prefetch(isa, &block[group * 8..][..9], TOKENS);
             let mut totals = [isa.splat_int(0); TOKENS];
             for token in 0..TOKENS {
                 totals[token] = isa.splat_int(inputs[token][group].start);

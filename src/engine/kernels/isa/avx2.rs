@@ -65,6 +65,10 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
         fn load_int(line: &Line) -> Int {
             both!(_mm256_loadu_si256, [line.as_ptr().cast(), line[8..].as_ptr().cast()])
         }
+        fn store_int(a: Int, line: &mut Line) {
+            _mm256_storeu_si256(line.as_mut_ptr().cast(), a[0]);
+            _mm256_storeu_si256(line[8..].as_mut_ptr().cast(), a[1]);
+        }
         fn splat_int(value: u32) -> Int { [_mm256_set1_epi32(value as i32); 2] }
         fn and(a: Int, b: Int) -> Int { both!(_mm256_and_si256, a, b) }
         fn or(a: Int, b: Int) -> Int { both!(_mm256_or_si256, a, b) }

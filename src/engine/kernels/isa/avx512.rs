@@ -38,6 +38,7 @@ impl Isa for Avx512 {
 
     intrinsics! {
         fn load_int(line: &Line) -> __m512i { _mm512_loadu_si512(line.as_ptr().cast()) }
+        fn store_int(a: __m512i, line: &mut Line) { _mm512_storeu_si512(line.as_mut_ptr().cast(), a) }
         fn splat_int(value: u32) -> __m512i { _mm512_set1_epi32(value as i32) }
         fn and(a: __m512i, b: __m512i) -> __m512i { _mm512_and_si512(a, b) }
         fn or(a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(a, b) }

@@ -33,6 +33,7 @@ pub trait Isa: Copy {
     const WIDE_PARTIALS: bool;
 
     fn load_int(self, line: &Line) -> Self::Int;
+    fn store_int(self, a: Self::Int, line: &mut Line);
     fn splat_int(self, value: u32) -> Self::Int;
     fn and(self, a: Self::Int, b: Self::Int) -> Self::Int;
     fn or(self, a: Self::Int, b: Self::Int) -> Self::Int;

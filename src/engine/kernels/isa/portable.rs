@@ -21,6 +21,10 @@ impl Isa for Portable {
         *line
     }
 
+    fn store_int(self, a: Line, line: &mut Line) {
+        *line = a;
+    }
+
     fn splat_int(self, value: u32) -> Line {
         [value; LANES]
     }
