@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use candle_core::quantized::GgmlDType;
 use memmap2::MmapMut;
 
-use super::formats::{Format, Q4K, Q6K, Q8};
+use super::formats::{Centred, Format, Offset, Q6K};
 use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES, Line};
 use super::share::{Scatter, make_rows, share, share_rows};
 use super::{even_runs, with_count};
@@ -32,9 +32,12 @@ impl Matrix {
         read: Read,
     ) -> io::Result<Option<Self>> {
         match dtype {
-            GgmlDType::Q4K => pack::<Q4K>(rows, columns, read),
+            GgmlDType::Q4K => pack::<Offset<4>>(rows, columns, read),
+            GgmlDType::Q5K => pack::<Offset<5>>(rows, columns, read),
             GgmlDType::Q6K => pack::<Q6K>(rows, columns, read),
-            GgmlDType::Q8_0 => pack::<Q8>(rows, columns, read),
+            GgmlDType::Q4_0 => pack::<Centred<4>>(rows, columns, read),
+            GgmlDType::Q5_0 => pack::<Centred<5>>(rows, columns, read),
+            GgmlDType::Q8_0 => pack::<Centred<8>>(rows, columns, read),
             _ => Ok(None),
         }
     }

@@ -1,5 +1,6 @@
 //! Every instruction set that this CPU has, against plain arithmetic and against each other.
 
+use candle_core::quantized::GgmlDType::{Q4_0, Q4K, Q5_0, Q5K, Q6K, Q8_0};
 use candle_core::quantized::{GgmlDType, QStorage, QTensor};
 use candle_core::{Device, Tensor};
 use half::f16;
@@ -9,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use super::isa::{Isa, Kernel, LANES};
 use super::*;
 
-const TYPES: [GgmlDType; 3] = [GgmlDType::Q4K, GgmlDType::Q6K, GgmlDType::Q8_0];
+const TYPES: [GgmlDType; 6] = [Q4K, Q5K, Q6K, Q4_0, Q5_0, Q8_0];
 
 fn noise(seed: u64, count: usize) -> Vec<f32> {
     let mut rng = StdRng::seed_from_u64(seed);
@@ -32,8 +33,8 @@ fn dot(a: &[f32], b: &[f32]) -> f64 {
 /// Blocks of the bytes that `byte` gives, with sane float scales.
 fn blocks(dtype: GgmlDType, weights: usize, mut byte: impl FnMut() -> u8) -> Vec<u8> {
     let scales: &[usize] = match dtype {
-        GgmlDType::Q4K => &[0, 2],
-        GgmlDType::Q6K => &[208],
+        Q4K | Q5K => &[0, 2],
+        Q6K => &[208],
         _ => &[0],
     };
     let mut bytes = vec![0; weights / dtype.block_size() * dtype.type_size()];

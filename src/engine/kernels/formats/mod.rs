@@ -3,15 +3,15 @@
 //! A *block* here is a run of columns of [`LANES`] rows. A *plane* is a vector that holds four
 //! neighbouring weights of each row, a byte each, to be multiplied by the same four inputs.
 
-mod q4k;
+mod centred;
+mod offset;
 mod q6k;
-mod q8;
 
 use bytemuck::Pod;
+pub use centred::Centred;
 use half::f16;
-pub use q4k::Q4K;
+pub use offset::Offset;
 pub use q6k::Q6K;
-pub use q8::Q8;
 
 use super::isa::{Floats, Isa, LANES, Line};
 
@@ -83,6 +83,21 @@ fn byte_sums(words: &[u32]) -> [i32; 2] {
         sums[1] += i32::from((word >> 16) as i8) + i32::from((word >> 24) as i8);
     }
     sums
+}
+
+/// The partial sum that takes `zero` off every weight, given the inputs' [`byte_sums`].
+///
+/// Narrow partials may then wrap on the way. They end right as long as each half's count of
+/// products, times `zero`, is at most 256.
+#[inline(always)]
+fn partial_start([first, last]: [i32; 2], zero: i32, wide: bool) -> u32 {
+    if wide { (-zero * (first + last)) as u32 } else { join_halves(-zero * first, -zero * last) }
+}
+
+/// Bit `bit` of each byte, in the place above a nibble.
+#[inline(always)]
+fn fifth_bit<I: Isa>(isa: I, line: &Line, bit: usize) -> I::Int {
+    isa.shift_left(isa.field(isa.load_int(line), bit as u32, 0x01), 4)
 }
 
 #[inline(always)]

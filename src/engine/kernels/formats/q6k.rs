@@ -7,7 +7,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    Format, add_steps, byte_sums, f16_pair, join_halves, prefetch, round_to_bytes, set_f16, word,
+    Format, add_steps, byte_sums, f16_pair, partial_start, prefetch, round_to_bytes, set_f16, word,
 };
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
@@ -17,8 +17,7 @@ pub struct Q6K;
 #[repr(C)]
 pub struct Input {
     groups: [[u32; 4]; 16],
-    /// Each group's first partial sum, which takes 32 off every weight. Narrow partials may wrap
-    /// on the way, but end within 8 × 32 × 127, which fits.
+    /// Each group's first partial sum, which takes 32 off every weight.
     starts: [u32; 16],
     step: f32,
 }
@@ -56,12 +55,7 @@ impl Format for Q6K {
     fn quantise<I: Isa>(values: &[f32], input: &mut Input) {
         input.step = round_to_bytes(values, input.groups.as_flattened_mut());
         for (start, group) in input.starts.iter_mut().zip(&input.groups) {
-            let [first, last] = byte_sums(group);
-            *start = if I::WIDE_PARTIALS {
-                (-32 * (first + last)) as u32
-            } else {
-                join_halves(-32 * first, -32 * last)
-            };
+            *start = partial_start(byte_sums(group), 32, I::WIDE_PARTIALS);
         }
     }
 

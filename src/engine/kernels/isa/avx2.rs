@@ -72,6 +72,9 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
         fn splat_int(value: u32) -> Int { [_mm256_set1_epi32(value as i32); 2] }
         fn and(a: Int, b: Int) -> Int { both!(_mm256_and_si256, a, b) }
         fn or(a: Int, b: Int) -> Int { both!(_mm256_or_si256, a, b) }
+        fn shift_left(a: Int, bits: u32) -> Int {
+            both!(_mm256_sllv_epi32, a, [_mm256_set1_epi32(bits as i32); 2])
+        }
         fn shift_right(a: Int, bits: u32) -> Int {
             both!(_mm256_srlv_epi32, a, [_mm256_set1_epi32(bits as i32); 2])
         }

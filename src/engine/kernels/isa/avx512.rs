@@ -42,6 +42,9 @@ impl Isa for Avx512 {
         fn splat_int(value: u32) -> __m512i { _mm512_set1_epi32(value as i32) }
         fn and(a: __m512i, b: __m512i) -> __m512i { _mm512_and_si512(a, b) }
         fn or(a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(a, b) }
+        fn shift_left(a: __m512i, bits: u32) -> __m512i {
+            _mm512_sllv_epi32(a, _mm512_set1_epi32(bits as i32))
+        }
         fn shift_right(a: __m512i, bits: u32) -> __m512i {
             _mm512_srlv_epi32(a, _mm512_set1_epi32(bits as i32))
         }

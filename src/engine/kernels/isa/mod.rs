@@ -37,6 +37,7 @@ pub trait Isa: Copy {
     fn splat_int(self, value: u32) -> Self::Int;
     fn and(self, a: Self::Int, b: Self::Int) -> Self::Int;
     fn or(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    fn shift_left(self, a: Self::Int, bits: u32) -> Self::Int;
     fn shift_right(self, a: Self::Int, bits: u32) -> Self::Int;
 
     /// Adds the products of each lane's four bytes to a partial sum. Without wide partials,

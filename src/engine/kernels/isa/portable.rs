@@ -37,6 +37,10 @@ impl Isa for Portable {
         from_fn(|lane| a[lane] | b[lane])
     }
 
+    fn shift_left(self, a: Line, bits: u32) -> Line {
+        a.map(|word| word << bits)
+    }
+
     fn shift_right(self, a: Line, bits: u32) -> Line {
         a.map(|word| word >> bits)
     }

@@ -1,17 +1,18 @@
-//! Q4_K: eight groups of 32 four-bit weights, each group with a six-bit scale and minimum.
+//! Q4_K and Q5_K: eight groups of 32 unsigned weights, each group with a six-bit scale and minimum.
 //!
-//! Line 0 holds the factors of the scales and of the minimums, lines 1 to 3 the scales and
-//! minimums, and the rest the weights: eight lines to a pair of groups, one in each nibble.
+//! Line 0 holds the factors of the scales and of the minimums, and lines 1 to 3 the scales and
+//! minimums. Q5_K then has eight lines of fifth bits, a bit for each group. The rest are the
+//! nibbles: eight lines to a pair of groups.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    Format, add_steps, byte_sums, f16_pair, join_halves, prefetch, round_to_bytes, set_f16,
-    unrolled, word,
+    Format, add_steps, byte_sums, f16_pair, fifth_bit, join_halves, prefetch, round_to_bytes,
+    set_f16, unrolled, word,
 };
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
-pub struct Q4K;
+pub struct Offset<const BITS: usize>;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -22,10 +23,10 @@ pub struct Input {
     step: f32,
 }
 
-impl Format for Q4K {
+impl<const BITS: usize> Format for Offset<BITS> {
     const COLUMNS: usize = 256;
-    const FILE_BYTES: usize = 144;
-    const LINES: usize = 36;
+    const FILE_BYTES: usize = 16 + 32 * BITS;
+    const LINES: usize = 4 + 8 * BITS;
 
     type Input = Input;
 
@@ -61,23 +62,31 @@ impl Format for Q4K {
         let block = &block[..Self::LINES];
         let scales = six_bit_values(isa, &block[1], &block[3], 0);
         let mut totals = [isa.splat_int(0); TOKENS];
-        prefetch(isa, &block[..4], TOKENS);
-        for (pair, lines) in block[4..].as_chunks::<8>().0.iter().enumerate() {
+        let (head, nibbles) = block.split_at(Self::LINES - 32);
+        prefetch(isa, head, TOKENS);
+        for (pair, lines) in nibbles.as_chunks::<8>().0.iter().enumerate() {
             unrolled!(for nibble in [0, 1] {
                 let group = 2 * pair + nibble;
                 prefetch(isa, &lines[4 * nibble..][..4], TOKENS);
                 let mut partials = [isa.splat_int(0); TOKENS];
                 unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
-                    let plane = isa.field(isa.load_int(&lines[index]), 4 * nibble as u32, 0x0f);
+                    let mut plane = isa.field(isa.load_int(&lines[index]), 4 * nibble as u32, 0x0f);
+                    if BITS == 5 {
+                        plane = isa.or(plane, fifth_bit(isa, &head[4 + index], group));
+                    }
                     for token in 0..TOKENS {
                         let values = isa.splat_int(inputs[token].groups[group][index]);
                         partials[token] = isa.dot_bytes(partials[token], plane, values);
                     }
+                    // Narrow partials hold only half a group of five-bit products.
+                    if index == 7 || (index == 3 && BITS == 5 && !I::WIDE_PARTIALS) {
+                        let scale = isa.scale_from_byte(scales[group / 4], group % 4);
+                        for token in 0..TOKENS {
+                            let partial = std::mem::replace(&mut partials[token], isa.splat_int(0));
+                            totals[token] = isa.add_scaled(totals[token], partial, scale);
+                        }
+                    }
                 });
-                let scale = isa.scale_from_byte(scales[group / 4], group % 4);
-                for token in 0..TOKENS {
-                    totals[token] = isa.add_scaled(totals[token], partials[token], scale);
-                }
             });
         }
 

@@ -1,0 +1,116 @@
+//! Q4_0, Q5_0 and Q8_0: groups of 32 weights around zero, each with a 16-bit float scale.
+//!
+//! A block is two groups, so that their scales fill line 0. Each group then has a line for each of
+//! its `BITS`. Weights are stored unsigned, raised by half their range.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{
+    Format, add_steps, byte_sums, f16_pair, fifth_bit, partial_start, prefetch, round_to_bytes,
+    set_f16, unrolled, word,
+};
+use crate::engine::kernels::isa::{Floats, Isa, Line};
+
+pub struct Centred<const BITS: usize>;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Group {
+    words: [u32; 8],
+    /// The first sum, which lowers every weight again.
+    start: u32,
+    step: f32,
+}
+
+impl<const BITS: usize> Centred<BITS> {
+    /// Narrow partials cannot take whole bytes, so there each nibble has a round of its own.
+    const fn by_nibbles<I: Isa>() -> bool {
+        BITS == 8 && !I::WIDE_PARTIALS
+    }
+
+    #[inline(always)]
+    fn plane<I: Isa>(isa: I, lines: &[Line], index: usize, round: u32) -> I::Int {
+        if BITS == 8 {
+            let mask = if Self::by_nibbles::<I>() { 0x0f } else { 0xff };
+            return isa.field(isa.load_int(&lines[index]), round * 4, mask);
+        }
+        let nibble = isa.field(isa.load_int(&lines[index % 4]), index as u32 / 4 * 4, 0x0f);
+        if BITS == 5 { isa.or(nibble, fifth_bit(isa, &lines[4], index)) } else { nibble }
+    }
+}
+
+impl<const BITS: usize> Format for Centred<BITS> {
+    const COLUMNS: usize = 64;
+    const FILE_BYTES: usize = 2 * (2 + 4 * BITS);
+    const LINES: usize = 1 + 2 * BITS;
+
+    type Input = [Group; 2];
+
+    #[inline]
+    fn pack(source: &[u8], lane: usize, block: &mut [Line]) {
+        for (group, source) in source.chunks_exact(Self::FILE_BYTES / 2).enumerate() {
+            set_f16(&mut block[0], group, lane, source);
+            let (source, lines) = (&source[2..], &mut block[1 + group * BITS..][..BITS]);
+            for (index, line) in lines.iter_mut().enumerate() {
+                line[lane] = match (BITS, index) {
+                    (8, _) => word(source, index) ^ 0x8080_8080,
+                    // The file has the fifth bits first, in the order of their weights.
+                    (5, 4) => (0..32).fold(0, |bits, weight| {
+                        bits | (word(source, 0) >> weight & 1) << (weight % 4 * 8 + weight / 4)
+                    }),
+                    (5, _) => word(source, index + 1),
+                    _ => word(source, index),
+                };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn quantise<I: Isa>(values: &[f32], input: &mut [Group; 2]) {
+        for (group, values) in input.iter_mut().zip(values.as_chunks::<32>().0) {
+            group.step = round_to_bytes(values, &mut group.words);
+            let wide = I::WIDE_PARTIALS || Self::by_nibbles::<I>();
+            group.start = partial_start(byte_sums(&group.words), 1 << (BITS - 1), wide);
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate<I: Isa, const WIDENED: bool, const TOKENS: usize>(
+        isa: I,
+        block: &[Line],
+        inputs: &[[Group; 2]; TOKENS],
+        sums: &mut [Floats; TOKENS],
+    ) {
+        let by_nibbles = Self::by_nibbles::<I>();
+        let block = &block[..Self::LINES];
+        for group in 0..2 {
+            prefetch(isa, &block[group * BITS..][..=BITS], TOKENS);
+            let lines = &block[1 + group * BITS..][..BITS];
+            let zeroes = [isa.splat_int(0); TOKENS];
+            let mut starts = zeroes;
+            for token in 0..TOKENS {
+                starts[token] = isa.splat_int(inputs[token][group].start);
+            }
+            let mut totals = if by_nibbles { starts } else { zeroes };
+            for round in 0..1 + u32::from(by_nibbles) {
+                let mut partials = if by_nibbles { zeroes } else { starts };
+                unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
+                    let plane = Self::plane(isa, lines, index, round);
+                    for token in 0..TOKENS {
+                        let values = isa.splat_int(inputs[token][group].words[index]);
+                        partials[token] = isa.dot_bytes(partials[token], plane, values);
+                    }
+                });
+                let scale = isa.scale_from_byte(isa.splat_int(1 << (round * 4)), 0);
+                for token in 0..TOKENS {
+                    totals[token] = isa.add_scaled(totals[token], partials[token], scale);
+                }
+            }
+            let scale = isa.load_f16(&f16_pair(&block[0])[group]);
+            for token in 0..TOKENS {
+                let value = isa.mul(isa.to_float(totals[token]), scale);
+                add_steps(isa, &mut sums[token], value, inputs[token][group].step);
+            }
+        }
+    }
+}
