@@ -8,7 +8,7 @@ models:
   - name: "qwen2.5-coder:7b"
     ollama: "qwen2.5-coder:latest"
     draft: "qwen2.5-coder:0.5b"
-    memory: 5500000000
+    memory: 6000000000
     repository: Qwen/Qwen2.5-Coder-7B-Instruct-GGUF
     revision: "13fb94bfda8c8cf22497dc57b78f391a9acb426a"
     files:
@@ -17,7 +17,7 @@ models:
         sha256: "509287f78cb4d4cf6b3843734733b914b2c158e43e22a7f4bf5e963800894d3c"
 
   - name: "qwen2.5-coder:1.5b"
-    memory: 1600000000
+    memory: 2100000000
     repository: Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF
     revision: "f86cb2c1fa58255f8052cc32aeede1b7482d4361"
     files:
@@ -26,7 +26,7 @@ models:
         sha256: "cc324af070c2ecbfd324a30884d2f951a7ff756aba85cb811a6ec436933bb046"
 
   - name: "qwen2.5-coder:0.5b"
-    memory: 1000000000
+    memory: 1200000000
     repository: Qwen/Qwen2.5-Coder-0.5B-Instruct-GGUF
     revision: "ebb2015119c907b064c512bf053e945850b5875f"
     files:
@@ -37,7 +37,7 @@ models:
   - name: "smollm2:1.7b"
     ollama: "smollm2:latest"
     draft: "smollm2:135m"
-    memory: 2100000000
+    memory: 3100000000
     repository: HuggingFaceTB/SmolLM2-1.7B-Instruct
     revision: "31b70e2e869a7173562077fd711b654946d38674"
     files:
@@ -58,7 +58,7 @@ models:
         sha256: "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8"
 
   - name: "smollm2:135m"
-    memory: 400000000
+    memory: 700000000
     repository: HuggingFaceTB/SmolLM2-135M-Instruct
     revision: "12fd25f77366fa6b3b4b768ec3050bf629380bac"
     files:

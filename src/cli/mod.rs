@@ -4,6 +4,7 @@ mod ask;
 mod bench;
 mod build;
 mod interrupt;
+mod load;
 mod models;
 mod pull;
 mod review;

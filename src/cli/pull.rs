@@ -19,7 +19,11 @@ pub struct Args {
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let configured = settings.model.as_ref().filter(|model| !model.by_project);
     let name = args.name.as_deref().or(configured.map(|model| model.name.as_str()));
-    let model = Store::from_env(settings.offline)?.obtain(name, &settings.host())?;
+    let (store, host) = (Store::from_env(settings.offline)?, settings.host());
+    let model = store.obtain(name, &host)?;
+    if settings.draft.is_none() {
+        store.draft_for(&model, name.is_some() || model.downloaded, &host)?;
+    }
     ui::print(&(printable_line(&format!("{} is at {}", model.name, model.path.display())) + "\n"));
     Ok(ExitCode::SUCCESS)
 }

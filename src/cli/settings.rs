@@ -9,10 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::sources::{Sources, Values};
-use crate::engine::{self, Engine};
+use crate::engine;
 use crate::event::{Host, Observer};
-use crate::store::{Model, Store};
-use crate::text::shell_word;
 use crate::ui::{self, JsonLines, Replies, Terminal, Verbosity};
 use crate::workspace::Limits;
 
@@ -25,7 +23,7 @@ pub struct Flags {
     /// A catalogue name, an Ollama name, a hub id, a GGUF file or a folder [default: the best on disk]
     #[arg(long, global = true, value_parser = model_name)]
     model: Option<String>,
-    /// A small model that drafts tokens for the main one, or `none`
+    /// A small model that drafts tokens for the main one, or `none` [default: the catalogue's]
     #[arg(long, global = true, value_name = "MODEL", value_parser = model_name)]
     draft: Option<String>,
     /// Where the model runs: auto or cpu
@@ -62,6 +60,7 @@ pub struct Flags {
 
 pub struct Settings {
     pub model: Option<Wanted>,
+    /// `None` leaves it to the catalogue; the name `none` turns it off.
     pub draft: Option<Wanted>,
     pub threads: Option<usize>,
     pub context: Option<usize>,
@@ -94,8 +93,7 @@ impl Settings {
             yes: guarded("yes", switch("yes", flags.yes)?, true),
             verbosity,
             model: wanted(sources.get("model", flags.model, model_name)?),
-            draft: wanted(sources.get("draft", flags.draft, model_name)?)
-                .filter(|draft| !draft.name.eq_ignore_ascii_case("none")),
+            draft: wanted(sources.get("draft", flags.draft, model_name)?),
             threads: sources.get("threads", flags.threads, threads)?.strongest(),
             context: sources.get("context", flags.context, context)?.strongest(),
             temperature: (sources.get("temperature", flags.temperature, temperature)?.strongest())
@@ -134,46 +132,6 @@ impl Settings {
     /// A host that Ctrl-C interrupts.
     pub fn host_with(&self, observer: impl Observer + 'static) -> Host {
         self.root.with_observer(observer)
-    }
-
-    /// Finds or downloads the model and its draft, and loads them.
-    pub fn load_model(&self, host: &Host) -> Result<Engine> {
-        self.load_engine(true, host)
-    }
-
-    pub(super) fn load_engine(&self, speculate: bool, host: &Host) -> Result<Engine> {
-        let store = Store::from_env(self.offline)?;
-        // The draft first, so that a mistake in its name shows before the large download.
-        let draft = self.draft.as_ref().filter(|_| speculate);
-        let draft = draft.map(|draft| draft.obtain(&store, host)).transpose()?;
-        let model = match &self.model {
-            Some(model) => model.obtain(&store, host)?,
-            None => store.obtain(None, host)?,
-        };
-        let Self { context, temperature, seed, .. } = *self;
-        host.detail(format!("seed {seed}, temperature {temperature}"));
-        let options = engine::Options { context, temperature, seed, speculate };
-        let draft = draft.as_ref().map(|draft| draft.path.as_path());
-        Engine::load(&model.name, &model.path, draft, &options, host)
-    }
-}
-
-impl Wanted {
-    pub fn obtain(&self, store: &Store, host: &Host) -> Result<Model> {
-        let name = &self.name;
-        if !self.by_project {
-            return store.obtain(Some(name), host);
-        }
-        let found = store.find(name).context("cannot use the model that ./devcrew.yaml names")?;
-        let model = found.with_context(|| {
-            format!(
-                "./devcrew.yaml names {name}, which is not ready on this machine, and a project \
-                 cannot start a download; if you want it, run `devcrew-local pull {}`",
-                shell_word(name)
-            )
-        })?;
-        host.notice(format!("using {}, as ./devcrew.yaml asks", model.name));
-        Ok(model)
     }
 }
 

@@ -44,7 +44,7 @@ impl Store {
                 match self.download(&hub, name, &entry.release(), host) {
                     Ok(held) => {
                         explain(entry, &obstacles.join(", and "), step.as_ref().unwrap_or(&pull));
-                        return self.prepare(&Wanted::Catalogued(entry), &held, host);
+                        return self.prepare_download(&Wanted::Catalogued(entry), &held, host);
                     }
                     Err(error) => match error.downcast_ref::<Refused>() {
                         Some(refused) if refused.wants_login() => {

@@ -44,6 +44,8 @@ pub struct Model {
     pub path: PathBuf,
     /// The catalogue's name for the small model that drafts for this one.
     pub draft: Option<String>,
+    /// It came from the hub just now.
+    pub downloaded: bool,
 }
 
 /// A row of [`Store::list`].
@@ -109,11 +111,30 @@ impl Store {
     pub fn obtain(&self, name: Option<&str>, host: &Host) -> Result<Model> {
         let Some(name) = name else { return self.choose(available_memory(), host) };
         let wanted = Wanted::parse(name, &self.catalogue)?;
-        let held = match self.locate(&wanted)? {
-            Some(held) => held,
-            None => self.pull(name, &wanted, host)?,
-        };
-        self.prepare(&wanted, &held, host)
+        match self.locate(&wanted)? {
+            Some(held) => self.prepare(&wanted, &held, host),
+            None => self.prepare_download(&wanted, &self.pull(name, &wanted, host)?, host),
+        }
+    }
+
+    /// The small model that the catalogue pairs with `model`. It only adds speed, so nothing but
+    /// an interruption is an error.
+    pub fn draft_for(
+        &self,
+        model: &Model,
+        may_download: bool,
+        host: &Host,
+    ) -> Result<Option<Model>> {
+        let Some(name) = &model.draft else { return Ok(None) };
+        let draft =
+            if may_download { self.obtain(Some(name), host).map(Some) } else { self.find(name) };
+        host.proceed()?;
+        match &draft {
+            Ok(Some(_)) => {}
+            Ok(None) => host.notice(format!("{} writes faster after `{PULL} {name}`", model.name)),
+            Err(error) => host.notice(format!("going on without the draft model: {error:#}")),
+        }
+        Ok(draft.unwrap_or_default())
     }
 
     /// The named model, if it can be loaded with no download or conversion.
@@ -242,13 +263,17 @@ impl Store {
         Ok(self.model(wanted, held, path))
     }
 
+    fn prepare_download(&self, wanted: &Wanted, held: &Held, host: &Host) -> Result<Model> {
+        Ok(Model { downloaded: true, ..self.prepare(wanted, held, host)? })
+    }
+
     fn model(&self, wanted: &Wanted, held: &Held, path: PathBuf) -> Model {
         let name = match wanted {
             Wanted::Catalogued(entry) => entry.name.clone(),
             _ => held.name(),
         };
         let entry = self.catalogue.models.iter().find(|entry| held.stands_for(entry));
-        Model { name, path, draft: entry.and_then(|entry| entry.draft.clone()) }
+        Model { name, path, draft: entry.and_then(|entry| entry.draft.clone()), downloaded: false }
     }
 }
 

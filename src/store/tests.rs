@@ -115,13 +115,24 @@ fn a_model_that_does_not_fit_in_memory_is_not_downloaded() {
 }
 
 #[test]
-fn find_sees_only_the_disk_and_a_draft_is_named_but_not_downloaded() {
+fn find_sees_only_the_disk_and_a_draft_is_downloaded_only_when_allowed() {
     let (store, _folder) = store([200; 3]);
     assert_eq!(store.find("big").unwrap(), None);
     let model = store.obtain(Some("BIG"), &Host::silent()).unwrap();
-    assert_eq!(model.draft.as_deref(), Some("low"));
-    assert_eq!(store.find("big").unwrap(), Some(model));
-    assert_eq!(store.find("low").unwrap(), None);
+    let found = store.find("big").unwrap().unwrap();
+    assert_eq!((&found.path, found.downloaded, model.downloaded), (&model.path, false, true));
+
+    let draft = |may_download| store.draft_for(&model, may_download, &Host::silent()).unwrap();
+    assert_eq!(draft(false), None);
+    assert_eq!(draft(true).unwrap().name, "low");
+    assert_eq!(draft(false).unwrap().name, "low");
+}
+
+#[test]
+fn a_draft_that_the_hub_refuses_is_no_error() {
+    let (store, _folder) = store([200, 200, 403]);
+    let model = store.obtain(None, &Host::silent()).unwrap();
+    assert_eq!(store.draft_for(&model, true, &Host::silent()).unwrap(), None);
 }
 
 #[test]

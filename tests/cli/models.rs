@@ -65,6 +65,24 @@ fn with_no_name_the_best_on_disk_is_used_in_place_with_no_request() {
 }
 
 #[test]
+fn a_paired_draft_is_suggested_then_used_and_never_fatal() {
+    let scratch = Scratch::new();
+    crate::parrot::write(
+        &lm_studio(&scratch, "a/Qwen2.5-Coder-7B-Instruct-GGUF/m.gguf"),
+        &["hello"],
+    );
+    let ask =
+        |more: &[&str]| scratch.run(&[&["ask", "hi"], more].concat()).exits(0).prints("hello");
+    ask(&[]).says("pull qwen2.5-coder:0.5b");
+    assert!(!ask(&["--draft", "none"]).stderr.contains("0.5b"));
+
+    let damaged = lm_studio(&scratch, "a/Qwen2.5-Coder-0.5B-Instruct-GGUF/m.gguf");
+    ask(&[]).says("running without a draft");
+    crate::parrot::write(&damaged, &["hello"]);
+    assert!(!ask(&[]).stderr.contains("draft"));
+}
+
+#[test]
 fn a_split_download_counts_only_when_it_is_complete() {
     let scratch = Scratch::new();
     let part = |number| {

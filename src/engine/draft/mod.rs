@@ -5,42 +5,23 @@
 
 mod lookup;
 mod odds;
+mod small;
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
 use super::generation::Generation;
 use super::grammar::Constraint;
-use super::model::{Cache, Config, Decoder, Gguf};
+use super::model::{Config, Decoder};
 use super::sampling::{Sampler, probability};
 use crate::event::Host;
 use odds::{Average, Basis, Odds, PassCosts};
+use small::SmallModel;
+pub use small::open;
 
 /// The most guesses in one pass.
 const LONGEST: usize = 15;
-
-/// Opens a draft model and checks that its tokens mean what `target`'s do.
-pub fn open(path: &Path, target: &Gguf) -> Result<(Gguf, Config)> {
-    // Models of one family pad their vocabularies differently.
-    const PADDING: usize = 512;
-
-    let open = || {
-        let gguf = Gguf::open(path)?;
-        let config = Config::read(&gguf)?;
-        let [ours, theirs] =
-            [&gguf, target].map(|gguf| gguf.list("tokenizer.ggml.tokens").unwrap_or_default());
-        let same =
-            ours.iter().zip(theirs).take_while(|(a, b)| a.to_string().ok() == b.to_string().ok());
-        ensure!(
-            same.count() + PADDING.min(theirs.len() / 64) >= theirs.len(),
-            "its vocabulary is not the model's; name a draft of the same family, or --draft none"
-        );
-        Ok((gguf, config))
-    };
-    open().context("cannot use the draft model")
-}
 
 pub struct Drafter {
     small: Option<SmallModel>,
@@ -85,9 +66,6 @@ impl Drafter {
         };
         let mut tokens = generation.tokens().to_vec();
         let mut constraint = generation.constraint().cloned();
-        if let Some(small) = &mut self.small {
-            small.read_backlog(&tokens, host)?;
-        }
 
         let began = Instant::now();
         // `chance` is that of every guess so far being right.
@@ -120,6 +98,12 @@ impl Drafter {
             }
         }
         self.drafting = began.elapsed();
+        // While copying goes well, the small model would not repay its reading.
+        if let Some(small) =
+            self.small.as_mut().filter(|_| self.tokens_per_pass.get() < Some(2.0) && expected < 1.0)
+        {
+            small.catch_up(generation.tokens(), host)?;
+        }
         Ok(self.guesses[..best].iter().map(|guess| guess.token).collect())
     }
 
@@ -159,8 +143,7 @@ impl Drafter {
             .filter(|small| !copying_will_do && worthwhile(modelled, small.seconds()));
         let Some(small) = small else { return Ok(copied) };
 
-        let mut logits = small.logits(tokens, host)?;
-        logits.truncate(small.shared);
+        let Some(mut logits) = small.logits(tokens, host)? else { return Ok(copied) };
         if constraint.is_some_and(|rule| rule.mask(&mut logits).is_err()) {
             return Ok(None);
         }
@@ -168,47 +151,5 @@ impl Drafter {
         let Ok(token) = sampler.pick(&logits, tokens.len()) else { return Ok(copied) };
         let agreed = copied.is_some_and(|guess| guess.token == token);
         Ok(Some(Guess { token, basis: Basis::modelled(probability(&logits, token), agreed) }))
-    }
-}
-
-struct SmallModel {
-    decoder: Decoder,
-    cache: Cache,
-    /// How many tokens both models have.
-    shared: usize,
-    step: Average,
-}
-
-impl SmallModel {
-    fn new(decoder: Decoder, target: &Config) -> Self {
-        let shared = decoder.config().vocabulary.min(target.vocabulary);
-        Self { cache: Cache::new(decoder.config()), decoder, shared, step: Average::default() }
-    }
-
-    fn seconds(&self) -> f64 {
-        self.step.get().unwrap_or_default()
-    }
-
-    /// Reads a new prompt, or a long stretch that was guessed without it, outside any timed step.
-    fn read_backlog(&mut self, tokens: &[u32], host: &Host) -> Result<()> {
-        let tokens = self.readable(tokens);
-        if self.cache.keep_prefix_of(&tokens) + 2 * LONGEST < tokens.len() {
-            self.decoder.prefill(&mut self.cache, &tokens, &host.muted())?;
-        }
-        Ok(())
-    }
-
-    fn logits(&mut self, tokens: &[u32], host: &Host) -> Result<Vec<f32>> {
-        let (began, tokens) = (Instant::now(), self.readable(tokens));
-        let (cached, logits) = self.decoder.prefill(&mut self.cache, &tokens, &host.muted())?;
-        if tokens.len() - cached <= 2 {
-            self.step.add(began.elapsed().as_secs_f64());
-        }
-        Ok(logits)
-    }
-
-    /// The model's padding tokens may be past the end of the draft's vocabulary.
-    fn readable(&self, tokens: &[u32]) -> Vec<u32> {
-        tokens.iter().map(|&token| token.min(self.shared as u32 - 1)).collect()
     }
 }
