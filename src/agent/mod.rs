@@ -10,9 +10,6 @@ use crate::event::{Event, Host};
 use crate::tools::Toolbox;
 use turn::Turn;
 
-/// A Lark expression for a reply that opens with a fence.
-const FENCED_ANSWER: &str = r#""```" /(.|\n)*/"#;
-
 /// A tool's output may take one part in this many of the context.
 const OUTPUT_SHARE: usize = 4;
 
@@ -154,7 +151,7 @@ impl<'a> Agent<'a> {
         let request = Request {
             messages: messages.to_vec(),
             opening: format!("{opening}{start}"),
-            grammar: offered.map(|tools| calls::grammar(tools, FENCED_ANSWER)),
+            grammar: offered.map(|tools| calls::grammar(tools, &fenced_answer(task))),
             until: Some(&until),
             max_tokens: task.max_tokens,
             temperature: task.temperature,
@@ -183,6 +180,15 @@ impl<'a> Agent<'a> {
         }
         Ok(output)
     }
+}
+
+/// A Lark expression for a reply that opens with a fence, and with the file's start if it has one.
+fn fenced_answer(task: &FileTask) -> String {
+    let opening = match task.start {
+        "" => "```".to_owned(),
+        start => fence::opening(task.language) + start,
+    };
+    format!(r"{} /(.|\n)*/", serde_json::Value::from(opening))
 }
 
 fn all_new(calls: &[ToolCall], made: &[ToolCall]) -> bool {

@@ -27,6 +27,10 @@ pub struct Conventions {
     pub products: String,
     /// A regular expression for the start of a signature in a plan.
     pub signature: String,
+    /// Parts of a signature to take out, each leaving its first group: a body, and a method's
+    /// receiver where there is no class.
+    body: Pattern,
+    receiver: Pattern,
     /// For every source file, and for the one that is run.
     pub code_advice: String,
     pub entry_advice: Prompt,
@@ -45,6 +49,8 @@ pub struct Conventions {
     pub disagreement: Pattern,
     /// Matches the output of a program that died of its own mistake, whatever its input.
     pub crash: Pattern,
+    /// Matches the output of a program that needs input, a file or a network that it does not have.
+    pub lacking: Pattern,
 }
 
 #[derive(Debug, Deserialize)]
@@ -58,6 +64,24 @@ struct Import {
 impl Conventions {
     pub fn of(language: &Language) -> Option<&'static Self> {
         TABLE.get(&language.name)
+    }
+
+    /// The writer copies a plan's signatures, mistakes and all.
+    pub fn tidy_signatures(&self, signatures: &mut [String]) {
+        let has_class = signatures.iter().any(|signature| signature.starts_with("class "));
+        for signature in signatures {
+            *signature = self.body.replace(signature, "$1").into();
+            if !has_class {
+                *signature = self.receiver.replace(signature, "$1").into();
+            }
+        }
+    }
+
+    /// How the repair of a file must begin. Asked for tests, a model may well answer with the code
+    /// that they test, unless it is put on the right track.
+    pub fn kept_opening(&self, is_test: bool, old: &str) -> &str {
+        let line = self.test_opening.split_inclusive('\n').next().unwrap_or_default();
+        if is_test && old.starts_with(line) { line } else { "" }
     }
 
     /// The start of a test file for `sources`, as paths and texts. Small models forget imports.

@@ -7,7 +7,7 @@ use crate::event::{Host, Usage};
 
 /// How much warmer each retry is, and where warming stops.
 const WARMING: f32 = 0.35;
-const WARMEST: f32 = 1.0;
+const WARMEST: f32 = 0.8;
 
 pub struct Metered<'a> {
     model: &'a mut dyn ChatModel,

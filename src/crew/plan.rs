@@ -93,7 +93,8 @@ ARGUMENTS: {ARGUMENTS}
 
         let mut sources: Vec<Source> = Vec::new();
         for paragraph in files.split("\n\n") {
-            let source = Source::read(paragraph)?;
+            let mut source = Source::read(paragraph)?;
+            requirement.conventions.tidy_signatures(&mut source.signatures);
             let repeated = sources.iter().any(|it| it.path.eq_ignore_ascii_case(&source.path));
             if !repeated && !language.is_test_file(&source.path) {
                 sources.push(source);
@@ -189,6 +190,21 @@ mod tests {
         for run in ["python3 a.py; ls", "python3 a.py \"$(ls)\"", "python3 a.py > b", "sh a.py"] {
             assert_eq!(plan("Add", &["a.py"], run), None, "{run}");
         }
+    }
+
+    #[test]
+    fn a_signature_loses_its_body_and_a_receiver_that_has_no_class() {
+        let read = |list: &str| {
+            let reply = reply(&["a.py"], "python3 a.py").replace("class A\n- class B", list);
+            Plan::read(&reply, &Requirement::new("Add").unwrap())
+                .unwrap()
+                .sources
+                .remove(0)
+                .signatures
+        };
+        assert_eq!(read("def f(self, a) -> int: return a"), ["def f(a) -> int"]);
+        assert_eq!(read("def f(self)\n- def g(selfie)"), ["def f()", "def g(selfie)"]);
+        assert_eq!(read("class A\n- def f(self, a: int)"), ["class A", "def f(self, a: int)"]);
     }
 
     #[test]

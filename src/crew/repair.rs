@@ -11,6 +11,8 @@ use super::record::Record;
 use super::trial::Trial;
 use super::writer::{Order, Writer};
 
+/// How often a file is repaired in vain before it is written afresh instead.
+const MAX_FRUITLESS: usize = 2;
 /// How often a file may come back unchanged before it is no longer asked for.
 const MAX_UNCHANGED: usize = 2;
 
@@ -53,14 +55,23 @@ pub fn repair(writer: &mut Writer, mut best: Trial, record: &mut Record) -> Resu
         let order = Order {
             path,
             prompt: &prompt,
-            start: "",
+            start: job
+                .requirement
+                .conventions
+                .kept_opening(plan.is_test(path), &current.files[path]),
             max_calls: member.max_iter,
             retries: tried.all,
         };
+        let afresh = tried.unchanged > 0 || tried.all >= MAX_FRUITLESS;
         tried.all += 1;
 
-        writer.announce(format!("repairing {path} ({number} of at most {limit})"));
-        let dropped = match writer.ask(&order, &current.files)? {
+        let doing = if afresh { "rewriting" } else { "repairing" };
+        writer.announce(format!("{doing} {path} ({number} of at most {limit})"));
+        let answer = match afresh {
+            true => writer.redraft(path, &current.files, order.retries)?,
+            false => writer.ask(&order, &current.files)?,
+        };
+        let dropped = match answer {
             Err(why) => Some(why),
             Ok(text) if text == current.files[path] => {
                 tried.unchanged += 1;
@@ -74,12 +85,18 @@ pub fn repair(writer: &mut Writer, mut best: Trial, record: &mut Record) -> Resu
                 if current.is_better_than(&trial) {
                     writer.conversation.take_back();
                     Some("it makes things worse".into())
+                } else if afresh && !trial.is_better_than(&current) {
+                    Some("it does no better".into())
                 } else {
                     current = trial;
                     None
                 }
             }
         };
+
+        if afresh {
+            writer.start_from(&current.files)?;
+        }
 
         let result = if let Some(why) = dropped {
             host.notice(format!("the repair of {path} was dropped: {why}"));

@@ -11,7 +11,7 @@ use super::Job;
 use super::plan::Plan;
 use crate::event::{CheckSummary, Event, Host, Subject, Verdict};
 use crate::verify::{self, Report};
-use crate::workspace::{Limits, Sandbox, Workspace, abridge};
+use crate::workspace::{Ending, Limits, Sandbox, Workspace, abridge};
 
 /// A program that is still running by now, such as a server, has started.
 const START_UP: Duration = Duration::from_secs(3);
@@ -80,23 +80,28 @@ impl Trial {
         Ok(trial)
     }
 
-    /// Tests seldom reach `main`. The command's arguments are only the architect's guess, so a
-    /// complaint about them, or about missing input, proves nothing either way.
+    /// Tests seldom reach `main`. The writer was told to make this command work, and the user will
+    /// be told to run it; but a wish for input that we cannot give proves nothing either way.
     fn start(&mut self, command: &str, job: &Job, host: &Host) -> Result<()> {
         let limits = Limits { time: job.limits.time.min(START_UP), ..job.limits };
         let ran = Copy::new(&self.files, job, limits)?.sandbox.run(command, host)?;
-        let (passed, output) = (ran.succeeded(), ran.text());
-        let crashed = !passed && job.requirement.conventions.crash.is_match(&output);
+        let (output, conventions) = (ran.text(), job.requirement.conventions);
+        let passed = ran.succeeded() && !only_shows_usage(command, &output);
+        let excused =
+            !matches!(ran.ending, Ending::Exited(_)) || conventions.lacking.is_match(&output);
+        let failed = !passed && (!excused || conventions.crash.is_match(&output));
         let output = abridge(&output, MAX_CRASH_CHARS);
-        if !passed && !crashed {
+        if !passed && !failed {
             host.detail(format!("`{command}` {}, which counts neither way\n{output}", ran.ending));
             return Ok(());
         }
         let check = CheckSummary { subject: Subject::Example, command: command.into(), passed };
         host.emit(Event::Checked { check: check.clone(), output: output.clone() });
         self.start_up = Some(check);
-        self.objection =
-            crashed.then(|| Objection { reason: format!("`{command}` crashes"), output });
+        self.objection = failed.then(|| Objection {
+            reason: format!("`{command}` should work, and does not"),
+            output,
+        });
         Ok(())
     }
 
@@ -124,4 +129,11 @@ impl Trial {
             _ => self.report.is_better_than(&other.report),
         }
     }
+}
+
+/// Whether a command with real arguments was answered with how to call the program.
+fn only_shows_usage(command: &str, output: &str) -> bool {
+    let mut arguments = command.split(' ').skip(2);
+    output.to_lowercase().starts_with("usage:")
+        && arguments.any(|argument| !["-h", "--help", "help"].contains(&argument))
 }

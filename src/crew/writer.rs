@@ -70,6 +70,19 @@ impl Writer<'_, '_> {
         Ok(None)
     }
 
+    /// Asks for a file as if for the first time. A model that sees its own mistake tends to copy it.
+    pub fn redraft(&mut self, path: &str, files: &Files, retries: usize) -> Result<Answer> {
+        let earlier: Vec<_> = self.plan.paths().into_iter().take_while(|it| *it != path).collect();
+        self.recap(&earlier, files, 0)?;
+        let (prompt, start) = self.instructions(path, files)?;
+        self.ask(&Order { path, prompt: &prompt, start: &start, max_calls: 0, retries }, files)
+    }
+
+    /// Shows the writer `files` in place of all that it has written.
+    pub fn start_from(&mut self, files: &Files) -> Result<()> {
+        self.recap(&self.plan.paths(), files, 0).map(drop)
+    }
+
     /// The prompt for a file's first draft, and its first lines.
     fn instructions(&self, path: &str, files: &Files) -> Result<(String, String)> {
         let (language, conventions) =
@@ -156,14 +169,7 @@ impl Writer<'_, '_> {
         let mut paths = self.plan.paths();
         paths.retain(|path| files.contains_key(*path));
         paths.sort_by_key(|path| *path == order.path);
-        let exchanges = paths.iter().map(|&path| {
-            let request = self.writing.recap.fill(&[("path", path)])?;
-            let file = fence::wrap(&self.job.requirement.language.fence, &files[path]);
-            Ok([Message::user(request), Message::assistant(file)])
-        });
-        let added =
-            self.conversation.rebuild(self.model, exchanges.collect::<Result<_>>()?, tokens)?;
-
+        let added = self.recap(&paths, files, tokens)?;
         let left_out = paths.iter().zip(added).filter(|(_, added)| !added);
         let left_out: Vec<_> = left_out.map(|(path, _)| *path).collect();
         let mut notice =
@@ -177,6 +183,17 @@ impl Writer<'_, '_> {
         }
         self.host.notice(notice);
         Ok(())
+    }
+
+    /// Makes the conversation the plan and then those of `paths` that leave room for `tokens`
+    /// more. Says of each whether it is there.
+    fn recap(&mut self, paths: &[&str], files: &Files, tokens: usize) -> Result<Vec<bool>> {
+        let exchanges = paths.iter().map(|&path| {
+            let request = self.writing.recap.fill(&[("path", path)])?;
+            let file = fence::wrap(&self.job.requirement.language.fence, &files[path]);
+            Ok([Message::user(request), Message::assistant(file)])
+        });
+        self.conversation.rebuild(self.model, exchanges.collect::<Result<_>>()?, tokens)
     }
 
     pub fn save(&mut self, path: &str, text: &str) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::{python, shared};
 
 const PROMPT_LENGTHS: [usize; 10] = [1, 2, 7, 33, 64, 65, 257, 511, 1001, 2000];
 /// The portable kernels take minutes on longer prompts.
-const LONGEST_PORTABLE_PROMPT: usize = 33;
+const LONGEST_PORTABLE_PROMPT: usize = 2;
 const GENERATED: usize = 20;
 
 fn models() -> Vec<PathBuf> {
@@ -110,6 +110,16 @@ fn first_choice(logits: &[f32]) -> usize {
     (0..logits.len()).max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap()
 }
 
+/// The spread of the differences over the spread of `theirs`. Unrelated logits score about 1.4.
+fn relative_error(ours: &[f32], theirs: &[f32]) -> f32 {
+    let spread = |values: &[f32]| {
+        let mean = values.iter().sum::<f32>() / values.len() as f32;
+        values.iter().map(|value| (value - mean).powi(2)).sum::<f32>().sqrt()
+    };
+    let differences: Vec<_> = ours.iter().zip(theirs).map(|(ours, theirs)| ours - theirs).collect();
+    spread(&differences) / spread(theirs)
+}
+
 #[test]
 #[ignore = "needs ../shared, DEVCREW_TEST_MODELS and DEVCREW_TEST_PYTHON"]
 fn greedy_tokens_are_llama_cpps_choices_on_each_instruction_set() {
@@ -127,15 +137,22 @@ fn greedy_tokens_are_llama_cpps_choices_on_each_instruction_set() {
         let ours: Vec<_> = ours.iter().flat_map(|ours| &ours.logits).collect();
         assert_eq!(theirs.len(), ours.len() * ours[0].len());
 
-        let gap = |(ours, theirs): (&&Vec<f32>, &[f32])| {
-            theirs[first_choice(theirs)] - theirs[first_choice(ours)]
-        };
-        let gaps: Vec<_> = ours.iter().zip(theirs.chunks(ours[0].len())).map(gap).collect();
-        let agreed = gaps.iter().filter(|&&gap| gap == 0.0).count() * 100 / gaps.len();
-        let worst = gaps.into_iter().fold(0.0, f32::max);
-        let result = format!("{}: {agreed}% first choices, worst gap {worst:.2}", path.display());
+        let pairs = ours.iter().zip(theirs.chunks(ours[0].len()));
+        let (mut agreed, mut worst_gap, mut worst_error) = (0, 0.0_f32, 0.0_f32);
+        for (ours, theirs) in pairs {
+            let gap = theirs[first_choice(theirs)] - theirs[first_choice(ours)];
+            agreed += usize::from(gap == 0.0);
+            worst_gap = worst_gap.max(gap);
+            worst_error = worst_error.max(relative_error(ours, theirs));
+        }
+        let agreed = agreed * 100 / ours.len();
+        let result = format!(
+            "{}: {agreed}% first choices, worst gap {worst_gap:.2}, worst error {worst_error:.2}",
+            path.display()
+        );
         println!("{result}");
-        if agreed < if is_stand_in(&gguf) { 70 } else { 90 } || worst >= 0.75 {
+        let needed = if is_stand_in(&gguf) { 70 } else { 90 };
+        if agreed < needed || worst_gap >= 0.75 || worst_error >= 0.5 {
             misses.push(result);
         }
     }

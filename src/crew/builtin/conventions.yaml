@@ -24,12 +24,14 @@ Python:
     unicodedata unittest urllib usercustomize uu uuid venv warnings wave weakref webbrowser while
     winreg winsound with wsgiref xdrlib xml xmlrpc yield zipapp zipfile zipimport zlib zoneinfo
   signature: '(def|async def|class) [A-Za-z_]'
+  body: '(\)( -> [^:]*)?): return .*'
+  receiver: '(\()self\b(, *)?'
   code_advice: >-
     Put the logic in functions or classes that return values and raise exceptions, and do not print
     or read input there.
   entry_advice: >-
-    If it is a program, handle the command line in `main()`, called under
-    `if __name__ == "__main__":`, so that this works: `{run}`
+    If it is a program, read its arguments with argparse in `main()`, so that this works: `{run}`
+    End the file with `if __name__ == "__main__": main()`.
   test_opening: "import unittest\n\n"
   test_import:
     line: "from {module} import {names}\n"
@@ -42,6 +44,7 @@ Python:
   origin: '(?s).*File "([^"]+)"'
   disagreement: '^(AssertionError|ImportError|AttributeError)\b'
   crash: '^(Name|UnboundLocal|Attribute|Type|Import|ModuleNotFound|Index|Recursion)Error: '
+  lacking: '(?i)EOFError|Errno|FileNotFound|no such|not found|not exist|environ|connect'
 
 JavaScript:
   stem: '[a-z][a-zA-Z0-9_-]{0,29}'
@@ -49,6 +52,8 @@ JavaScript:
     alpine angular anime backbone chart d3 day discord electron ember express hapi koa leaflet meteor
     moment nest next node nuxt p5 passport phaser pixi react solid svelte three underscore vanilla vue
   signature: '(function|async function|class|const) [A-Za-z_$]'
+  body: '(\)) ?\{.*'
+  receiver: '(\()this\b(, *)?'
   code_advice: >-
     Put the logic in functions or classes that return values and throw errors, and do not print or
     read input there. Export them with `module.exports`.
@@ -64,3 +69,4 @@ JavaScript:
   origin: '([\w./-]+\.[cm]?js):\d+'
   disagreement: '^AssertionError\b|is not a (function|constructor)'
   crash: '^(Reference|Type)Error\b|^Error: Cannot find module'
+  lacking: '(?i)ENOENT|EACCES|EPERM|no such|not found|not exist|environ|connect'

@@ -14,7 +14,7 @@ plan:
     - one function or class a line
 
     Data flow: one sentence
-    Run: an example command, with real values
+    Run: an example command that does one thing, in the style of `python3 notes.py remove 2`
   kind:
     plan:
       system: You are an expert programmer on a small team. You are brief and exact.
@@ -30,7 +30,7 @@ write:
   kind:
     files:
       tests: >-
-        Write {path}: three to six short tests. Each calls the code directly and checks one result
+        Write {path}: three to six short tests. Each calls the code directly and checks one typical result
         that the requirement makes certain. Do not test `main`, printing or input. {advice}
       repair_code: |-
         {failure}
@@ -43,7 +43,7 @@ write:
       recap: Show {path} as it is now.
       max_tokens: 4000
       max_test_tokens: 2000
-      repairs: 6
+      repairs: 8
 
 review:
   agent: reviewer

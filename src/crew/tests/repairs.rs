@@ -86,14 +86,27 @@ fn deleting_the_failing_test_earns_no_pass() {
 }
 
 #[test]
-fn the_same_text_is_retried_warmer_and_then_ends_the_repairs() {
+fn the_same_text_is_asked_for_afresh_and_warmer_and_then_ends_the_repairs() {
     let mut bench = Bench::adder();
     bench.job.repairs = Some(100);
-    let same = [block(CODE), test_block(&wrong_tests())];
-    let mut model = script(CODE, &wrong_tests(), &[same.clone(), same].concat());
+    let same = [block(CODE), test_block(&wrong_tests()), body(CODE), body(&wrong_tests())];
+    let mut model = script(CODE, &wrong_tests(), &same);
     assert_eq!(bench.build(&mut model).verdict, Verdict::Failed);
-    assert_eq!(model.requests[3].messages, model.requests[5].messages);
+    assert_eq!(model.requests[1].messages, model.requests[5].messages);
     assert!(model.requests[3].temperature < model.requests[5].temperature);
+}
+
+#[test]
+fn a_fresh_draft_is_kept_only_if_it_does_better_and_later_turns_see_what_was_kept() {
+    let (wrong, also_wrong) = (subtracting(), CODE.replace("a + b", "a - 2 * b"));
+    let repairs = [block(&wrong), test_block(TESTS), body(&also_wrong), body(TESTS), body(CODE)];
+    let bench = Bench::adder();
+    let mut model = script(&wrong, TESTS, &repairs);
+    assert_eq!(bench.build(&mut model).verdict, Verdict::Passed);
+    assert!(bench.noticed("it does no better"));
+    let seen = |text: &str| model.requests[6].messages.iter().any(|it| it.content.contains(text));
+    assert!(seen("a - b") && !seen("2 * b") && !seen("def test_sum"));
+    assert_eq!(bench.read("calc.py"), CODE);
 }
 
 #[test]
@@ -139,6 +152,18 @@ fn a_program_that_crashes_on_start_is_repaired_though_its_tests_pass() {
     assert_eq!(bench.build(&mut model).verdict, Verdict::Passed);
     assert!(last_prompt(&model.requests[3]).contains("NameError"));
     assert_eq!(bench.read("calc.py"), CODE);
+}
+
+#[test]
+fn a_program_that_rejects_its_own_example_fails_until_it_is_repaired() {
+    for refusal in ["sys.exit('two numbers, please')", "return print('Usage: calc A B')"] {
+        let code = CODE.replace("def main():\n", &format!("def main():\n    {refusal}\n"));
+        let mut bench = Bench::adder();
+        assert_eq!(bench.build(&mut script(&code, TESTS, &[block(CODE)])).verdict, Verdict::Passed);
+        bench = Bench::adder();
+        bench.job.repairs = Some(0);
+        assert_eq!(bench.build(&mut script(&code, TESTS, &[])).verdict, Verdict::Failed);
+    }
 }
 
 #[test]
