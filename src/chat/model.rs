@@ -65,8 +65,8 @@ pub enum Stop {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the prompt has {tokens} tokens, which leaves no room for a reply in a context of {context}; \
-     shorten the input, or raise --context if the model allows it"
+    "the prompt has {tokens} tokens or more, which leaves no room for a reply in a context of \
+     {context}; shorten the input, or raise --context if the model allows it"
 )]
 pub struct ContextOverflow {
     pub tokens: usize,

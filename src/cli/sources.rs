@@ -91,10 +91,15 @@ impl File {
                 let fault = error.without_snippet().render_with_formatter(&UserMessageFormatter);
                 anyhow!("{}: {fault}; write each setting once, as 'name: value'", path.display())
             })?;
-        let entries = entries.into_iter().flatten();
-        // `command-timeout`, as the flag is spelled, is `command_timeout` too.
-        let entries = entries.map(|(name, value)| (name.to_lowercase().replace('-', "_"), value));
-        Ok(Self { path, entries: entries.collect() })
+        let mut file = Self { path, entries: BTreeMap::new() };
+        for (name, value) in entries.into_iter().flatten() {
+            // `command-timeout`, as the flag is spelled, is `command_timeout` too.
+            let name = name.to_lowercase().replace('-', "_");
+            if let Some(other) = file.entries.insert(name.clone(), value) {
+                bail!("{}: {name} is set twice; write each setting once", file.place(&other));
+            }
+        }
+        Ok(file)
     }
 
     fn get<T>(&self, name: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {

@@ -127,9 +127,13 @@ impl Engine {
         stop_loops: bool,
         host: &Host,
     ) -> Result<Reply> {
-        let began = Instant::now();
+        let (began, context) = (Instant::now(), self.context);
+        // Counting the tokens of a huge input would take long, only to say the same.
+        let lengths = prompt.iter().map(|(Piece::Control(text) | Piece::Text(text))| text.len());
+        let fewest = lengths.sum::<usize>() / self.tokenizer.longest();
+        ensure!(fewest < context, ContextOverflow { tokens: fewest, context });
         let prompt = self.tokenizer.encode_prompt(prompt)?;
-        let (tokens, context) = (prompt.len(), self.context);
+        let tokens = prompt.len();
         ensure!(tokens < context, ContextOverflow { tokens, context });
         let rules = Rules {
             sampler: Sampler {

@@ -98,6 +98,11 @@ impl Tokenizer {
         self.bytes.get(token as usize).map_or(&[], Vec::as_slice)
     }
 
+    /// The most bytes that one token stands for.
+    pub fn longest(&self) -> usize {
+        self.bytes.iter().map(Vec::len).fold(1, usize::max)
+    }
+
     pub fn vocabulary(&self) -> usize {
         self.bytes.len()
     }

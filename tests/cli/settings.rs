@@ -40,6 +40,13 @@ fn the_stronger_source_decides_between_quiet_and_verbose() {
 }
 
 #[test]
+fn a_setting_spelled_in_two_ways_is_refused() {
+    let scratch = with_model();
+    scratch.write("devcrew.yaml", "Seed: 1\nseed: 2\n");
+    scratch.run(&["ask", "Hi"]).exits(2).says("seed is set twice");
+}
+
+#[test]
 fn a_bad_value_is_refused_with_its_place() {
     let scratch = Scratch::new();
     for (flag, value, advice) in [
