@@ -157,8 +157,8 @@ impl<'a> Agent<'a> {
             temperature: task.temperature,
             sequence: task.sequence,
         };
-        if !start.is_empty() {
-            self.host.emit(Event::Text { text: start.into() });
+        if !request.opening.is_empty() {
+            self.host.emit(Event::Text { text: request.opening.clone() });
         }
         let reply = self.model.reply(&request, self.host)?;
         let text = format!("{start}{}", reply.text);

@@ -27,7 +27,7 @@ pub struct Args {
     /// A command of yours that must succeed among the project's files; may be repeated
     #[arg(long = "check", value_name = "CMD", value_parser = check)]
     checks: Vec<String>,
-    /// How often a failure may go back to the writer [default: 6]
+    /// How often a failure may go back to the writer [default: the crew's own limit]
     #[arg(long, value_name = "N", value_parser = repairs)]
     repairs: Option<usize>,
     /// Print each event as a line of JSON

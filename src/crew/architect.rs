@@ -48,7 +48,7 @@ pub fn plan(
                 messages.push(Message::assistant(plan.to_string()));
                 return Ok(Some((plan, Conversation::new(messages))));
             }
-            None => host.notice("the reply did not hold a whole plan"),
+            None => host.notice(format!("attempt {} did not give a whole plan", retries + 1)),
         }
     }
     Ok(None)

@@ -111,6 +111,7 @@ pub fn repair(writer: &mut Writer, mut best: Trial, record: &mut Record) -> Resu
             attempts.clear();
             "better".into()
         } else {
+            host.notice(format!("the repair of {path} does no better, so it is not saved yet"));
             "no better".into()
         };
         log.push(Repair { path, failure: failure.text, result });

@@ -62,12 +62,15 @@ pub fn outcome(outcome: &Outcome) -> String {
     row("Review", &outcome.findings.map_or("not completed".into(), |n| counted(n, "finding")));
     row("Record", &printable_line(&outcome.record));
     let (model, seconds) = (printable_line(&outcome.model), outcome.usage.seconds);
-    row("Model", &format!("{model}, {seconds:.0} s: {}", usage(&outcome.usage)));
+    row("Model", &format!("{model}, {seconds:.0} s"));
+    row("", &usage(&outcome.usage));
     let folder = shell_word(&outcome.folder);
-    for (name, command) in [("Test it", &outcome.test), ("Run it", &outcome.run)] {
+    let ran = outcome.checks.iter().any(|it| it.passed && it.subject == Subject::Example);
+    let doubt = if ran { "" } else { "  # not seen to work" };
+    for (name, command, note) in [("Test it", &outcome.test, ""), ("Run it", &outcome.run, doubt)] {
         if let Some(command) = command {
             let line = printable_line(&format!("cd {folder} && {command}"));
-            row(name, &style(line).bold().to_string());
+            row(name, &format!("{}{note}", style(line).bold()));
         }
     }
     text
@@ -115,9 +118,10 @@ Build failed: a check fails
   Check    failed: your check `make`
   Review   1 finding
   Record   my app/.devcrew
-  Model    tiny, 6 s: wrote 30 tokens at 7.5 tokens/s; read 100 at 50.0 tokens/s, reused 50
+  Model    tiny, 6 s
+           wrote 30 tokens at 7.5 tokens/s; read 100 at 50.0 tokens/s, reused 50
   Test it  cd 'my app' && python3 -m unittest b.py
-  Run it   cd 'my app' && python3 a.py
+  Run it   cd 'my app' && python3 a.py  # not seen to work
 ";
         assert_eq!(console::strip_ansi_codes(&text), expected);
     }

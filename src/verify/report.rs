@@ -80,7 +80,9 @@ impl Report {
         });
         let (verdict, reason) = if !missing.is_empty() {
             (Verdict::Failed, Some(format!("planned files are missing: {}", missing.join(", "))))
-        } else if let Some(failed) = with(Status::Failed).next() {
+        } else if let Some(failed) =
+            with(Status::Failed).min_by_key(|check| check.kind == Kind::Tests)
+        {
             (Verdict::Failed, failed.problem())
         } else if obstacle.is_some() {
             (Verdict::Unverified, obstacle)

@@ -169,5 +169,5 @@ fn files_that_outgrow_the_context_are_left_out_openly() {
 fn the_start_of_a_test_file_is_streamed_with_the_rest() {
     let bench = Bench::adder();
     bench.build(&mut script(CODE, TESTS, &[]));
-    assert!(bench.events().contains(&Event::Text { text: IMPORTS.into() }));
+    assert!(bench.events().contains(&Event::Text { text: format!("```python\n{IMPORTS}") }));
 }
