@@ -64,6 +64,13 @@ impl Scratch {
     }
 }
 
+pub fn output_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    // The command is free to exit without reading.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    child.wait_with_output().unwrap()
+}
+
 /// A finished command. Its assertions chain, and show all of its output when they fail.
 #[derive(Debug)]
 pub struct Run {
@@ -90,10 +97,7 @@ impl Run {
     }
 
     pub fn with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Self {
-        let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
-        // The command is free to exit without reading.
-        let _ = child.stdin.take().unwrap().write_all(input.as_ref());
-        child.wait_with_output().unwrap().into()
+        output_with_input(command, input).into()
     }
 
     #[track_caller]

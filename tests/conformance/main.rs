@@ -30,12 +30,14 @@ pub fn shared(path: &str) -> PathBuf {
     path
 }
 
-/// Runs one of this folder's scripts, and returns what it prints.
+/// Runs one of this folder's scripts, and returns the bytes that it prints.
 pub fn python(script: &str, arguments: &[&str], input: &str) -> Vec<u8> {
     let python = std::env::var_os("DEVCREW_TEST_PYTHON")
         .expect("DEVCREW_TEST_PYTHON names a Python with the packages in .ci/requirements.txt");
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(script);
     let mut command = Command::new(python);
     command.arg(script).args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Run::with_input(&mut command, input).exits(0).stdout.into_bytes()
+    let output = scratch::output_with_input(&mut command, input);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }
