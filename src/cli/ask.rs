@@ -23,6 +23,9 @@ pub struct Args {
     /// Stop after this many tokens
     #[arg(long, value_name = "N", value_parser = max_tokens)]
     max_tokens: Option<usize>,
+    /// Write this many different replies at once, in far less time than one after another
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = candidates)]
+    candidates: u64,
     /// Generate one token a pass, whatever --draft says
     #[arg(long)]
     no_speculation: bool,
@@ -33,6 +36,10 @@ pub struct Args {
 
 fn max_tokens(text: &str) -> Result<usize> {
     within(text, "a whole number", 1..=u32::MAX as usize)
+}
+
+fn candidates(text: &str) -> Result<u64> {
+    within(text, "a whole number", 1..=256)
 }
 
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
@@ -48,30 +55,37 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     });
     let mut engine = settings.load_engine(!args.no_speculation, &host)?;
     let max_tokens = args.max_tokens;
-    let reply = if args.raw {
-        engine.complete(&prompt, max_tokens, &host)
+    let request =
+        Request { messages: vec![Message::user(&prompt)], max_tokens, ..Request::default() };
+    let requests: Vec<_> =
+        (0..args.candidates).map(|sequence| Request { sequence, ..request.clone() }).collect();
+    let replies = if args.raw {
+        engine.complete(&prompt, &requests, &host)
     } else {
-        let messages = vec![Message::user(prompt)];
-        engine.reply(&Request { messages, max_tokens, ..Request::default() }, &host)
+        engine.replies(&requests, &host)
     };
     if ui::stdout_failed() {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let Reply { text, tokens, stop, usage } = reply?;
-    match stop {
-        Stop::Complete => {}
-        Stop::Length if max_tokens == Some(tokens.len()) => {
-            host.notice("the reply was cut off at --max-tokens");
+    let several = args.candidates > 1;
+    for (number, Reply { text, tokens, stop, usage }) in (1..).zip(replies?) {
+        let name = if several { format!("candidate {number}") } else { "the reply".to_owned() };
+        let cut_off = match stop {
+            Stop::Complete => None,
+            Stop::Length if max_tokens == Some(tokens.len()) => Some("at --max-tokens"),
+            Stop::Length => Some("at the end of the context; raise --context"),
+            Stop::Loop => Some("because the model kept repeating itself"),
+        };
+        if let Some(cause) = cut_off {
+            host.notice(format!("{name} was cut off {cause}"));
         }
-        Stop::Length => {
-            host.notice("the reply was cut off at the end of the context; raise --context")
+        if args.json {
+            let (model, seed) = (engine.name(), settings.seed);
+            ui::print_json(&Answer { text, tokens, usage, stop, model, seed });
+        } else if several {
+            ui::print(&format!("--- {name} ---\n{}\n", text::printable(text.trim_end())));
         }
-        Stop::Loop => host.notice("the reply was cut off because the model kept repeating itself"),
-    }
-    if args.json {
-        let (model, seed) = (engine.name(), settings.seed);
-        ui::print_json(&Answer { text, tokens, usage, stop, model, seed });
     }
     Ok(ExitCode::SUCCESS)
 }

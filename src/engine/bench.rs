@@ -6,11 +6,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::kernels::{InstructionSet, threads};
+use super::kernels::{InstructionSet, reading_speed, threads};
 use super::memory::{available_memory, ensure_room, peak_memory};
-use super::model::{Cache, Config, Decoder, Gguf, RandomWeights, Source};
+use super::model::{Cache, Config, Decoder, Feed, Gguf, RandomWeights, Source};
 use crate::event::{Host, Unit};
 
 /// What is timed by default if it is on disk, and what the random weights stand in for.
@@ -20,10 +20,10 @@ const SHORT_PROMPT: usize = 16;
 const PASS_SIZES: [usize; 5] = [1, 2, 4, 8, 16];
 const ROUNDS: usize = 7;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Deserialize, Serialize)]
 pub struct Report {
     pub model: String,
-    pub instruction_set: &'static str,
+    pub instruction_set: String,
     pub threads: usize,
     pub prompt_tokens: usize,
     /// Tokens a second over the prompt.
@@ -32,6 +32,10 @@ pub struct Report {
     pub decode: f64,
     /// The median pass over so many tokens, with logits for each, just after the prompt.
     pub pass_ms: BTreeMap<usize, f64>,
+    /// Bytes a second that these threads can read from memory.
+    pub memory_speed: f64,
+    /// The decode speed if a pass took only the time to read its weights and its cache.
+    pub decode_limit: f64,
     pub load_s: f64,
     /// From the start of loading to the logits that follow a short prompt.
     pub first_token_s: f64,
@@ -68,6 +72,10 @@ fn measure(
     let tokens: Vec<_> =
         (0..length).map(|at| ((100 + 37 * at) % config.vocabulary) as u32).collect();
 
+    let embedding = source.kind("token_embd.weight").and_then(|kind| kind.bytes());
+    let bytes_a_pass =
+        source.bytes() - embedding.unwrap_or_default() as u64 + config.cache_bytes(prompt);
+
     let set = InstructionSet::chosen()?;
     let mut cache = Cache::new(&config);
     let decoder = Decoder::load(source, config, set, host)?;
@@ -83,9 +91,9 @@ fn measure(
     for round in 1..=ROUNDS {
         for (size, times) in &mut times {
             cache.truncate(prompt);
-            times.push(seconds(|| {
-                decoder.forward(&mut cache, &tokens[prompt..][..*size], *size, host)
-            })?);
+            let feed =
+                Feed { cache: &mut cache, tokens: &tokens[prompt..][..*size], wanted: *size };
+            times.push(seconds(|| decoder.forward(&mut [feed], host))?);
         }
         let tokens_a_round: usize = PASS_SIZES.iter().sum();
         host.progress(
@@ -100,17 +108,23 @@ fn measure(
         (size, times[ROUNDS / 2] * 1e3)
     }));
 
+    let peak_memory_bytes = peak_memory();
+    drop((decoder, cache));
+    let memory_speed = reading_speed(set, bytes_a_pass.min(1 << 30) as usize)?;
+
     Ok(Report {
         model: name.to_owned(),
-        instruction_set: set.name(),
+        instruction_set: set.name().to_owned(),
         threads: threads(),
         prompt_tokens: prompt,
         prefill,
         decode: 1e3 / pass_ms[&1],
         pass_ms,
+        memory_speed,
+        decode_limit: memory_speed / bytes_a_pass as f64,
         load_s,
         first_token_s,
-        peak_memory_bytes: peak_memory(),
+        peak_memory_bytes,
     })
 }
 
@@ -127,6 +141,8 @@ impl fmt::Display for Report {
         row("kernels", format!("{}, {} threads", self.instruction_set, self.threads))?;
         row(&format!("prompt of {}", self.prompt_tokens), format!("{:.1} tokens/s", self.prefill))?;
         row("decode", format!("{:.1} tokens/s, one a pass", self.decode))?;
+        let (speed, share) = (self.memory_speed / 1e9, 100.0 * self.decode / self.decode_limit);
+        row("memory", format!("{speed:.1} GB/s, of which decode uses {share:.0}%"))?;
         for (size, ms) in &self.pass_ms {
             row(
                 &format!("pass over {size}"),

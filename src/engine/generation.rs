@@ -1,5 +1,7 @@
 //! One reply being written: takes logits, picks tokens and knows when to stop.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 
 use super::grammar::Constraint;
@@ -16,6 +18,10 @@ pub struct Rules<'a> {
     pub until: Option<&'a dyn Fn(&str) -> bool>,
     pub max_tokens: usize,
     pub stop_loops: bool,
+    /// Whether the host is told of the text as it comes.
+    pub shown: bool,
+    /// Tokens that stand in for the model's own choices, to time a reply that it did not write.
+    pub recorded: Vec<u32>,
 }
 
 pub struct Generation<'a> {
@@ -47,22 +53,46 @@ impl<'a> Generation<'a> {
 
     /// How many more tokens the reply may have.
     pub fn room(&self) -> usize {
-        self.prompt_length + self.rules.max_tokens - self.tokens.len()
+        self.longest() - self.tokens.len()
     }
 
-    /// Adds the token that `logits` lead to, and says why if that ends the reply.
-    pub fn step(&mut self, logits: &mut [f32], host: &Host) -> Result<Option<Stop>> {
-        let rules = &mut self.rules;
-        if let Some(constraint) = &mut rules.constraint {
-            constraint.mask(logits)?;
+    /// The most tokens that the prompt and the reply may come to.
+    pub fn longest(&self) -> usize {
+        self.prompt_length + self.rules.max_tokens
+    }
+
+    /// Adds tokens for as long as `guesses` prove right, and says why if that ends the reply.
+    ///
+    /// Each token is picked from the model's own logits: a right guess only means that the next
+    /// row of them is there already.
+    pub fn follow(
+        &mut self,
+        guesses: &[u32],
+        logits: &[Vec<f32>],
+        host: &Host,
+    ) -> Result<Option<Stop>> {
+        for (index, logits) in logits.iter().enumerate() {
+            let stop = self.step(logits, host)?;
+            if stop.is_some() || self.tokens.last() != guesses.get(index) {
+                return Ok(stop);
+            }
         }
-        let token = rules.sampler.pick(logits, self.tokens.len())?;
+        Ok(None)
+    }
+
+    fn step(&mut self, logits: &[f32], host: &Host) -> Result<Option<Stop>> {
+        let (rules, mut logits) = (&mut self.rules, Cow::from(logits));
+        if let Some(constraint) = &mut rules.constraint {
+            constraint.mask(logits.to_mut())?;
+        }
+        let picked = rules.sampler.pick(&logits, self.tokens.len())?.token;
+        let token = *rules.recorded.get(self.tokens.len() - self.prompt_length).unwrap_or(&picked);
         if self.tokenizer.stops().contains(&token) {
             return Ok(Some(Stop::Complete));
         }
         self.tokens.push(token);
         let text = self.stream.push(self.tokenizer.bytes(token));
-        if !text.is_empty() {
+        if rules.shown && !text.is_empty() {
             host.emit(Event::Text { text: text.to_owned() });
         }
 

@@ -16,6 +16,11 @@ pub fn available_memory() -> u64 {
     system.available_memory().min(in_group.unwrap_or(u64::MAX))
 }
 
+/// What caches could still grow by.
+pub fn spare_memory() -> u64 {
+    available_memory().saturating_sub(WORKING_BYTES)
+}
+
 pub fn ensure_room(weights: u64, cache: u64, context: usize, available: u64) -> Result<()> {
     let needed = weights.saturating_add(cache).saturating_add(WORKING_BYTES);
     let advice =

@@ -1,32 +1,33 @@
 //! The model, in this process: from a GGUF file to a [`ChatModel`].
 
+mod batch;
 pub mod bench;
 mod draft;
 mod generation;
 mod grammar;
 mod kernels;
+mod load;
 mod looping;
 mod memory;
 mod model;
 mod sampling;
 mod tokenizer;
 
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 pub use kernels::{InstructionSet, use_threads};
 pub use memory::available_memory;
 pub use model::{Cache, Config, Decoder, Gguf};
 pub use tokenizer::Tokenizer;
 
-use crate::chat::{CHATML, ChatModel, ContextOverflow, Piece, Reply, Request, Stop, Template};
-use crate::event::{Event, Host, Usage};
+use crate::chat::{ChatModel, ContextOverflow, Piece, Reply, Request, Template};
+use crate::event::{Event, Host};
+use batch::{Batch, History};
 use draft::Drafter;
 use generation::{Generation, Rules};
 use grammar::Grammars;
-use model::Source;
+use memory::spare_memory;
 use sampling::Sampler;
 
 pub const DEFAULT_CONTEXT: usize = 16_384;
@@ -43,12 +44,17 @@ pub struct Options {
     pub speculate: bool,
 }
 
+/// A prompt's tokens, and the rules of its reply.
+type Order<'a> = (Vec<u32>, Rules<'a>);
+
 pub struct Engine {
     name: String,
     options: Options,
     context: usize,
+    /// What a token takes in the caches.
+    bytes_a_token: u64,
     decoder: Decoder,
-    cache: Cache,
+    history: History,
     tokenizer: Arc<Tokenizer>,
     template: Template,
     /// Built when a reply first needs it.
@@ -57,77 +63,51 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// `draft` is a small model with the same vocabulary, to guess tokens with.
-    pub fn load(
-        name: &str,
-        path: &Path,
-        draft: Option<&Path>,
-        options: &Options,
-        host: &Host,
-    ) -> Result<Self> {
-        let load = || {
-            let set = InstructionSet::chosen()?;
-            let gguf = Gguf::open(path)?;
-            let config = Config::read(&gguf)?;
-            let context = context(options.context, &config)?;
-            let draft = draft.filter(|_| options.speculate);
-            let draft = draft.map(|path| draft::open(path, &gguf)).transpose()?;
-
-            let (mut weights, mut caches) = (gguf.bytes(), config.cache_bytes(context));
-            if let Some((gguf, config)) = &draft {
-                weights += gguf.bytes();
-                caches = caches.saturating_add(config.cache_bytes(context));
+    /// Answers several requests in the same passes. Each reply is what it would have been alone,
+    /// and what prompts have in common with the one before is read once.
+    pub fn replies(&mut self, requests: &[Request], host: &Host) -> Result<Vec<Reply>> {
+        let mut orders = Vec::new();
+        for request in requests {
+            let mut prompt = self.template.render(&request.messages, &[])?;
+            // One piece, so that it splits into the tokens that it will have once it is history.
+            match prompt.last_mut() {
+                Some(Piece::Text(text)) => text.push_str(&request.opening),
+                _ => prompt.push(Piece::Text(request.opening.clone())),
             }
-            memory::ensure_room(weights, caches, context, available_memory())?;
-            host.detail(format!(
-                "{} kernels, {} threads, context {context}",
-                set.name(),
-                kernels::threads()
-            ));
-
-            let tokenizer = Arc::new(Tokenizer::read(&gguf)?);
-            ensure!(
-                tokenizer.vocabulary() <= config.vocabulary,
-                "it has more tokens than embeddings"
-            );
-            let template = template(&gguf, &tokenizer)?;
-            let decoder = Decoder::load(&gguf, config, set, host)?;
-            let small = draft.map(|(gguf, config)| Decoder::load(&gguf, config, set, host));
-            let small = small.transpose()?;
-            anyhow::Ok(Self {
-                name: name.to_owned(),
-                options: options.clone(),
-                context,
-                cache: Cache::new(decoder.config()),
-                drafter: options.speculate.then(|| Drafter::new(small, decoder.config())),
-                decoder,
-                tokenizer,
-                template,
-                grammars: None,
-            })
-        };
-        load().with_context(|| format!("cannot load {name}"))
+            orders.push(self.order(&prompt, request, true)?);
+        }
+        self.write(orders, host)
     }
 
-    /// Continues `text` as it is: no template, and no stop on loops.
+    /// Continues `text` as it is, once for each request: no messages, and no stop on loops.
     pub fn complete(
         &mut self,
         text: &str,
-        max_tokens: Option<usize>,
+        requests: &[Request],
         host: &Host,
-    ) -> Result<Reply> {
-        let request = Request { max_tokens, ..Request::default() };
-        self.generate(&[Piece::Text(text.to_owned())], &request, false, host)
+    ) -> Result<Vec<Reply>> {
+        let prompt = [Piece::Text(text.to_owned())];
+        let orders = requests.iter().map(|request| self.order(&prompt, request, false));
+        let orders = orders.collect::<Result<_>>()?;
+        self.write(orders, host)
     }
 
-    fn generate(
+    /// Does all the work of writing `reply` after `prompt`, whatever the model would have written.
+    /// This times another model's text on weights of its shape.
+    pub fn replay(&mut self, prompt: &str, reply: &str, host: &Host) -> Result<Reply> {
+        let recorded = self.tokenizer.encode(reply)?;
+        let request = Request { max_tokens: Some(recorded.len()), ..Request::default() };
+        let (prompt, rules) = self.order(&[Piece::Text(prompt.to_owned())], &request, false)?;
+        Ok(self.write(vec![(prompt, Rules { recorded, ..rules })], host)?.remove(0))
+    }
+
+    fn order<'a>(
         &mut self,
         prompt: &[Piece],
-        request: &Request,
+        request: &Request<'a>,
         stop_loops: bool,
-        host: &Host,
-    ) -> Result<Reply> {
-        let (began, context) = (Instant::now(), self.context);
+    ) -> Result<Order<'a>> {
+        let context = self.context;
         // Counting the tokens of a huge input would take long, only to say the same.
         let lengths = prompt.iter().map(|(Piece::Control(text) | Piece::Text(text))| text.len());
         let fewest = lengths.sum::<usize>() / self.tokenizer.longest();
@@ -149,54 +129,35 @@ impl Engine {
             until: request.until,
             max_tokens: request.max_tokens.unwrap_or(usize::MAX).min(context - tokens),
             stop_loops,
+            shown: true,
+            recorded: Vec::new(),
         };
-
-        let (cached_tokens, mut logits) = self.decoder.prefill(&mut self.cache, &prompt, host)?;
-        let mut usage =
-            Usage { cached_tokens, prefill_s: began.elapsed().as_secs_f64(), ..Usage::default() };
-        let tokenizer = Arc::clone(&self.tokenizer);
-        let mut generation = Generation::new(prompt, rules, &tokenizer);
-        let mut stop = generation.step(&mut logits, host)?;
-        let stop = loop {
-            if let Some(stop) = stop {
-                break stop;
-            }
-            stop = self.pass(&mut generation, host)?;
-            usage.passes += 1;
-        };
-
-        usage.seconds = began.elapsed().as_secs_f64();
-        usage.decode_s = usage.seconds - usage.prefill_s;
-        let reply = generation.finish(stop, usage);
-        host.emit(Event::Replied { usage: reply.usage });
-        Ok(reply)
+        Ok((prompt, rules))
     }
 
-    /// Runs the newest token and some guesses at what follows it. Each token is still picked from
-    /// the model's own logits; a right guess only means that the next logits are there already.
-    fn pass(&mut self, generation: &mut Generation, host: &Host) -> Result<Option<Stop>> {
-        let known = generation.tokens().len();
-        let mut batch = generation.tokens()[known - 1..].to_vec();
-        if let Some(drafter) = &mut self.drafter {
-            batch.extend(drafter.draft(generation, host)?);
+    fn write(&mut self, orders: Vec<Order>, host: &Host) -> Result<Vec<Reply>> {
+        // Several texts at once would be a jumble.
+        let shown = orders.len() == 1;
+        let mut waiting: Vec<_> = orders
+            .into_iter()
+            .map(|(prompt, rules)| {
+                Generation::new(prompt, Rules { shown, ..rules }, &self.tokenizer)
+            })
+            .collect();
+        let mut replies = Vec::new();
+        while !waiting.is_empty() {
+            // There has been room for one since loading.
+            let count = if shown {
+                1
+            } else {
+                batch::fitting(&waiting, spare_memory() / self.bytes_a_token)
+            };
+            let batch = Batch::new(&self.decoder, self.drafter.as_mut(), &mut self.history, host);
+            let written = batch.write(waiting.drain(..count).collect())?;
+            host.emit(Event::Replied { usage: batch::total_usage(&written) });
+            replies.extend(written);
         }
-
-        let began = Instant::now();
-        self.cache.truncate(known - 1);
-        let rows = self.decoder.forward(&mut self.cache, &batch, batch.len(), host)?;
-        let took = began.elapsed();
-
-        let mut stop = None;
-        for (index, mut logits) in rows.into_iter().enumerate() {
-            stop = generation.step(&mut logits, host)?;
-            if stop.is_some() || generation.tokens().last() != batch.get(index + 1) {
-                break;
-            }
-        }
-        if let Some(drafter) = &mut self.drafter {
-            drafter.learn(&generation.tokens()[known..], batch.len(), took);
-        }
-        Ok(stop)
+        Ok(replies)
     }
 
     fn grammars(&mut self) -> Result<&Grammars> {
@@ -222,35 +183,6 @@ impl ChatModel for Engine {
     }
 
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
-        let mut prompt = self.template.render(&request.messages, &[])?;
-        // One piece, so that it splits into the tokens that it will have once it is history.
-        match prompt.last_mut() {
-            Some(Piece::Text(text)) => text.push_str(&request.opening),
-            _ => prompt.push(Piece::Text(request.opening.clone())),
-        }
-        self.generate(&prompt, request, true, host)
+        Ok(self.replies(std::slice::from_ref(request), host)?.remove(0))
     }
-}
-
-fn context(wanted: Option<usize>, config: &Config) -> Result<usize> {
-    let most = config.context.min(MAX_CONTEXT);
-    let context = wanted.unwrap_or(most.min(DEFAULT_CONTEXT));
-    ensure!(context <= most, "its context is at most {most} tokens; lower --context");
-    Ok(context)
-}
-
-fn template(gguf: &Gguf, tokenizer: &Tokenizer) -> Result<Template> {
-    let text = |role: &str| {
-        let token = gguf.count(&format!("tokenizer.ggml.{role}_token_id"));
-        token.map_or_else(Default::default, |token| {
-            String::from_utf8_lossy(tokenizer.bytes(token as u32))
-        })
-    };
-    let source = gguf.text("tokenizer.chat_template").unwrap_or(CHATML);
-    Template::new(
-        source,
-        &text("bos"),
-        &text("eos"),
-        tokenizer.controls().keys().cloned().collect(),
-    )
 }

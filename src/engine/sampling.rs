@@ -1,6 +1,7 @@
 //! Choosing a token from logits.
 
 use anyhow::{Result, ensure};
+use rand::distr::Open01;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -18,36 +19,48 @@ pub struct Sampler {
     pub sequence: u64,
 }
 
+pub struct Pick {
+    pub token: u32,
+    /// How close its rivals came, from zero to one: roughly the chance that a similar model, with
+    /// the same draws, picks another.
+    pub doubt: f32,
+}
+
 impl Sampler {
-    pub fn pick(&self, logits: &[f32], position: usize) -> Result<u32> {
-        let mut likeliest = likeliest(logits, if self.temperature > 0.0 { TOP_K } else { 1 });
+    /// Each token gets noise of its own, and the highest wins (the Gumbel-max trick). Two models
+    /// that give similar probabilities then nearly always pick alike, however they order them.
+    pub fn pick(&self, logits: &[f32], position: usize) -> Result<Pick> {
+        let mut likeliest = likeliest(logits, TOP_K);
         ensure!(
             likeliest.first().is_some_and(|(_, logit)| logit.is_finite()),
             "the model's output is not a number, so its file is damaged; download it again"
         );
-        let (best, highest) = likeliest[0];
-        if likeliest.len() == 1 {
-            return Ok(best);
+        let drawable = self.drawable(&likeliest);
+        if drawable > 1 {
+            for (token, logit) in &mut likeliest[..drawable] {
+                let key = [self.seed, self.sequence, position as u64, u64::from(*token)];
+                let draw: f32 = StdRng::from_seed(bytemuck::cast(key)).sample(Open01);
+                *logit -= self.temperature * (-draw.ln()).ln();
+            }
+            likeliest[..drawable].sort_by(|(_, a), (_, b)| b.total_cmp(a));
         }
-
-        // From here on, each logit is the running total of the weights.
-        let mut total = 0.0;
-        for (_, logit) in &mut likeliest {
-            total += ((*logit - highest) / self.temperature).exp();
-            *logit = total;
-        }
-        let reaching = |share: f32| likeliest[likeliest.partition_point(|&(_, sum)| sum < share)];
-        let key = [self.seed, self.sequence, position as u64, 0];
-        let draw: f32 = StdRng::from_seed(bytemuck::cast(key)).random();
-        Ok(reaching(draw * reaching(TOP_P * total).1).0)
+        let (token, highest) = likeliest[0];
+        let weights: f32 = likeliest.iter().map(|(_, logit)| (logit - highest).exp()).sum();
+        Ok(Pick { token, doubt: 1.0 - weights.recip() })
     }
-}
 
-/// The probability of `token` at a temperature of one, leaving out the far tail.
-pub fn probability(logits: &[f32], token: u32) -> f32 {
-    let own = logits[token as usize];
-    let rivals = logits.iter().filter(|&&logit| logit > own - 8.0);
-    rivals.map(|logit| (logit - own).exp()).sum::<f32>().recip()
+    /// How many of `likeliest` it takes to reach [`TOP_P`].
+    fn drawable(&self, likeliest: &[(u32, f32)]) -> usize {
+        if self.temperature <= 0.0 {
+            return 1;
+        }
+        let running = likeliest.iter().scan(0.0, |total, (_, logit)| {
+            *total += ((logit - likeliest[0].1) / self.temperature).exp();
+            Some(*total)
+        });
+        let running: Vec<f32> = running.collect();
+        1 + running.partition_point(|&total| total < TOP_P * running[running.len() - 1])
+    }
 }
 
 /// The `count` highest logits with their tokens, highest first. Ties go to the lower token.
@@ -71,7 +84,7 @@ mod tests {
     fn draws(temperature: f32, seed: u64, sequence: u64) -> Vec<u32> {
         let logits = [0.3_f32.ln(), f32::NEG_INFINITY, 0.69_f32.ln(), 0.01_f32.ln()];
         let sampler = Sampler { temperature, seed, sequence };
-        (0..2000).map(|position| sampler.pick(&logits, position).unwrap()).collect()
+        (0..2000).map(|position| sampler.pick(&logits, position).unwrap().token).collect()
     }
 
     #[test]
@@ -89,6 +102,14 @@ mod tests {
         assert_eq!(draws(1.0, 1, 0), draws(1.0, 1, 0));
         assert_ne!(draws(1.0, 1, 0), draws(1.0, 2, 0));
         assert_ne!(draws(1.0, 1, 0), draws(1.0, 1, 1));
+    }
+
+    #[test]
+    fn similar_logits_pick_alike_though_their_order_differs() {
+        let sampler = Sampler { temperature: 0.7, seed: 5, sequence: 0 };
+        let pick = |logits: [f32; 2], position| sampler.pick(&logits, position).unwrap().token;
+        let alike = (0..1000).filter(|&at| pick([0.0, 0.1], at) == pick([0.1, 0.0], at)).count();
+        assert!((900..1000).contains(&alike), "{alike}");
     }
 
     #[test]

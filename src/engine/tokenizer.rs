@@ -1,5 +1,6 @@
 //! Text to tokens and back, with the vocabulary in the model file.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -30,6 +31,9 @@ pub struct Tokenizer {
     stops: Vec<u32>,
     /// The token that starts every prompt, if the model wants one.
     start: Option<u32>,
+    /// The tokens that the file calls BOS and EOS.
+    ends: [Option<u32>; 2],
+    longest: usize,
 }
 
 impl Tokenizer {
@@ -71,7 +75,9 @@ impl Tokenizer {
             None => controls.contains_key("<|begin_of_text|>"),
         };
         let start = id("bos").filter(|_| wants_start);
-        Ok(Self { encoder: encoder(gguf)?, bytes, controls, stops, start })
+        let (ends, longest) =
+            ([id("bos"), id("eos")], bytes.iter().map(Vec::len).fold(1, usize::max));
+        Ok(Self { encoder: encoder(gguf)?, bytes, controls, stops, start, ends, longest })
     }
 
     /// Control tokens' names in `text` stay text.
@@ -100,7 +106,12 @@ impl Tokenizer {
 
     /// The most bytes that one token stands for.
     pub fn longest(&self) -> usize {
-        self.bytes.iter().map(Vec::len).fold(1, usize::max)
+        self.longest
+    }
+
+    /// The text of the tokens that chat templates call `bos_token` and `eos_token`.
+    pub fn ends(&self) -> [Cow<'_, str>; 2] {
+        self.ends.map(|token| String::from_utf8_lossy(token.map_or(&[], |token| self.bytes(token))))
     }
 
     pub fn vocabulary(&self) -> usize {

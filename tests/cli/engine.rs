@@ -98,6 +98,59 @@ fn a_shared_prefix_is_computed_once_and_changes_nothing() {
 }
 
 #[test]
+fn replies_in_a_batch_are_what_each_would_be_alone() {
+    let (scratch, host) = (with_model(&small()), Host::silent());
+    let common = "what they all start with, up to the very end of a page, or";
+    // More than share a pass; prompts alike and not; replies that end at once, early and late.
+    let requests: Vec<_> = (0..19)
+        .map(|sequence| Request {
+            sequence,
+            max_tokens: Some([12, 1, 5][sequence as usize % 3]),
+            grammar: (sequence % 4 == 3).then(|| r#"start: "n=" /[0-9]{4}/"#.to_owned()),
+            ..request(&[common, ["a", "a", "another end", "a", ""][sequence as usize % 5]])
+        })
+        .collect();
+    for temperature in [0.0, 0.7] {
+        let mut plain = engine(&scratch, temperature, false);
+        let alone = requests.iter().map(|request| plain.reply(request, &host).unwrap());
+        let alone: Vec<_> = alone.map(|reply| (reply.tokens, reply.stop)).collect();
+        assert_eq!(alone[0] == alone[6], temperature == 0.0);
+        for speculate in [false, true] {
+            let mut engine = engine(&scratch, temperature, speculate);
+            let together = engine.replies(&requests, &host).unwrap();
+            assert!(together[1..].iter().all(|reply| reply.usage.cached_tokens > common.len()));
+            let together: Vec<_> = together.into_iter().map(|it| (it.tokens, it.stop)).collect();
+            assert_eq!(together, alone, "at {temperature}, speculating: {speculate}");
+            assert_eq!(engine.reply(&requests[0], &host).unwrap().tokens, alone[0].0);
+        }
+    }
+}
+
+#[test]
+fn candidates_differ_and_the_first_is_the_plain_reply() {
+    let scratch = with_model(&small());
+    let run = ask(&scratch, &["--temperature", "0.7", "--candidates", "3"]).exits(0);
+    let answers = run.stdout.lines().map(|line| serde_json::from_str(line).unwrap());
+    let answers: Vec<_> = answers.map(|mut it: serde_json::Value| it["tokens"].take()).collect();
+    assert_eq!(answers[0], tokens(ask(&scratch, &["--temperature", "0.7"])));
+    assert!(answers.len() == 3 && answers[0] != answers[1] && answers[1] != answers[2]);
+
+    parrot::write(&scratch.path("m.gguf"), &["one", " two"]);
+    let run = scratch.run(&["ask", "x", "--model", "m.gguf", "--candidates", "2"]).exits(0);
+    assert_eq!(run.stdout, "--- candidate 1 ---\none two\n--- candidate 2 ---\none two\n");
+    ask(&scratch, &["--candidates", "0"]).exits(2).says("--candidates");
+}
+
+#[test]
+fn a_replay_writes_the_recorded_text_and_copying_saves_passes() {
+    let mut engine = engine(&with_model(&small()), 0.0, true);
+    let text = "def total(rows): return sum(row.price for row in rows)";
+    let reply = engine.replay(&format!("Repeat: {text}"), text, &Host::silent()).unwrap();
+    assert_eq!(reply.text, text);
+    assert!(reply.usage.passes < reply.tokens.len() - 1);
+}
+
+#[test]
 fn an_interrupted_reply_stops_at_the_next_pass() {
     let scratch = with_model(&small());
     let root = Host::silent();

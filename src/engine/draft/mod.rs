@@ -3,26 +3,28 @@
 //! A guess comes from the grammar, from an earlier place in the context, or from a small model.
 //! Nothing here can change the text: a bad guess costs only time.
 
+mod costs;
 mod lookup;
 mod odds;
 mod small;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::generation::Generation;
 use super::grammar::Constraint;
-use super::model::{Config, Decoder};
-use super::sampling::{Sampler, probability};
+use super::sampling::Sampler;
 use crate::event::Host;
-use odds::{Average, Basis, Odds, PassCosts};
-use small::SmallModel;
-pub use small::open;
+use costs::{Average, PassCosts};
+use odds::{Basis, Odds};
+use small::Reading;
+pub use small::{DraftFile, SmallModel};
 
-/// The most guesses in one pass.
+/// The most guesses for one sequence in one pass.
 const LONGEST: usize = 15;
 
+#[derive(Default)]
 pub struct Drafter {
     small: Option<SmallModel>,
     odds: Odds,
@@ -30,9 +32,14 @@ pub struct Drafter {
     /// Recent passes' yield, and their time with the drafting.
     tokens_per_pass: Average,
     seconds_per_pass: Average,
-    /// The latest guesses, including those that were not worth checking.
+}
+
+/// What the drafter keeps for one sequence.
+#[derive(Clone, Default)]
+pub struct Trail {
+    reading: Reading,
+    /// The latest guesses, including one that was not worth checking.
     guesses: Vec<Guess>,
-    drafting: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -41,115 +48,135 @@ struct Guess {
     basis: Basis,
 }
 
+/// The place of the next guess.
+struct Next {
+    tokens: Vec<u32>,
+    constraint: Option<Constraint>,
+    sampler: Sampler,
+    /// The chance that every guess before it is right.
+    chance: f64,
+    /// The seconds that it would add to the pass.
+    checking: f64,
+    /// The tokens that a second has been yielding.
+    rate: f64,
+}
+
+impl Next {
+    /// Whether so much chance of a right guess here is worth so many seconds.
+    fn repays(&self, chance: f64, seconds: f64) -> bool {
+        self.chance * chance > self.rate * seconds
+    }
+}
+
 impl Drafter {
-    pub fn new(small: Option<Decoder>, target: &Config) -> Self {
-        Self {
-            small: small.map(|decoder| SmallModel::new(decoder, target)),
-            odds: Odds::default(),
-            costs: PassCosts::default(),
-            tokens_per_pass: Average::default(),
-            seconds_per_pass: Average::default(),
-            guesses: Vec::new(),
-            drafting: Duration::ZERO,
-        }
+    pub fn new(small: Option<SmallModel>) -> Self {
+        Self { small, ..Self::default() }
     }
 
-    /// The guesses that are expected to yield tokens faster than recent passes did.
-    pub fn draft(&mut self, generation: &Generation, host: &Host) -> Result<Vec<u32>> {
-        self.guesses.clear();
-        self.drafting = Duration::ZERO;
+    /// The guesses that are expected to yield tokens faster than recent passes did, in a pass that
+    /// has `rows` tokens without them.
+    pub fn draft(
+        &mut self,
+        trail: &mut Trail,
+        generation: &Generation,
+        rows: usize,
+        host: &Host,
+    ) -> Result<Vec<u32>> {
         // The first pass shows what a pass costs.
-        let Some(rate) =
-            self.tokens_per_pass.get().zip(self.seconds_per_pass.get()).map(|(n, s)| n / s)
+        let (Some(tokens), Some(seconds)) =
+            (self.tokens_per_pass.get(), self.seconds_per_pass.get())
         else {
             return Ok(Vec::new());
         };
-        let mut tokens = generation.tokens().to_vec();
-        let mut constraint = generation.constraint().cloned();
-
-        let began = Instant::now();
-        // `chance` is that of every guess so far being right.
-        let (mut chance, mut expected) = (1.0, 0.0);
-        let (mut best, mut best_gain) = (0, 0.0);
-        while self.guesses.len() < LONGEST.min(generation.room() - 1) && chance > 0.1 {
-            let count = self.guesses.len() + 1;
-            let checking = self.costs.of(count + 1) - self.costs.of(count);
-            let worth_guessing =
-                |guess: f64, seconds: f64| chance * guess > rate * (seconds + checking);
-            let guess = self.guess(
-                &tokens,
-                constraint.as_mut(),
-                generation.sampler(),
-                worth_guessing,
-                host,
-            )?;
-            let Some(guess) = guess else { break };
-            self.guesses.push(guess);
-            tokens.push(guess.token);
-
-            chance *= self.odds.of(guess.basis);
-            expected += chance;
-            let gain = expected - rate * (self.costs.of(count + 1) - self.costs.of(1));
-            if gain > best_gain {
-                (best, best_gain) = (count, gain);
+        let mut next = Next {
+            tokens: generation.tokens().to_vec(),
+            constraint: generation.constraint().cloned(),
+            sampler: generation.sampler(),
+            chance: 1.0,
+            checking: 0.0,
+            rate: tokens / seconds,
+        };
+        trail.guesses.clear();
+        for count in 0..LONGEST.min(generation.room() - 1) {
+            next.checking = self.costs.of(rows + count + 1) - self.costs.of(rows + count);
+            let Some(guess) = self.guess(&mut next, &mut trail.reading, host)? else { break };
+            trail.guesses.push(guess);
+            let chance = self.odds.of(guess.basis);
+            if guess.basis != Basis::Forced && !next.repays(chance, next.checking) {
+                break;
             }
-            if constraint.as_mut().is_some_and(|rule| rule.advance(guess.token).unwrap_or(true)) {
+            next.tokens.push(guess.token);
+            next.chance *= chance;
+            if next
+                .constraint
+                .as_mut()
+                .is_some_and(|rule| rule.advance(guess.token).unwrap_or(true))
+            {
                 break;
             }
         }
-        self.drafting = began.elapsed();
-        // While copying goes well, the small model would not repay its reading.
-        if let Some(small) =
-            self.small.as_mut().filter(|_| self.tokens_per_pass.get() < Some(2.0) && expected < 1.0)
-        {
-            small.catch_up(generation.tokens(), host)?;
-        }
-        Ok(self.guesses[..best].iter().map(|guess| guess.token).collect())
+        Ok(next.tokens.split_off(generation.tokens().len()))
     }
 
-    /// Takes note of the tokens that a pass over `batch` tokens led to.
-    pub fn learn(&mut self, written: &[u32], batch: usize, took: Duration) {
-        for (guess, &token) in self.guesses.iter().zip(written) {
+    /// Takes note of the tokens that really came where `trail`'s were guessed.
+    pub fn learn_from_tokens(&mut self, trail: &mut Trail, written: &[u32]) {
+        for (guess, &token) in trail.guesses.drain(..).zip(written) {
             self.odds.record(guess.basis, guess.token == token);
         }
-        self.odds.forget_a_little();
-        self.costs.record(batch, took.as_secs_f64());
-        self.tokens_per_pass.add(written.len().max(1) as f64);
-        self.seconds_per_pass.add((took + self.drafting).as_secs_f64());
+        trail.reading.note_pass(written.len());
     }
 
-    /// `worthwhile` says whether so much more chance of a right guess is worth so many seconds.
+    /// Takes note of a pass over `rows` tokens that took `checking`, and gained `tokens` in `all`
+    /// with its drafting.
+    pub fn learn_from_pass(
+        &mut self,
+        rows: usize,
+        checking: Duration,
+        tokens: usize,
+        all: Duration,
+    ) {
+        self.odds.forget_a_little();
+        self.costs.record(rows, checking.as_secs_f64());
+        let reading = self.small.as_mut().map_or(Duration::ZERO, SmallModel::take_reading_time);
+        self.tokens_per_pass.add(tokens as f64);
+        self.seconds_per_pass.add(all.saturating_sub(reading).as_secs_f64());
+    }
+
+    pub fn learn_from_prompt(&mut self, tokens: usize, took: Duration) {
+        self.costs.record_prompt(tokens, took.as_secs_f64());
+    }
+
     fn guess(
         &mut self,
-        tokens: &[u32],
-        mut constraint: Option<&mut Constraint>,
-        sampler: Sampler,
-        worthwhile: impl Fn(f64, f64) -> bool,
+        next: &mut Next,
+        reading: &mut Reading,
         host: &Host,
     ) -> Result<Option<Guess>> {
-        if let Some(token) = constraint.as_mut().and_then(|rule| rule.forced()) {
+        if let Some(token) = next.constraint.as_mut().and_then(Constraint::forced) {
             return Ok(Some(Guess { token, basis: Basis::Forced }));
         }
-        let copied = lookup::continuation(tokens)
-            .filter(|&(token, _)| constraint.as_mut().is_none_or(|rule| rule.allows(token)))
+        let copied = lookup::continuation(&next.tokens)
+            .filter(|&(token, _)| next.constraint.as_mut().is_none_or(|rule| rule.allows(token)))
             .map(|(token, matched)| Guess { token, basis: Basis::copied(matched) });
 
-        let modelled = self.odds.of_the_small_model();
-        let copying_will_do =
-            copied.is_some_and(|guess| self.odds.of(guess.basis) >= modelled.min(0.75));
-        let small = self
-            .small
-            .as_mut()
-            .filter(|small| !copying_will_do && worthwhile(modelled, small.seconds()));
+        // The small model is asked where copying leaves enough doubt, and its guess would be checked.
+        let copying = copied.map_or(0.0, |guess| self.odds.of(guess.basis));
+        let modelling = self.odds.of_the_small_model().max(copying);
+        let small = self.small.as_mut().filter(|small| {
+            next.repays(1.0 - copying, small.seconds())
+                && next.repays(modelling, small.seconds() + next.checking)
+        });
         let Some(small) = small else { return Ok(copied) };
-
-        let Some(mut logits) = small.logits(tokens, host)? else { return Ok(copied) };
-        if constraint.is_some_and(|rule| rule.mask(&mut logits).is_err()) {
+        let likely = copied.map(|guess| guess.token);
+        let Some(mut logits) = small.logits(reading, &next.tokens, likely, host)? else {
+            return Ok(copied);
+        };
+        if next.constraint.as_mut().is_some_and(|rule| rule.mask(&mut logits).is_err()) {
             return Ok(None);
         }
-        // The model's own random draw, so that the two tend to agree at any temperature.
-        let Ok(token) = sampler.pick(&logits, tokens.len()) else { return Ok(copied) };
-        let agreed = copied.is_some_and(|guess| guess.token == token);
-        Ok(Some(Guess { token, basis: Basis::modelled(probability(&logits, token), agreed) }))
+        // The model's own random draws, so that the two tend to agree at any temperature.
+        let Ok(pick) = next.sampler.pick(&logits, next.tokens.len()) else { return Ok(copied) };
+        let basis = Basis::modelled(pick.doubt, likely == Some(pick.token));
+        Ok(Some(Guess { token: pick.token, basis }))
     }
 }

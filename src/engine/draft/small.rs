@@ -1,89 +1,141 @@
 //! The small model that guesses for the large one.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::odds::Average;
-use crate::engine::model::{Cache, Config, Decoder, Gguf};
+use super::costs::Average;
+use crate::engine::kernels::InstructionSet;
+use crate::engine::model::{Cache, Coarsened, Config, Decoder, Feed, Gguf, Source};
 use crate::event::Host;
 
-/// How many unread tokens the small model takes on at once: about one large pass's worth of time.
-const SLICE: usize = 32;
+/// What going without the small model loses in a pass, in tokens that it could read in that time.
+const LOSS_PER_PASS: usize = 48;
+/// The most tokens that it reads before one pass, so that the text never stalls.
+const LONGEST_READ: usize = 256;
 
-/// Opens a draft model and checks that its tokens mean what `target`'s do.
-pub fn open(path: &Path, target: &Gguf) -> Result<(Gguf, Config)> {
-    // Models of one family pad their vocabularies differently.
-    const PADDING: usize = 512;
+/// A draft model's file, whose tokens mean what the target's do.
+pub struct DraftFile {
+    weights: Coarsened<Gguf>,
+    pub config: Config,
+}
 
-    let open = || {
-        let gguf = Gguf::open(path)?;
-        let config = Config::read(&gguf)?;
-        let [ours, theirs] =
-            [&gguf, target].map(|gguf| gguf.list("tokenizer.ggml.tokens").unwrap_or_default());
-        let same =
-            ours.iter().zip(theirs).take_while(|(a, b)| a.to_string().ok() == b.to_string().ok());
-        ensure!(
-            same.count() + PADDING.min(theirs.len() / 64) >= theirs.len(),
-            "its vocabulary is not the model's; name a draft of the same family, or --draft none"
-        );
-        Ok((gguf, config))
-    };
-    open().context("cannot use the draft model")
+impl DraftFile {
+    pub fn open(path: &Path, target: &Gguf) -> Result<Self> {
+        // Models of one family pad their vocabularies differently.
+        const PADDING: usize = 512;
+
+        let open = || {
+            let gguf = Gguf::open(path)?;
+            let config = Config::read(&gguf)?;
+            let [ours, theirs] =
+                [&gguf, target].map(|gguf| gguf.list("tokenizer.ggml.tokens").unwrap_or_default());
+            let same = ours
+                .iter()
+                .zip(theirs)
+                .take_while(|(a, b)| a.to_string().ok() == b.to_string().ok());
+            ensure!(
+                same.count() + PADDING.min(theirs.len() / 64) >= theirs.len(),
+                "its vocabulary is not the model's; name a draft of the same family, or --draft none"
+            );
+            Ok(Self { weights: Coarsened(gguf), config })
+        };
+        open().context("cannot use the draft model")
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.weights.bytes()
+    }
+
+    pub fn load(self, target: &Config, set: InstructionSet, host: &Host) -> Result<SmallModel> {
+        let shared = self.config.vocabulary.min(target.vocabulary);
+        let decoder = Decoder::load(&self.weights, self.config, set, host)?;
+        Ok(SmallModel { decoder, shared, step: Average::default(), reading_time: Duration::ZERO })
+    }
 }
 
 pub struct SmallModel {
     decoder: Decoder,
-    cache: Cache,
     /// How many tokens both models have.
     shared: usize,
     step: Average,
-    /// It was asked for logits while too far behind to give them.
-    missed: bool,
+    reading_time: Duration,
+}
+
+/// How far the small model has read one sequence.
+#[derive(Clone, Default)]
+pub struct Reading {
+    cache: Option<Cache>,
+    /// What has been lost by its being behind, in the tokens of [`LOSS_PER_PASS`].
+    lost: usize,
+    /// It has done its share of catching up for this pass.
+    resting: bool,
+    /// The logits after all that is in the cache, if they were computed before they were asked for.
+    ahead: Option<Vec<f32>>,
+}
+
+impl Reading {
+    /// A pass that gained more than two tokens shows that copying is doing well enough.
+    pub fn note_pass(&mut self, gained: usize) {
+        self.lost += if gained <= 2 { LOSS_PER_PASS } else { 0 };
+        self.resting = false;
+    }
 }
 
 impl SmallModel {
-    pub fn new(decoder: Decoder, target: &Config) -> Self {
-        let shared = decoder.config().vocabulary.min(target.vocabulary);
-        let cache = Cache::new(decoder.config());
-        Self { decoder, cache, shared, step: Average::default(), missed: false }
-    }
-
     /// What a guess has been costing.
     pub fn seconds(&self) -> f64 {
         self.step.get().unwrap_or_default()
     }
 
-    /// The logits after `tokens`, unless there are many that it has yet to read.
-    pub fn logits(&mut self, tokens: &[u32], host: &Host) -> Result<Option<Vec<f32>>> {
-        let (began, tokens) = (Instant::now(), self.readable(tokens));
-        let unread = tokens.len() - self.cache.keep_prefix_of(&tokens);
-        if unread > SLICE {
-            self.missed = true;
+    /// The time spent on long reads since this was last called. It says nothing of passes to come.
+    pub fn take_reading_time(&mut self) -> Duration {
+        std::mem::take(&mut self.reading_time)
+    }
+
+    /// The logits after `tokens`, unless it is far behind. It catches up only once being behind has
+    /// cost as much as that will, so a short or copied reply never pays for a long prompt.
+    ///
+    /// A second token adds little to its pass, so it also tries the one that is `likely` next.
+    pub fn logits(
+        &mut self,
+        reading: &mut Reading,
+        tokens: &[u32],
+        likely: Option<u32>,
+        host: &Host,
+    ) -> Result<Option<Vec<f32>>> {
+        let (began, wanted) = (Instant::now(), 1 + usize::from(likely.is_some()));
+        // The model's padding tokens may be past the end of the draft's vocabulary.
+        let all = tokens.iter().chain(&likely).map(|&token| token.min(self.shared as u32 - 1));
+        let all: Vec<_> = all.collect();
+        let cache = reading.cache.get_or_insert_with(|| Cache::new(self.decoder.config()));
+        if let Some(logits) = reading.ahead.take().filter(|_| cache.tokens() == tokens) {
+            return Ok(Some(logits));
+        }
+
+        let unread = &all[cache.keep_prefix_of(&all[..tokens.len() - 1])..];
+        if reading.resting || unread.len() > reading.lost + LOSS_PER_PASS {
             return Ok(None);
         }
-        let (_, mut logits) = self.decoder.prefill(&mut self.cache, &tokens, &host.muted())?;
-        if unread <= 2 {
+        reading.resting = unread.len() > LONGEST_READ + wanted;
+        let feed = if reading.resting {
+            Feed { cache, tokens: &unread[..LONGEST_READ], wanted: 0 }
+        } else {
+            reading.lost = 0;
+            Feed { cache, tokens: unread, wanted }
+        };
+        let mut rows = self.decoder.forward(&mut [feed], host)?.into_iter().map(|mut logits| {
+            logits.truncate(self.shared);
+            logits
+        });
+        if unread.len() > LOSS_PER_PASS {
+            self.reading_time += began.elapsed();
+        } else if unread.len() <= 2 {
             self.step.add(began.elapsed().as_secs_f64());
         }
-        logits.truncate(self.shared);
-        Ok(Some(logits))
-    }
-
-    /// Reads on a little if it was missed. A long prompt thus costs nothing when the reply is short
-    /// or copied, and never stalls the text.
-    pub fn catch_up(&mut self, tokens: &[u32], host: &Host) -> Result<()> {
-        if std::mem::take(&mut self.missed) {
-            let tokens = self.readable(tokens);
-            let unread = &tokens[self.cache.keep_prefix_of(&tokens)..];
-            self.decoder.forward(&mut self.cache, &unread[..SLICE.min(unread.len())], 0, host)?;
-        }
-        Ok(())
-    }
-
-    /// The model's padding tokens may be past the end of the draft's vocabulary.
-    fn readable(&self, tokens: &[u32]) -> Vec<u32> {
-        tokens.iter().map(|&token| token.min(self.shared as u32 - 1)).collect()
+        let logits = rows.next();
+        reading.ahead = rows.next();
+        Ok(logits)
     }
 }

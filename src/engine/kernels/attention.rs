@@ -4,6 +4,7 @@
 //! batch it is in. The query heads that share a key head are rows of one product.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
@@ -16,7 +17,7 @@ use super::pool::threads;
 use super::share::{Scatter, share};
 
 /// Positions in a page.
-const PAGE: usize = 64;
+pub const PAGE: usize = 64;
 /// The most query rows that walk the cache together: they and a page fit the nearest caches.
 const ROWS: usize = 60;
 const LARGEST_HEAD: usize = 128;
@@ -43,6 +44,7 @@ impl Heads {
     }
 }
 
+#[derive(Clone)]
 struct Page {
     /// For each head, a `[size, PAGE]` matrix.
     keys: Vec<StripRow>,
@@ -51,9 +53,11 @@ struct Page {
 }
 
 /// One layer's keys and values. It grows with use and never moves what it holds.
+/// Clones share a page until one of them writes to it.
+#[derive(Clone)]
 pub struct LayerCache {
     heads: Heads,
-    pages: Vec<Page>,
+    pages: Vec<Arc<Page>>,
 }
 
 impl LayerCache {
@@ -68,11 +72,11 @@ impl LayerCache {
         let (keys, values) = (to_f16(keys), to_f16(values));
         while self.pages.len() * PAGE < first + keys.len() / (heads * size) {
             let blank = || vec![[f16::ZERO; LANES]; heads * size * PAGE / LANES];
-            self.pages.push(Page { keys: blank(), values: blank() });
+            self.pages.push(Arc::new(Page { keys: blank(), values: blank() }));
         }
         for (index, (key, value)) in keys.chunks(size).zip(values.chunks(size)).enumerate() {
             let (position, head) = (first + index / heads, index % heads);
-            let (page, slot) = (&mut self.pages[position / PAGE], position % PAGE);
+            let (page, slot) = (Arc::make_mut(&mut self.pages[position / PAGE]), position % PAGE);
             let part = self.heads.part_of_page(head);
             for (row, key) in page.keys[part.clone()][slot / LANES * size..].iter_mut().zip(key) {
                 row[slot % LANES] = *key;
@@ -82,24 +86,37 @@ impl LayerCache {
             }
         }
     }
+}
 
-    /// Attends `[tokens, heads, size]` queries, at positions from `first` on, to what is written.
-    pub fn attend(&self, set: InstructionSet, first: usize, queries: &[f32]) -> Vec<f32> {
-        let heads = self.heads;
-        let rows = queries.len() / heads.size / heads.key_value;
-        let limit = (rows * heads.key_value).div_ceil(threads()).min(ROWS);
-        let runs: Vec<_> = even_runs(rows, limit).collect();
-        let fill = |target: &_| {
-            share(heads.key_value * runs.len(), |jobs| {
-                for job in jobs {
-                    let (head, rows) = (job / runs.len(), runs[job % runs.len()].clone());
-                    set.run(Attend { cache: self, head, rows, first, queries, target });
-                }
-            });
-        };
-        // SAFETY: each job puts its rows, and the jobs cover every row of every head.
-        unsafe { Scatter::gather(rows * heads.key_value * heads.size, fill) }
+/// Some neighbouring positions of one sequence, whose keys and values are written.
+pub struct Span<'a> {
+    pub cache: &'a LayerCache,
+    pub positions: Range<usize>,
+}
+
+/// Attends `[tokens, heads, size]` queries, which are those of each span in turn.
+pub fn attend(set: InstructionSet, spans: &[Span], queries: &[f32]) -> Vec<f32> {
+    let heads = spans[0].cache.heads;
+    let limit = (queries.len() / heads.size).div_ceil(threads()).min(ROWS);
+    let (mut runs, mut start) = (Vec::new(), 0);
+    for span in spans {
+        let rows = even_runs(span.positions.len() * heads.group(), limit);
+        runs.extend(rows.map(|rows| (span, start, rows)));
+        start += span.positions.len() * heads.query * heads.size;
     }
+    assert_eq!(start, queries.len());
+    let fill = |target: &_| {
+        // A head at a time, so that the pages that sequences share come from memory once.
+        share(heads.key_value * runs.len(), |jobs| {
+            for job in jobs {
+                let (head, (span, start, rows)) =
+                    (job / runs.len(), runs[job % runs.len()].clone());
+                set.run(Attend { span, head, rows, start, queries, target });
+            }
+        });
+    };
+    // SAFETY: each job puts its rows, and the jobs cover every row of every head of every span.
+    unsafe { Scatter::gather(queries.len(), fill) }
 }
 
 /// Never infinite: stale entries are multiplied by zero, and must vanish.
@@ -114,10 +131,11 @@ fn to_f16(values: &[f32]) -> Vec<f16> {
 
 /// Some rows of one key head. A row is a token and one query head of the key head's group.
 struct Attend<'a> {
-    cache: &'a LayerCache,
+    span: &'a Span<'a>,
     head: usize,
     rows: Range<usize>,
-    first: usize,
+    /// Where the span's queries and outputs start.
+    start: usize,
     queries: &'a [f32],
     target: &'a Scatter<f32>,
 }
@@ -125,10 +143,11 @@ struct Attend<'a> {
 impl Kernel for Attend<'_> {
     #[inline(always)]
     fn run<I: Isa>(self, isa: I) {
-        let Self { cache, head, rows, first, .. } = self;
+        let Self { span: Span { cache, positions }, head, rows, start, .. } = self;
         let (heads, group, size) = (cache.heads, cache.heads.group(), cache.heads.size);
-        let offset = |row: usize| (row / group * heads.query + head * group + row % group) * size;
-        let visible = |row: usize| first + row / group + 1;
+        let offset =
+            |row: usize| start + (row / group * heads.query + head * group + row % group) * size;
+        let visible = |row: usize| positions.start + row / group + 1;
 
         let scale = (size as f32).sqrt().recip();
         let mut queries = vec![[0.0; LARGEST_HEAD]; rows.len()];
@@ -145,7 +164,10 @@ impl Kernel for Attend<'_> {
         for (index, page) in pages.iter().enumerate() {
             let part = heads.part_of_page(head);
             let (keys, values) = (&page.keys[part.clone()], &page.values[part.clone()]);
-            let next_keys = &pages.get(index + 1).unwrap_or(page).keys[part];
+            let next_keys = match pages.get(index + 1) {
+                Some(next) => &next.keys[part],
+                None => &pages[0].keys[heads.part_of_page((head + 1) % heads.key_value)],
+            };
             scores.fill([0.0; PAGE]);
             add_product(isa, scores.as_flattened_mut(), &queries, [keys, values]);
             for (at, scores) in scores.iter_mut().enumerate() {

@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::isa::{Floats, Isa, LANES};
+use super::isa::{Floats, Isa, KEEP, LANES};
 use super::{even_runs, with_count};
 
 /// One row of a strip of [`LANES`] columns. A matrix is its strips one after another, so that a
@@ -67,7 +67,10 @@ fn add_tile<I: Isa, const STRIDE: usize, const WIDE: usize, const TALL: usize>(
         let strips = &right[column * depth..][..WIDE * depth];
         for step in 0..depth {
             for at in 0..WIDE {
-                isa.prefetch(next, ((column + at) * depth + step) * size_of::<StripRow>());
+                isa.prefetch::<KEEP, _>(
+                    next,
+                    ((column + at) * depth + step) * size_of::<StripRow>(),
+                );
                 // SAFETY: `strips` has `WIDE * depth` rows, and `depth` is at most `STRIDE`.
                 // Checks here make the compiler keep the totals in memory, at half the speed.
                 unsafe {

@@ -1,95 +1,144 @@
 //! Products of a quantised matrix with one token's values, or many tokens'.
 
 use std::io;
+use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use candle_core::quantized::GgmlDType;
-use memmap2::MmapMut;
 
-use super::formats::{Centred, Format, Offset, Q6K};
-use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES, Line};
-use super::share::{Scatter, make_rows, share, share_rows};
-use super::{even_runs, with_count};
-
-/// Fills a buffer from the given offset in a tensor's bytes, as GGUF lays them out.
-type Read<'a> = &'a (dyn Fn(usize, &mut [u8]) -> io::Result<()> + Sync);
+use super::even_runs;
+use super::formats::{Centred, Format, Offset, Paired, Q6K};
+use super::isa::{InstructionSet, Isa, Kernel, LANES, Line};
+use super::share::{Scatter, make_rows, share};
+use super::weights::{Arena, Read, Region};
 
 /// Weights in *panels* of [`LANES`] rows, each a run of blocks, in the order of their use.
 pub struct Matrix {
-    memory: MmapMut,
+    memory: Region,
+    dtype: GgmlDType,
     rows: usize,
     columns: usize,
-    multiply: fn(&Matrix, InstructionSet, &[f32]) -> Vec<f32>,
+    set: InstructionSet,
+    multiply: fn(&[&Matrix], &[f32], &Scatter<f32>, usize),
 }
 
-impl Matrix {
+/// A matrix that is yet to be read.
+pub struct Unpacked<'a> {
+    pub dtype: GgmlDType,
+    pub rows: usize,
+    pub columns: usize,
+    pub read: Read<'a>,
+}
+
+impl Unpacked<'_> {
     /// `None` if there is no kernel for this type and width.
-    pub fn pack(
-        dtype: GgmlDType,
-        rows: usize,
-        columns: usize,
-        read: Read,
-    ) -> io::Result<Option<Self>> {
-        match dtype {
-            GgmlDType::Q4K => pack::<Offset<4>>(rows, columns, read),
-            GgmlDType::Q5K => pack::<Offset<5>>(rows, columns, read),
-            GgmlDType::Q6K => pack::<Q6K>(rows, columns, read),
-            GgmlDType::Q4_0 => pack::<Centred<4>>(rows, columns, read),
-            GgmlDType::Q5_0 => pack::<Centred<5>>(rows, columns, read),
-            GgmlDType::Q8_0 => pack::<Centred<8>>(rows, columns, read),
+    pub fn pack(self, set: InstructionSet, arena: &mut Arena) -> io::Result<Option<Matrix>> {
+        match self.dtype {
+            GgmlDType::Q4K if set.has_narrow_partials() => self.pack_as::<Paired>(set, arena),
+            GgmlDType::Q4K => self.pack_as::<Offset<4>>(set, arena),
+            GgmlDType::Q5K => self.pack_as::<Offset<5>>(set, arena),
+            GgmlDType::Q6K => self.pack_as::<Q6K>(set, arena),
+            GgmlDType::Q4_0 => self.pack_as::<Centred<4>>(set, arena),
+            GgmlDType::Q5_0 => self.pack_as::<Centred<5>>(set, arena),
+            GgmlDType::Q8_0 => self.pack_as::<Centred<8>>(set, arena),
             _ => Ok(None),
         }
     }
 
-    /// Maps `[tokens, columns]` to `[tokens, rows]`.
-    pub fn multiply(&self, set: InstructionSet, values: &[f32]) -> Vec<f32> {
-        (self.multiply)(self, set, values)
+    fn pack_as<F: Format>(
+        self,
+        set: InstructionSet,
+        arena: &mut Arena,
+    ) -> io::Result<Option<Matrix>> {
+        let Self { dtype, rows, columns, read } = self;
+        if !columns.is_multiple_of(F::COLUMNS) {
+            return Ok(None);
+        }
+        let blocks = columns / F::COLUMNS;
+        let (row_bytes, panel_bytes) =
+            (blocks * F::FILE_BYTES, blocks * F::LINES * size_of::<Line>());
+        let memory = arena.fill(rows.div_ceil(LANES), panel_bytes, |panel, bytes| {
+            let mut source = vec![0; LANES.min(rows - panel * LANES) * row_bytes];
+            read(panel * LANES * row_bytes, &mut source)?;
+            let lines = bytemuck::cast_slice_mut(bytes);
+            set.run(Pack::<F> { source: &source, row_bytes, lines, format: PhantomData });
+            Ok(())
+        })?;
+        Ok(Some(Matrix { memory, dtype, rows, columns, set, multiply: multiply_alike::<F> }))
     }
 }
 
-fn pack<F: Format>(rows: usize, columns: usize, read: Read) -> io::Result<Option<Matrix>> {
-    if !columns.is_multiple_of(F::COLUMNS) {
-        return Ok(None);
+impl Matrix {
+    pub fn rows(&self) -> usize {
+        self.rows
     }
-    let blocks = columns / F::COLUMNS;
-    let (row_bytes, panel_lines) = (blocks * F::FILE_BYTES, blocks * F::LINES);
-    let mut memory = MmapMut::map_anon(rows.div_ceil(LANES) * panel_lines * size_of::<Line>())?;
-    // Only a hint: large pages are quicker to fault in and to stream.
-    #[cfg(target_os = "linux")]
-    let _ = memory.advise(memmap2::Advice::HugePage);
 
-    let failure = OnceLock::new();
-    share_rows(bytemuck::cast_slice_mut(&mut memory), panel_lines, |panel, lines: &mut [Line]| {
-        let mut source = vec![0; LANES.min(rows - panel * LANES) * row_bytes];
-        if let Err(error) = read(panel * LANES * row_bytes, &mut source) {
-            let _ = failure.set(error);
+    fn panels(&self) -> usize {
+        self.rows.div_ceil(LANES)
+    }
+}
+
+/// Maps `[tokens, columns]` to each matrix's `[tokens, rows]` in turn. Neighbours of one type share
+/// the rounding of their inputs, and one job.
+pub fn multiply(matrices: &[&Matrix], values: &[f32]) -> Vec<f32> {
+    let tokens = values.len() / matrices[0].columns;
+    let outputs = |matrices: &[&Matrix]| tokens * matrices.iter().map(|it| it.rows).sum::<usize>();
+    assert!(matrices.iter().all(|matrix| matrix.columns == matrices[0].columns));
+    let fill = |target: &_| {
+        let mut start = 0;
+        for alike in matrices.chunk_by(|a, b| a.dtype == b.dtype) {
+            (alike[0].multiply)(alike, values, target, start);
+            start += outputs(alike);
         }
-        for (index, block) in lines.chunks_exact_mut(F::LINES).enumerate() {
-            for (lane, row) in source.chunks_exact(row_bytes).take(LANES).enumerate() {
+    };
+    // SAFETY: each panel puts its rows for every token, and the panels cover every matrix's rows.
+    unsafe { Scatter::gather(outputs(matrices), fill) }
+}
+
+/// Turns up to [`LANES`] rows of the file into a panel.
+struct Pack<'a, F> {
+    source: &'a [u8],
+    row_bytes: usize,
+    lines: &'a mut [Line],
+    format: PhantomData<F>,
+}
+
+impl<F: Format> Kernel for Pack<'_, F> {
+    #[inline(always)]
+    fn run<I: Isa>(self, isa: I) {
+        for (index, block) in self.lines.chunks_exact_mut(F::LINES).enumerate() {
+            for (lane, row) in self.source.chunks_exact(self.row_bytes).take(LANES).enumerate() {
                 F::pack(&row[index * F::FILE_BYTES..][..F::FILE_BYTES], lane, block);
             }
+            F::arrange(isa, block);
         }
-    });
-    match failure.into_inner() {
-        Some(error) => Err(error),
-        None => Ok(Some(Matrix { memory, rows, columns, multiply: multiply::<F> })),
     }
 }
 
-fn multiply<F: Format>(matrix: &Matrix, set: InstructionSet, values: &[f32]) -> Vec<f32> {
-    let tokens = values.len() / matrix.columns;
-    let inputs = &make_rows(matrix.columns / F::COLUMNS, tokens, |block, inputs| {
+fn multiply_alike<F: Format>(
+    matrices: &[&Matrix],
+    values: &[f32],
+    target: &Scatter<f32>,
+    start: usize,
+) {
+    let &Matrix { set, columns, .. } = matrices[0];
+    let tokens = values.len() / columns;
+    let inputs = &make_rows(columns / F::COLUMNS, tokens, |block, inputs| {
         let values = &values[block * F::COLUMNS..];
-        set.run(Quantise::<F> { values, stride: matrix.columns, inputs });
+        set.run(Quantise::<F> { values, stride: columns, inputs });
     });
-    let fill = |target: &_| {
-        share(matrix.rows.div_ceil(LANES), |panels| {
-            set.run(Product::<F> { matrix, panels, inputs, tokens, target });
-        });
-    };
-    // SAFETY: each panel puts its rows for every token, and the panels cover the rows.
-    unsafe { Scatter::gather(tokens * matrix.rows, fill) }
+    share(matrices.iter().map(|matrix| matrix.panels()).sum(), |mut left| {
+        let mut start = start;
+        for matrix in matrices {
+            let panels = left.start..left.end.min(matrix.panels());
+            if !panels.is_empty() {
+                set.run(Product::<F> { matrix, panels, inputs, tokens, target, start });
+            }
+            left = left.start.saturating_sub(matrix.panels())
+                ..left.end.saturating_sub(matrix.panels());
+            start += tokens * matrix.rows;
+        }
+    });
 }
 
 /// Quantises one block's columns for every token.
@@ -115,31 +164,28 @@ struct Product<'a, F: Format> {
     inputs: &'a [F::Input],
     tokens: usize,
     target: &'a Scatter<f32>,
+    /// Where the matrix's outputs start in `target`.
+    start: usize,
 }
 
 impl<F: Format> Kernel for Product<'_, F> {
     #[inline(always)]
     fn run<I: Isa>(self, isa: I) {
-        let Self { matrix, panels, inputs, tokens, target } = self;
+        let Self { matrix, panels, inputs, tokens, target, start } = self;
         let lines: &[Line] = bytemuck::cast_slice(&matrix.memory);
         let panel_lines = matrix.columns / F::COLUMNS * F::LINES;
         let tiles = even_runs(tokens, I::TOKENS);
         let mut sums = vec![[0.0; LANES]; tokens];
-        let mut wide = Widened([[0; LANES]; _]);
         for panel in panels {
             let blocks = lines[panel * panel_lines..][..panel_lines].chunks_exact(F::LINES);
             // A block comes from memory once and serves every token from the nearest cache.
             for (block, inputs) in blocks.zip(inputs.chunks_exact(tokens)) {
-                if const { F::WIDE_LINES > 0 } && tokens >= 8 * I::TOKENS {
-                    F::widen(isa, block, &mut wide.0);
-                    block_product::<F, I, true>(isa, &wide.0, inputs, &mut sums, tiles.clone());
-                } else {
-                    block_product::<F, I, false>(isa, block, inputs, &mut sums, tiles.clone());
-                }
+                F::accumulate_batch(isa, block, tiles.clone(), inputs, &mut sums);
             }
             let rows = LANES.min(matrix.rows - panel * LANES);
             for (token, sums) in sums.iter_mut().enumerate() {
-                let (at, sums) = (token * matrix.rows + panel * LANES, std::mem::take(sums));
+                let (at, sums) =
+                    (start + token * matrix.rows + panel * LANES, std::mem::take(sums));
                 // SAFETY: these outputs belong to this panel, which only this thread was given.
                 // A whole panel has a case of its own, to be copied without a call.
                 unsafe {
@@ -152,37 +198,4 @@ impl<F: Format> Kernel for Product<'_, F> {
             }
         }
     }
-}
-
-/// Room for the largest widened block, on whole cache lines.
-#[repr(align(64))]
-struct Widened([Line; Q6K::WIDE_LINES]);
-
-#[inline(always)]
-fn block_product<F: Format, I: Isa, const WIDENED: bool>(
-    isa: I,
-    block: &[Line],
-    inputs: &[F::Input],
-    sums: &mut [Floats],
-    tiles: impl Iterator<Item = Range<usize>>,
-) {
-    for tile in tiles {
-        let (inputs, sums) = (&inputs[tile.clone()], &mut sums[tile]);
-        with_count!(inputs.len(), up to I::TOKENS, tile_product[F, I, WIDENED](isa, block, inputs, sums));
-    }
-}
-
-#[inline(always)]
-fn tile_product<F: Format, I: Isa, const WIDENED: bool, const TOKENS: usize>(
-    isa: I,
-    block: &[Line],
-    inputs: &[F::Input],
-    sums: &mut [Floats],
-) {
-    F::accumulate::<I, WIDENED, TOKENS>(
-        isa,
-        block,
-        &inputs.as_chunks().0[0],
-        &mut sums.as_chunks_mut().0[0],
-    );
 }

@@ -14,12 +14,14 @@ mod pool;
 mod share;
 #[cfg(test)]
 mod tests;
+mod weights;
 
-pub use attention::{Heads, LayerCache};
+pub use attention::{Heads, LayerCache, PAGE, Span, attend};
 pub use isa::{InstructionSet, LANES};
-pub use matmul::Matrix;
+pub use matmul::{Matrix, Unpacked, multiply};
 pub use pointwise::{add, rms_norm, swiglu};
 pub use pool::{threads, use_threads};
+pub use weights::{Arena, Region, reading_speed};
 
 /// Calls `$function[generics](arguments)` as `$function::<generics, N>(arguments)`,
 /// with `N` equal to `$count`, which is at most eight.

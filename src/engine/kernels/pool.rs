@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 const ALERT: Duration = Duration::from_micros(300);
 
 struct Job<'a> {
-    work: &'a (dyn Fn() + Sync),
+    work: &'a (dyn Fn(usize) + Sync),
     panicked: AtomicBool,
 }
 
@@ -29,7 +29,8 @@ static JOINED: AtomicUsize = AtomicUsize::new(0);
 static ONE_CALLER: Mutex<()> = Mutex::new(());
 
 static HELPERS: LazyLock<Vec<Thread>> = LazyLock::new(|| {
-    let spawn = |_| thread::Builder::new().name("kernels".into()).spawn(help).ok();
+    let spawn =
+        |number| thread::Builder::new().name("kernels".into()).spawn(move || help(number)).ok();
     let helpers = (1..candle_core::utils::get_num_threads()).filter_map(spawn);
     helpers.map(|helper| helper.thread().clone()).collect()
 });
@@ -49,13 +50,14 @@ pub fn threads() -> usize {
 }
 
 /// Calls `work` on this thread, and on any others that are ready before it returns.
-pub fn run_with_help(work: &(dyn Fn() + Sync)) {
-    let Ok(turn) = ONE_CALLER.try_lock() else { return work() };
+/// It is given the thread's number, which is zero for this one.
+pub fn run_with_help(work: &(dyn Fn(usize) + Sync)) {
+    let Ok(turn) = ONE_CALLER.try_lock() else { return work(0) };
     let job = Job { work, panicked: AtomicBool::new(false) };
     OPEN.store(std::ptr::from_ref(&job).cast_mut().cast(), SeqCst);
     OPENED.fetch_add(1, SeqCst);
     HELPERS.iter().for_each(Thread::unpark);
-    job.run();
+    job.run(0);
     OPEN.store(std::ptr::null_mut(), SeqCst);
     wait_until(|| JOINED.load(SeqCst) == 0, || thread::sleep(Duration::from_micros(50)));
     drop(turn);
@@ -64,14 +66,14 @@ pub fn run_with_help(work: &(dyn Fn() + Sync)) {
 
 impl Job<'_> {
     /// Never unwinds, so that the caller cannot leave while a helper has its job.
-    fn run(&self) {
-        if catch_unwind(AssertUnwindSafe(self.work)).is_err() {
+    fn run(&self, thread: usize) {
+        if catch_unwind(AssertUnwindSafe(|| (self.work)(thread))).is_err() {
             self.panicked.store(true, SeqCst);
         }
     }
 }
 
-fn help() {
+fn help(number: usize) {
     let mut seen = 0;
     loop {
         wait_until(|| OPENED.load(SeqCst) != seen, thread::park);
@@ -80,7 +82,7 @@ fn help() {
         // SAFETY: a job's caller closes it and then waits for `JOINED` to be zero. We were counted
         // before we saw the job open, so it outlives our use of it.
         if let Some(job) = unsafe { OPEN.load(SeqCst).as_ref() } {
-            job.run();
+            job.run(number);
         }
         JOINED.fetch_sub(1, SeqCst);
     }

@@ -7,28 +7,50 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::Pod;
 
+use super::even_runs;
 use super::pool::{run_with_help, threads};
 
 /// Calls `work` with ranges that cover `0..count` once.
 ///
-/// The ranges shrink as the work runs out, so that unequal cores finish together.
+/// Each thread starts on a stretch of its own, so that it reads straight through memory, and then
+/// helps with the others'. The ranges shrink as a stretch runs out, so that unequal cores finish
+/// together.
 pub fn share(count: usize, work: impl Fn(Range<usize>) + Sync) {
+    #[repr(align(128))]
+    struct Stretch {
+        next: AtomicUsize,
+        end: usize,
+    }
+
     if count <= 1 {
         return work(0..count);
     }
-    let portions = 2 * threads();
-    let end_from = |start: usize| start + (count - start).div_ceil(portions);
-    let next = AtomicUsize::new(0);
-    run_with_help(&|| {
-        let claim = |start| (start < count).then(|| end_from(start));
-        while let Ok(start) = next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
-            work(start..end_from(start));
+    let stretches = even_runs(count, count.div_ceil(threads()));
+    let stretches: Vec<_> =
+        stretches.map(|run| Stretch { next: run.start.into(), end: run.end }).collect();
+    run_with_help(&|thread| {
+        let (others, own_first) = stretches.split_at(thread % stretches.len());
+        for Stretch { next, end } in own_first.iter().chain(others) {
+            let end_from = |start: usize| start + (end - start).div_ceil(4);
+            let claim = |start| (start < *end).then(|| end_from(start));
+            while let Ok(start) = next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
+                work(start..end_from(start));
+            }
         }
     });
 }
 
 /// Calls `work` on each `width` values of `target`, with their index.
 pub fn share_rows<T: Send>(target: &mut [T], width: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    // Less than this is done sooner than another core can be told of it.
+    const WORTH_SHARING: usize = 24 << 10;
+
+    if size_of_val(target) < WORTH_SHARING {
+        return target
+            .chunks_exact_mut(width)
+            .enumerate()
+            .for_each(|(row, values)| work(row, values));
+    }
     let count = target.len() / width;
     let target = Scatter { start: target.as_mut_ptr(), length: target.len() };
     share(count, |rows| {

@@ -48,12 +48,21 @@ fn blocks(dtype: GgmlDType, weights: usize, mut byte: impl FnMut() -> u8) -> Vec
     bytes
 }
 
-fn packed(dtype: GgmlDType, bytes: &[u8], rows: usize, columns: usize) -> Matrix {
+fn packed(
+    set: InstructionSet,
+    dtype: GgmlDType,
+    bytes: &[u8],
+    rows: usize,
+    columns: usize,
+) -> Matrix {
     let read = |offset: usize, buffer: &mut [u8]| {
         buffer.copy_from_slice(&bytes[offset..][..buffer.len()]);
         Ok(())
     };
-    Matrix::pack(dtype, rows, columns, &read).unwrap().unwrap()
+    Unpacked { dtype, rows, columns, read: &read }
+        .pack(set, &mut Arena::default())
+        .unwrap()
+        .unwrap()
 }
 
 /// Checks against candle's reading of the same bytes.
@@ -66,10 +75,12 @@ fn check_product(dtype: GgmlDType, bytes: &[u8], columns: usize, values: &[f32],
         .chunks(columns)
         .flat_map(|token| weights.iter().map(|row| dot(row, token)))
         .collect();
-    let matrix = packed(dtype, bytes, rows, columns);
+    let mut first = None;
     for set in InstructionSet::available() {
+        let product = multiply(&[&packed(set, dtype, bytes, rows, columns)], values);
         let what = format!("{dtype:?} {rows}x{columns} on {}", set.name());
-        assert_close(&matrix.multiply(set, values), &expected, tolerance, &what);
+        assert_close(&product, &expected, tolerance, &what);
+        assert!(*first.get_or_insert_with(|| product.clone()) == product, "{what}");
     }
 }
 
@@ -80,8 +91,9 @@ fn products_are_exact_for_inputs_that_bytes_can_hold() {
         for (rows, columns, tokens) in [(1, 256, 1), (16, 512, 8), (37, 768, 11)] {
             let bytes = blocks(dtype, rows * columns, || rng.random());
             let mut values: Vec<f32> =
-                (0..tokens * columns).map(|_| rng.random_range(-127_i8..=127).into()).collect();
-            values.iter_mut().step_by(32).for_each(|value| *value = 127.0);
+                (0..tokens * columns).map(|_| rng.random_range(-25_i8..=25).into()).collect();
+            let largest = if matches!(dtype, Q4K | Q5K) { 120.0 } else { 127.0 };
+            values.iter_mut().step_by(32).for_each(|value| *value = largest);
             check_product(dtype, &bytes, columns, &values, 1e-5);
         }
     }
@@ -103,29 +115,44 @@ fn products_round_other_inputs_only_slightly() {
 
 #[test]
 fn extreme_weights_and_inputs_do_not_overflow() {
-    let values = [[1.0; 256], [-1.0; 256], [0.0; 256]].concat();
+    // Each pattern of signs in a word, in one word of a group up to all eight.
+    let signs = |pattern: usize, at: usize| (pattern / 3_usize.pow(at as u32 % 4) % 3) as f32 - 1.0;
+    let token = |(pattern, words): (usize, usize)| {
+        (0..256).map(move |at| if at % 32 < 4 * words { signs(pattern, at) } else { 0.0 })
+    };
+    let cases = (0..81).flat_map(|pattern| [1, 2, 4, 8].map(|words| (pattern, words)));
+    let values: Vec<_> = cases.flat_map(token).collect();
     for dtype in TYPES {
-        for byte in [0x00, 0x7f, 0x80, 0xff] {
-            check_product(dtype, &blocks(dtype, 256, || byte), 256, &values, 1e-5);
-        }
+        let rows =
+            [[0x00; 4], [0x7f; 4], [0x80; 4], [0xff; 4], [0, 0, 0xff, 0xff], [0xff, 0xff, 0, 0]];
+        let row = |word: [u8; 4]| {
+            let mut bytes = word.into_iter().cycle();
+            blocks(dtype, 256, || bytes.next().unwrap())
+        };
+        check_product(dtype, &rows.map(row).concat(), 256, &values, 0.015);
     }
 }
 
 #[test]
-fn a_product_is_the_same_in_any_batch_on_any_instruction_set() {
-    let (rows, columns) = (19, 512);
-    let (mut rng, sets) = (StdRng::seed_from_u64(4), InstructionSet::available());
+fn a_product_is_the_same_in_any_batch_and_beside_any_other() {
+    let (mut rng, columns) = (StdRng::seed_from_u64(4), 512);
     let values = noise(5, 65 * columns);
-    for dtype in TYPES {
-        let matrix = packed(dtype, &blocks(dtype, rows * columns, || rng.random()), rows, columns);
-        let plain = *sets.last().unwrap();
-        let alone: Vec<_> =
-            values.chunks(columns).flat_map(|x| matrix.multiply(plain, x)).collect();
-        for &set in &sets {
-            for tokens in (1..=9).chain([17, 65]) {
-                let together = matrix.multiply(set, &values[..tokens * columns]);
-                assert_eq!(together, alone[..tokens * rows], "{dtype:?} {tokens} {}", set.name());
-            }
+    let shapes = TYPES.into_iter().flat_map(|dtype| [(dtype, 19), (dtype, 3)]);
+    let weights: Vec<_> = shapes
+        .map(|(dtype, rows)| (dtype, rows, blocks(dtype, rows * columns, || rng.random())))
+        .collect();
+    for set in InstructionSet::available() {
+        let matrices: Vec<_> = weights
+            .iter()
+            .map(|(dtype, rows, bytes)| packed(set, *dtype, bytes, *rows, columns))
+            .collect();
+        let alone = |matrix| values.chunks(columns).flat_map(|x| multiply(&[matrix], x)).collect();
+        let alone: Vec<Vec<_>> = matrices.iter().map(alone).collect();
+        for tokens in (1..=9).chain([17, 65]) {
+            let together =
+                multiply(&matrices.iter().collect::<Vec<_>>(), &values[..tokens * columns]);
+            let expected = alone.iter().flat_map(|all| &all[..all.len() / 65 * tokens]);
+            assert!(together.iter().eq(expected), "{tokens} on {}", set.name());
         }
     }
 }
@@ -168,7 +195,8 @@ fn attention_is_right_and_the_same_in_any_batch_on_any_instruction_set() {
                     let end = tokens.min(first + batch);
                     let part = first * narrow..end * narrow;
                     cache.write(first, &keys[part.clone()], &values[part]);
-                    output.extend(cache.attend(set, first, &queries[first * width..end * width]));
+                    let span = Span { cache: &cache, positions: first..end };
+                    output.extend(attend(set, &[span], &queries[first * width..end * width]));
                 }
                 let what = format!("{heads:?} in batches of {batch} on {}", set.name());
                 assert_close(&output, &expected, 2e-3, &what);
@@ -225,9 +253,10 @@ fn shared_work_is_done_exactly_once_whoever_else_is_calling() {
         for _ in 0..3 {
             scope.spawn(|| {
                 for rows in 0..300 {
-                    let mut counts = vec![0; rows * 3];
-                    share::share_rows(&mut counts, 3, |row, counts| counts[row % 3] += row + 1);
-                    assert!(counts.into_iter().filter(|&count| count > 0).eq(1..=rows));
+                    let mut counts = vec![[0; 64]; rows * 3];
+                    share::share_rows(&mut counts, 3, |row, counts| counts[row % 3][0] += row + 1);
+                    let counts = counts.into_iter().map(|[count, ..]| count);
+                    assert!(counts.filter(|&count| count > 0).eq(1..=rows));
                 }
             });
         }

@@ -3,6 +3,8 @@
 use super::Config;
 use crate::engine::kernels::LayerCache;
 
+/// Clones share their memory up to where they come to differ.
+#[derive(Clone)]
 pub struct Cache {
     /// The tokens whose keys and values are valid. The layers may hold stale ones beyond.
     pub(super) tokens: Vec<u32>,
@@ -15,6 +17,10 @@ impl Cache {
         Self { tokens: Vec::new(), layers }
     }
 
+    pub fn tokens(&self) -> &[u32] {
+        &self.tokens
+    }
+
     /// Forgets all but the first `length` tokens.
     pub fn truncate(&mut self, length: usize) {
         self.tokens.truncate(length);
@@ -22,8 +28,13 @@ impl Cache {
 
     /// Cuts back to what the cache shares with the start of `tokens`, and returns its length.
     pub fn keep_prefix_of(&mut self, tokens: &[u32]) -> usize {
-        let shared = self.tokens.iter().zip(tokens).take_while(|(old, new)| old == new).count();
+        let shared = common_prefix(&self.tokens, tokens);
         self.truncate(shared);
         shared
     }
+}
+
+/// How many tokens two sequences start with alike.
+pub fn common_prefix(a: &[u32], b: &[u32]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

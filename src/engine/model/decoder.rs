@@ -1,10 +1,12 @@
 //! The one transformer, for every supported architecture.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
-use candle_core::quantized::QTensor;
 use candle_core::{Device, Tensor};
 
-use super::layers::{Linear, Loader, Norm, Rotary, add, attend, remember, swiglu};
+use super::layers::{Embedding, Linear, Norm, Rotary, add, attend, remember, swiglu};
+use super::loader::Loader;
 use super::{Cache, Config, Source};
 use crate::engine::kernels::InstructionSet;
 use crate::event::{Host, Unit};
@@ -16,7 +18,7 @@ const CHUNK: usize = 64;
 pub struct Decoder {
     config: Config,
     set: InstructionSet,
-    embedding: QTensor,
+    embedding: Embedding,
     rotary: Rotary,
     blocks: Vec<Block>,
     output_norm: Norm,
@@ -45,8 +47,7 @@ impl Decoder {
         let Config { hidden, feed_forward, heads, vocabulary, .. } = config;
         let (queries, keys) = (heads.query * heads.size, heads.key_value * heads.size);
         let mut loader = Loader::new(source, set, host);
-        // First, because candle holds it twice for a moment.
-        let embedding = loader.quantised("token_embd.weight", &[vocabulary, hidden])?;
+        let embedding = loader.embedding("token_embd", vocabulary, hidden)?;
         let blocks = (0..config.layers).map(|index| {
             let name = |part: &str| format!("blk.{index}.{part}");
             Ok(Block {
@@ -62,7 +63,7 @@ impl Decoder {
             })
         });
         let blocks = blocks.collect::<Result<_>>()?;
-        let rotary = Rotary::load(&mut loader, &config)?;
+        let rotary = loader.rotary(&config)?;
         let output_norm = loader.norm("output_norm", &config)?;
         let output = if loader.has("output.weight") { "output" } else { "token_embd" };
         let output = loader.linear(output, vocabulary, hidden)?;
@@ -90,49 +91,75 @@ impl Decoder {
         for chunk in prompt[cached..].chunks(CHUNK) {
             host.progress("reading the prompt", Unit::Tokens, done as u64, total as u64);
             done += chunk.len();
-            logits = self.forward(cache, chunk, usize::from(done == total), host)?;
+            let feed = Feed { cache, tokens: chunk, wanted: usize::from(done == total) };
+            logits = self.forward(&mut [feed], host)?;
         }
         host.progress("reading the prompt", Unit::Tokens, total as u64, total as u64);
         Ok((cached, logits.swap_remove(0)))
     }
 
-    /// One pass: appends `tokens` to `cache`, and returns logits for the last `wanted` of them.
-    pub fn forward(
-        &self,
-        cache: &mut Cache,
-        tokens: &[u32],
-        wanted: usize,
-        host: &Host,
-    ) -> Result<Vec<Vec<f32>>> {
-        let (first, end) = (cache.tokens.len(), cache.tokens.len() + tokens.len());
-        let turns = self.rotary.at(first..end);
-        let mut x = self.embedding.embedding(&Tensor::new(tokens, &Device::Cpu)?)?; // [tokens, hidden]
+    /// One pass over the tokens of several sequences. Returns the logits that each wants, in turn.
+    pub fn forward(&self, feeds: &mut [Feed], host: &Host) -> Result<Vec<Vec<f32>>> {
+        let tokens: Vec<_> = feeds.iter().flat_map(|feed| feed.tokens).copied().collect();
+        let mut positions: Vec<_> = feeds.iter().map(Feed::positions).collect();
+        let turns = self.rotary.at(&positions);
+        let mut x = self.embedding.rows(&tokens)?; // [tokens, hidden]
 
-        for (index, (block, layer)) in self.blocks.iter().zip(&mut cache.layers).enumerate() {
+        for (index, block) in self.blocks.iter().enumerate() {
             host.proceed()?;
-            let mut normed = block.attention_norm.forward(&x)?;
-            let keys = turns.apply(&block.key.forward(&normed)?)?;
-            remember(layer, first, &keys, &block.value.forward(&normed)?)?;
+            let normed = block.attention_norm.forward(&x)?;
+            let [mut queries, keys, values] =
+                Linear::forward_all([&block.query, &block.key, &block.value], &normed)?;
+            let layers = feeds.iter_mut().map(|feed| &mut feed.cache.layers[index]);
+            remember(layers.zip(&positions), &turns.apply(&keys)?, &values)?;
+            queries = turns.apply(&queries)?;
 
             // Past the last keys and values, a token's work serves only its own logits.
             if index + 1 == self.blocks.len() {
-                cache.tokens.extend(tokens);
-                if wanted == 0 {
+                let rows = wanted_rows(feeds);
+                for (feed, positions) in feeds.iter_mut().zip(&mut positions) {
+                    feed.cache.tokens.extend(feed.tokens);
+                    positions.start = positions.end - feed.wanted;
+                }
+                if rows.is_empty() {
                     return Ok(Vec::new());
                 }
-                x = x.narrow(0, tokens.len() - wanted, wanted)?;
-                normed = normed.narrow(0, tokens.len() - wanted, wanted)?;
+                let rows = Tensor::new(rows, &Device::Cpu)?;
+                (x, queries) = (x.index_select(&rows, 0)?, queries.index_select(&rows, 0)?);
             }
 
-            let queries = turns.apply(&block.query.forward(&normed)?)?;
-            let attended = attend(self.set, layer, end - x.dim(0)?, &queries)?;
+            let layers = feeds.iter().map(|feed| &feed.cache.layers[index]);
+            let attended = attend(self.set, layers.zip(&positions), &queries)?;
             x = add(&x, &block.attention_output.forward(&attended)?)?;
 
             let normed = block.feed_forward_norm.forward(&x)?;
-            let gated =
-                swiglu(self.set, &block.gate.forward(&normed)?, &block.up.forward(&normed)?)?;
-            x = add(&x, &block.down.forward(&gated)?)?;
+            let [gates, values] = Linear::forward_all([&block.gate, &block.up], &normed)?;
+            x = add(&x, &block.down.forward(&swiglu(self.set, &gates, &values)?)?)?;
         }
         Ok(self.output.forward(&self.output_norm.forward(&x)?)?.to_vec2()?) // [wanted, vocabulary]
     }
+}
+
+/// One sequence's part in a pass.
+pub struct Feed<'a> {
+    pub cache: &'a mut Cache,
+    /// They are appended to the cache.
+    pub tokens: &'a [u32],
+    /// For how many of the last of them logits are wanted.
+    pub wanted: usize,
+}
+
+impl Feed<'_> {
+    fn positions(&self) -> Range<usize> {
+        self.cache.tokens.len()..self.cache.tokens.len() + self.tokens.len()
+    }
+}
+
+fn wanted_rows(feeds: &[Feed]) -> Vec<u32> {
+    let (mut rows, mut end) = (Vec::new(), 0);
+    for feed in feeds {
+        end += feed.tokens.len() as u32;
+        rows.extend(end - feed.wanted as u32..end);
+    }
+    rows
 }

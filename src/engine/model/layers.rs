@@ -1,115 +1,78 @@
 //! The decoder's building blocks: candle tensors in and out, our kernels between.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::ops::Range;
 
-use anyhow::{Context, Result, bail, ensure};
-use candle_core::quantized::{QMatMul, QStorage, QTensor};
+use anyhow::{Result, bail};
+use candle_core::quantized::{GgmlDType, QMatMul, QStorage, QTensor};
 use candle_core::{Device, Module, Storage, Tensor};
 
 use super::config::{Config, Pairs};
-use super::source::{Source, TensorKind};
-use crate::engine::kernels::{self, InstructionSet, LayerCache, Matrix};
-use crate::event::{Host, Unit};
+use crate::engine::kernels::{self, InstructionSet, LayerCache, Matrix, Region, Span};
 
-/// Reads tensors, checks their shapes and reports progress.
-pub struct Loader<'a> {
-    source: &'a dyn Source,
-    set: InstructionSet,
-    host: &'a Host,
-    done: u64,
-    total: u64,
-    unread: BTreeSet<&'a str>,
+/// Each token's vector, quantised as the file has it.
+pub struct Embedding {
+    pub(super) bytes: Region,
+    pub(super) dtype: GgmlDType,
+    pub(super) width: usize,
 }
 
-impl<'a> Loader<'a> {
-    pub fn new(source: &'a dyn Source, set: InstructionSet, host: &'a Host) -> Self {
-        let unread = source.names().into_iter().collect();
-        Self { source, set, host, done: 0, total: source.bytes(), unread }
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.source.kind(name).is_some()
-    }
-
-    /// A tensor as the file has it.
-    pub fn quantised(&mut self, name: &str, dims: &[usize]) -> Result<QTensor> {
-        let kind = self.begin(name, dims)?;
-        self.read(name, &kind)
-    }
-
-    pub fn vector(&mut self, name: &str, length: usize) -> Result<Tensor> {
-        Ok(self.quantised(name, &[length])?.dequantize(&Device::Cpu)?)
-    }
-
-    pub fn norm(&mut self, name: &str, config: &Config) -> Result<Norm> {
-        let weights = self.vector(&format!("{name}.weight"), config.hidden)?;
-        Ok(Norm { weights, epsilon: config.norm_epsilon })
-    }
-
-    pub fn linear(&mut self, name: &str, rows: usize, columns: usize) -> Result<Linear> {
-        let (weight, bias) = (format!("{name}.weight"), format!("{name}.bias"));
-        let kind = self.begin(&weight, &[rows, columns])?;
-        let read = |offset, buffer: &mut [u8]| self.source.read(&weight, offset, buffer);
-        let weights = match Matrix::pack(kind.dtype, rows, columns, &read)? {
-            Some(matrix) => Weights::Ours(matrix, self.set),
-            // Not `from_qtensor`, which would widen 16-bit weights to twice their size.
-            None => Weights::Candle(QMatMul::QTensor(Arc::new(self.read(&weight, &kind)?))),
-        };
-        let bias = self.has(&bias).then(|| self.vector(&bias, rows)).transpose()?;
-        Ok(Linear { weights, bias })
-    }
-
-    /// A model with tensors that we have no use for would run, and be wrong.
-    pub fn finish(self) -> Result<()> {
-        self.report(self.total);
-        match self.unread.first() {
-            Some(name) => bail!("its tensor {name} is not supported; use another model"),
-            None => Ok(()),
-        }
-    }
-
-    fn report(&self, done: u64) {
-        self.host.progress("loading the model", Unit::Bytes, done, self.total);
-    }
-
-    fn begin(&mut self, name: &str, dims: &[usize]) -> Result<TensorKind> {
-        self.host.proceed()?;
-        self.report(self.done);
-        self.unread.remove(name);
-        let kind = self
-            .source
-            .kind(name)
-            .with_context(|| format!("{name} is missing; use another model file"))?;
-        ensure!(kind.dims == dims, "{name} has the shape {:?}, not {dims:?}", kind.dims);
-        self.done += kind.bytes().unwrap_or_default() as u64;
-        Ok(kind)
-    }
-
-    fn read(&self, name: &str, kind: &TensorKind) -> Result<QTensor> {
-        let mut bytes = vec![0; kind.bytes().unwrap_or_default()];
-        self.source.read(name, 0, &mut bytes)?;
-        let storage = QStorage::from_data(bytes.into(), &Device::Cpu, kind.dtype)?;
-        Ok(QTensor::new(storage, kind.dims.as_slice())?)
+impl Embedding {
+    pub fn rows(&self, tokens: &[u32]) -> Result<Tensor> {
+        let length = self.width / self.dtype.block_size() * self.dtype.type_size();
+        let rows: Vec<_> =
+            tokens.iter().map(|&token| &self.bytes[token as usize * length..][..length]).collect();
+        let storage = QStorage::from_data(rows.concat().into(), &Device::Cpu, self.dtype)?;
+        Ok(QTensor::new(storage, (tokens.len(), self.width))?.dequantize(&Device::Cpu)?)
     }
 }
 
 pub struct Linear {
-    weights: Weights,
-    bias: Option<Tensor>,
+    pub(super) weights: Weights,
+    pub(super) bias: Option<Tensor>,
 }
 
-enum Weights {
-    Ours(Matrix, InstructionSet),
+pub(super) enum Weights {
+    Ours(Matrix),
     Candle(QMatMul),
 }
 
 impl Linear {
     pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        let product = match &self.weights {
-            Weights::Ours(matrix, set) => on_cpu([x], |[x]| matrix.multiply(*set, x))?,
+        self.add_bias(match &self.weights {
+            Weights::Ours(matrix) => on_cpu([x], |[x]| kernels::multiply(&[matrix], x))?,
             Weights::Candle(matrix) => matrix.forward(x)?,
+        })
+    }
+
+    /// Several layers on one input, which is quicker than one at a time.
+    pub fn forward_all<const N: usize>(layers: [&Self; N], x: &Tensor) -> Result<[Tensor; N]> {
+        let mut outputs = std::array::from_fn(|_| x.clone());
+        let matrices: Option<Vec<_>> = layers.iter().map(|layer| layer.our_matrix()).collect();
+        let Some(matrices) = matrices else {
+            for (output, layer) in outputs.iter_mut().zip(layers) {
+                *output = layer.forward(x)?;
+            }
+            return Ok(outputs);
         };
+        let products = with_floats([x], |[x]| kernels::multiply(&matrices, x))?;
+        let products = Tensor::from_vec(products, ((),), &Device::Cpu)?;
+        let (tokens, mut start) = (x.dim(0)?, 0);
+        for ((output, layer), matrix) in outputs.iter_mut().zip(layers).zip(matrices) {
+            let product = products.narrow(0, start, tokens * matrix.rows())?;
+            start += product.elem_count();
+            *output = layer.add_bias(product.reshape((tokens, matrix.rows()))?)?;
+        }
+        Ok(outputs)
+    }
+
+    fn our_matrix(&self) -> Option<&Matrix> {
+        match &self.weights {
+            Weights::Ours(matrix) => Some(matrix),
+            Weights::Candle(_) => None,
+        }
+    }
+
+    fn add_bias(&self, product: Tensor) -> Result<Tensor> {
         match &self.bias {
             Some(bias) => add(&product, bias),
             None => Ok(product),
@@ -118,8 +81,8 @@ impl Linear {
 }
 
 pub struct Norm {
-    weights: Tensor,
-    epsilon: f32,
+    pub(super) weights: Tensor,
+    pub(super) epsilon: f32,
 }
 
 impl Norm {
@@ -139,22 +102,31 @@ pub fn swiglu(set: InstructionSet, gates: &Tensor, values: &Tensor) -> Result<Te
     on_cpu([gates, values], |[gates, values]| kernels::swiglu(set, gates, values, width))
 }
 
-pub fn remember(
-    cache: &mut LayerCache,
-    first: usize,
+/// Stores keys and values, whose rows are those of each sequence in turn.
+pub fn remember<'a>(
+    sequences: impl Iterator<Item = (&'a mut LayerCache, &'a Range<usize>)>,
     keys: &Tensor,
     values: &Tensor,
 ) -> Result<()> {
-    with_floats([keys, values], |[keys, values]| cache.write(first, keys, values))
+    let (width, mut start) = (keys.dim(1)?, 0);
+    with_floats([keys, values], |[keys, values]| {
+        for (cache, positions) in sequences {
+            let own = start..start + positions.len() * width;
+            start = own.end;
+            cache.write(positions.start, &keys[own.clone()], &values[own]);
+        }
+    })
 }
 
-pub fn attend(
+pub fn attend<'a>(
     set: InstructionSet,
-    cache: &LayerCache,
-    first: usize,
+    sequences: impl Iterator<Item = (&'a LayerCache, &'a Range<usize>)>,
     queries: &Tensor,
 ) -> Result<Tensor> {
-    on_cpu([queries], |[queries]| cache.attend(set, first, queries))
+    let asking = sequences.filter(|(_, positions)| !positions.is_empty());
+    let spans: Vec<_> =
+        asking.map(|(cache, positions)| Span { cache, positions: positions.clone() }).collect();
+    on_cpu([queries], |[queries]| kernels::attend(set, &spans, queries))
 }
 
 /// Rotary position embedding.
@@ -170,38 +142,35 @@ pub struct Turns {
 }
 
 impl Rotary {
-    pub fn load(loader: &mut Loader, config: &Config) -> Result<Self> {
-        const STRETCH: &str = "rope_freqs.weight";
-        let count = config.heads.size / 2;
-        let stretches: Vec<f32> = if loader.has(STRETCH) {
-            loader.vector(STRETCH, count)?.to_vec1()?
-        } else {
-            vec![1.0; count]
-        };
+    /// `stretches` has a divisor for each frequency.
+    pub fn new(config: &Config, stretches: Vec<f32>) -> Self {
+        let count = stretches.len();
         let frequency = |(index, stretch): (usize, f32)| {
             f64::from(config.rotary_base).powf(-(index as f64) / count as f64) / f64::from(stretch)
         };
         let frequencies = stretches.into_iter().enumerate().map(frequency).collect();
-        Ok(Self { frequencies, pairs: config.rotary_pairs })
+        Self { frequencies, pairs: config.rotary_pairs }
     }
 
-    pub fn at(&self, positions: impl Iterator<Item = usize>) -> Turns {
+    pub fn at(&self, positions: &[Range<usize>]) -> Turns {
         let turns = |position: usize| {
             let angles = self.frequencies.iter().map(|frequency| position as f64 * frequency);
             angles.map(f64::sin_cos).map(|(sin, cos)| (sin as f32, cos as f32)).collect()
         };
-        Turns { by_token: positions.map(turns).collect(), pairs: self.pairs }
+        Turns {
+            by_token: positions.iter().cloned().flatten().map(turns).collect(),
+            pairs: self.pairs,
+        }
     }
 }
 
 impl Turns {
-    /// Rotates every head of `x`, whose rows are the last tokens of the pass.
+    /// Rotates every head of `x`.
     pub fn apply(&self, x: &Tensor) -> Result<Tensor> {
-        let (tokens, width) = x.dims2()?;
+        let width = x.dim(1)?;
         on_cpu([x], |[x]| {
             let mut rotated = x.to_vec();
-            let by_token = &self.by_token[self.by_token.len() - tokens..];
-            for (row, turns) in rotated.chunks_mut(width).zip(by_token) {
+            for (row, turns) in rotated.chunks_mut(width).zip(&self.by_token) {
                 let (stride, gap) = match self.pairs {
                     Pairs::Neighbours => (2, 1),
                     Pairs::Halves => (1, turns.len()),

@@ -25,7 +25,7 @@ impl TensorKind {
 pub trait Source: Sync {
     fn kind(&self, name: &str) -> Option<TensorKind>;
 
-    /// Fills `buffer` from `offset` in the bytes of a tensor that exists.
+    /// Fills `buffer` from `offset` in the bytes of a tensor that exists. Both are whole blocks.
     fn read(&self, name: &str, offset: usize, buffer: &mut [u8]) -> io::Result<()>;
 
     fn names(&self) -> Vec<&str>;

@@ -6,8 +6,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    Format, add_steps, byte_sums, f16_pair, fifth_bit, partial_start, prefetch, round_to_bytes,
-    set_f16, unrolled, word,
+    Format, add_steps, byte_sums, f16_pair, fifth_bit, largest, partial_start, prefetch,
+    round_to_bytes, set_f16, unrolled, word,
 };
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
@@ -46,7 +46,7 @@ impl<const BITS: usize> Format for Centred<BITS> {
 
     type Input = [Group; 2];
 
-    #[inline]
+    #[inline(always)]
     fn pack(source: &[u8], lane: usize, block: &mut [Line]) {
         for (group, source) in source.chunks_exact(Self::FILE_BYTES / 2).enumerate() {
             set_f16(&mut block[0], group, lane, source);
@@ -68,14 +68,15 @@ impl<const BITS: usize> Format for Centred<BITS> {
     #[inline(always)]
     fn quantise<I: Isa>(values: &[f32], input: &mut [Group; 2]) {
         for (group, values) in input.iter_mut().zip(values.as_chunks::<32>().0) {
-            group.step = round_to_bytes(values, &mut group.words);
+            group.step = largest(values) / 127.0;
+            round_to_bytes(values, group.step, &mut group.words);
             let wide = I::WIDE_PARTIALS || Self::by_nibbles::<I>();
             group.start = partial_start(byte_sums(&group.words), 1 << (BITS - 1), wide);
         }
     }
 
     #[inline(always)]
-    fn accumulate<I: Isa, const WIDENED: bool, const TOKENS: usize>(
+    fn accumulate<I: Isa, const TOKENS: usize>(
         isa: I,
         block: &[Line],
         inputs: &[[Group; 2]; TOKENS],
@@ -101,7 +102,7 @@ impl<const BITS: usize> Format for Centred<BITS> {
                         partials[token] = isa.dot_bytes(partials[token], plane, values);
                     }
                 });
-                let scale = isa.scale_from_byte(isa.splat_int(1 << (round * 4)), 0);
+                let scale = isa.scale_from_bytes(isa.splat_int(1 << (round * 4)), [0; 2]);
                 for token in 0..TOKENS {
                     totals[token] = isa.add_scaled(totals[token], partials[token], scale);
                 }

@@ -5,15 +5,20 @@
 
 mod centred;
 mod offset;
+mod paired;
 mod q6k;
+
+use std::ops::Range;
 
 use bytemuck::Pod;
 pub use centred::Centred;
 use half::f16;
 pub use offset::Offset;
+pub use paired::Paired;
 pub use q6k::Q6K;
 
-use super::isa::{Floats, Isa, LANES, Line};
+use super::isa::{Floats, Isa, KEEP, LANES, Line, ONCE};
+use super::with_count;
 
 /// A `for` loop that is always written out. The compiler's own judgement varies with the number
 /// of tokens, and a loop this short costs a tenth of the speed.
@@ -25,14 +30,12 @@ macro_rules! unrolled {
 }
 use unrolled;
 
-pub trait Format {
+pub trait Format: Sized {
     const COLUMNS: usize;
     /// The size of one row's part of a block in a GGUF file.
     const FILE_BYTES: usize;
     /// The size of a block in memory.
     const LINES: usize;
-    /// Its size after [`Format::widen`], if the format has that.
-    const WIDE_LINES: usize = 0;
 
     /// [`Format::COLUMNS`] inputs of one token, quantised to bytes.
     type Input: Pod + Send + Sync;
@@ -40,38 +43,94 @@ pub trait Format {
     /// Copies one row's bytes from the file into lane `lane` of a block, with no rounding.
     fn pack(source: &[u8], lane: usize, block: &mut [Line]);
 
+    /// Finishes a block once all its rows are packed.
+    #[inline(always)]
+    fn arrange<I: Isa>(_: I, _block: &mut [Line]) {}
+
     fn quantise<I: Isa>(values: &[f32], input: &mut Self::Input);
 
-    /// For a format that is slow to unpack: writes the block to `wide` with its planes unpacked,
-    /// so that a large batch does that once.
-    #[inline(always)]
-    fn widen<I: Isa>(_: I, _block: &[Line], _wide: &mut [Line]) {}
-
     /// Adds the block's product with each token's inputs to that token's sums.
-    fn accumulate<I: Isa, const WIDENED: bool, const TOKENS: usize>(
+    fn accumulate<I: Isa, const TOKENS: usize>(
         isa: I,
         block: &[Line],
         inputs: &[Self::Input; TOKENS],
         sums: &mut [Floats; TOKENS],
     );
+
+    /// The same for any number of tokens.
+    #[inline(always)]
+    fn accumulate_batch<I: Isa>(
+        isa: I,
+        block: &[Line],
+        tiles: impl Iterator<Item = Range<usize>>,
+        inputs: &[Self::Input],
+        sums: &mut [Floats],
+    ) {
+        by_tiles::<Self, I>(isa, block, tiles, inputs, sums);
+    }
 }
 
-/// Rounds `values` to signed bytes, four to a word, and returns the size of one step.
 #[inline(always)]
-fn round_to_bytes(values: &[f32], words: &mut [u32]) -> f32 {
-    // Adding this leaves the nearest integer in a float's low bits, and it vectorises.
-    const ROUNDER: f32 = 12_582_912.0;
+fn by_tiles<F: Format, I: Isa>(
+    isa: I,
+    block: &[Line],
+    tiles: impl Iterator<Item = Range<usize>>,
+    inputs: &[F::Input],
+    sums: &mut [Floats],
+) {
+    for tile in tiles {
+        let (inputs, sums) = (&inputs[tile.clone()], &mut sums[tile]);
+        with_count!(inputs.len(), up to I::TOKENS, one_tile[F, I](isa, block, inputs, sums));
+    }
+}
 
+#[inline(always)]
+fn one_tile<F: Format, I: Isa, const TOKENS: usize>(
+    isa: I,
+    block: &[Line],
+    inputs: &[F::Input],
+    sums: &mut [Floats],
+) {
+    F::accumulate::<I, TOKENS>(
+        isa,
+        block,
+        &inputs.as_chunks().0[0],
+        &mut sums.as_chunks_mut().0[0],
+    );
+}
+
+/// The largest magnitude, or not a number if any value is not.
+#[inline(always)]
+fn largest(values: &[f32]) -> f32 {
     let mut largest = 0;
     for value in values {
         largest = largest.max(value.abs().to_bits());
     }
-    let largest = f32::from_bits(largest);
-    let per_step = if largest > 1e-30 { 127.0 / largest } else { 0.0 };
+    f32::from_bits(largest)
+}
+
+/// The sum of the magnitudes in each of `N` equal parts of `values`.
+#[inline(always)]
+fn magnitudes<const N: usize>(values: &[f32]) -> [f32; N] {
+    let mut sums = [0.0; N];
+    for (sum, part) in sums.iter_mut().zip(values.chunks_exact(values.len() / N)) {
+        for value in part {
+            *sum += value.abs();
+        }
+    }
+    sums
+}
+
+/// Rounds `values` to whole steps, as signed bytes, four to a word.
+#[inline(always)]
+fn round_to_bytes(values: &[f32], step: f32, words: &mut [u32]) {
+    // Adding this leaves the nearest integer in a float's low bits, and it vectorises.
+    const ROUNDER: f32 = 12_582_912.0;
+
+    let per_step = if step > 1e-30 { step.recip() } else { 0.0 };
     for (byte, value) in bytemuck::cast_slice_mut::<_, u8>(words).iter_mut().zip(values) {
         *byte = (value * per_step + ROUNDER).to_bits() as u8;
     }
-    largest / 127.0
 }
 
 /// The sums of the first two and of the last two signed bytes of `words`.
@@ -87,8 +146,8 @@ fn byte_sums(words: &[u32]) -> [i32; 2] {
 
 /// The partial sum that takes `zero` off every weight, given the inputs' [`byte_sums`].
 ///
-/// Narrow partials may then wrap on the way. They end right as long as each half's count of
-/// products, times `zero`, is at most 256.
+/// Narrow partials may then wrap on the way. They end right as long as each half's sum of
+/// the inputs' magnitudes, times `zero`, fits in it.
 #[inline(always)]
 fn partial_start([first, last]: [i32; 2], zero: i32, wide: bool) -> u32 {
     if wide { (-zero * (first + last)) as u32 } else { join_halves(-zero * first, -zero * last) }
@@ -103,6 +162,20 @@ fn fifth_bit<I: Isa>(isa: I, line: &Line, bit: usize) -> I::Int {
 #[inline(always)]
 fn join_halves(low: i32, high: i32) -> u32 {
     u32::from(low as u16) | (high as u32) << 16
+}
+
+/// The low halves of `a` and `b` side by side, and then their high halves.
+#[inline(always)]
+fn zip_halves(a: u32, b: u32) -> [u32; 2] {
+    [a & 0xffff | b << 16, a >> 16 | b & 0xffff_0000]
+}
+
+/// Puts a word of `source` in each of `lines`.
+#[inline(always)]
+fn copy_words(source: &[u8], lane: usize, lines: &mut [Line]) {
+    for (word, line) in source.as_chunks().0.iter().zip(lines) {
+        line[lane] = u32::from_le_bytes(*word);
+    }
 }
 
 #[inline(always)]
@@ -124,9 +197,14 @@ fn set_f16(line: &mut Line, which: usize, lane: usize, source: &[u8]) {
 #[inline(always)]
 fn prefetch<I: Isa>(isa: I, lines: &[Line], tokens: usize) {
     // Measured on Zen 2, where 2 KB is a fifth slower than either. Not measured on wider kernels.
-    let bytes = if tokens == 1 && !I::WIDE_PARTIALS { 896 } else { 6144 };
     for line in lines {
-        isa.prefetch(line, bytes);
+        if I::WIDE_PARTIALS {
+            isa.prefetch::<KEEP, _>(line, 6144);
+        } else if tokens == 1 {
+            isa.prefetch::<KEEP, _>(line, 1024);
+        } else {
+            isa.prefetch::<ONCE, _>(line, 5120);
+        }
     }
 }
 

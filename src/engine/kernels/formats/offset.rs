@@ -7,18 +7,33 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    Format, add_steps, byte_sums, f16_pair, fifth_bit, join_halves, prefetch, round_to_bytes,
-    set_f16, unrolled, word,
+    Format, add_steps, byte_sums, copy_words, f16_pair, fifth_bit, join_halves, largest,
+    magnitudes, prefetch, round_to_bytes, set_f16, unrolled,
 };
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
 pub struct Offset<const BITS: usize>;
 
+/// The groups whose values share a word, a half each.
+pub const PAIRS: [[usize; 2]; 4] = [[0, 2], [1, 3], [4, 6], [5, 7]];
+
+// Bounds on rounded inputs that keep `Paired`'s sums in range. They hold on every instruction set,
+// so that all give the same logits. The sums bind only where most inputs are near the largest.
+pub const LARGEST_INPUT: u8 = 120;
+/// Of the magnitudes of the four inputs in a word, and of the 32 in a group.
+const LARGEST_SUMS: [u16; 2] = [226, 1100];
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Input {
-    groups: [[u32; 8]; 8],
-    /// Minus each group's sum, paired as the minimums are: 0 and 2, 1 and 3, 4 and 6, 5 and 7.
+    pub groups: [[u32; 8]; 8],
+    pub summary: Summary,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Summary {
+    /// Minus each group's sum, in [`PAIRS`].
     negated_sums: [u32; 4],
     step: f32,
 }
@@ -30,30 +45,29 @@ impl<const BITS: usize> Format for Offset<BITS> {
 
     type Input = Input;
 
-    #[inline]
+    #[inline(always)]
     fn pack(source: &[u8], lane: usize, block: &mut [Line]) {
         set_f16(&mut block[0], 0, lane, source);
         set_f16(&mut block[0], 1, lane, &source[2..]);
-        for (index, line) in block.iter_mut().enumerate().skip(1) {
-            line[lane] = word(source, index);
-        }
+        copy_words(&source[4..], lane, &mut block[1..Self::LINES]);
     }
 
     #[inline(always)]
     fn quantise<I: Isa>(values: &[f32], input: &mut Input) {
-        input.step = round_to_bytes(values, input.groups.as_flattened_mut());
+        input.summary.step = finest_step(values);
+        round_to_bytes(values, input.summary.step, input.groups.as_flattened_mut());
         let mut sums = [0; 8];
         for (sum, group) in sums.iter_mut().zip(&input.groups) {
             let [first, last] = byte_sums(group);
             *sum = -first - last;
         }
-        for (pair, group) in input.negated_sums.iter_mut().zip([0, 1, 4, 5]) {
-            *pair = join_halves(sums[group], sums[group + 2]);
+        for (pair, [low, high]) in input.summary.negated_sums.iter_mut().zip(PAIRS) {
+            *pair = join_halves(sums[low], sums[high]);
         }
     }
 
     #[inline(always)]
-    fn accumulate<I: Isa, const WIDENED: bool, const TOKENS: usize>(
+    fn accumulate<I: Isa, const TOKENS: usize>(
         isa: I,
         block: &[Line],
         inputs: &[Input; TOKENS],
@@ -80,7 +94,7 @@ impl<const BITS: usize> Format for Offset<BITS> {
                     }
                     // Narrow partials hold only half a group of five-bit products.
                     if index == 7 || (index == 3 && BITS == 5 && !I::WIDE_PARTIALS) {
-                        let scale = isa.scale_from_byte(scales[group / 4], group % 4);
+                        let scale = isa.scale_from_bytes(scales[group / 4], [group % 4; 2]);
                         for token in 0..TOKENS {
                             let partial = std::mem::replace(&mut partials[token], isa.splat_int(0));
                             totals[token] = isa.add_scaled(totals[token], partial, scale);
@@ -89,28 +103,57 @@ impl<const BITS: usize> Format for Offset<BITS> {
                 });
             });
         }
-
-        let minimums = six_bit_values(isa, &block[2], &block[3], 4);
-        let [scale_factor, minimum_factor] = f16_pair(&block[0]);
-        for token in 0..TOKENS {
-            let mut offset = isa.splat_int(0);
-            for (pair, &negated) in inputs[token].negated_sums.iter().enumerate() {
-                let shifted = isa.shift_right(minimums[pair / 2], pair as u32 % 2 * 8);
-                let minimums = isa.and(shifted, isa.splat_int(0x00ff_00ff));
-                offset = isa.dot_halves(offset, minimums, isa.splat_int(negated));
-            }
-            let offset = isa.mul(isa.to_float(offset), isa.load_f16(minimum_factor));
-            let value =
-                isa.mul_add(isa.to_float(totals[token]), isa.load_f16(scale_factor), offset);
-            add_steps(isa, &mut sums[token], value, inputs[token].step);
-        }
+        add_block(isa, block, totals, inputs.each_ref().map(|input| &input.summary), sums);
     }
+}
+
+/// The smallest step that keeps `values` within the bounds once they are rounded.
+#[inline(always)]
+fn finest_step(values: &[f32]) -> f32 {
+    let words: [f32; 64] = magnitudes(values);
+    let groups: [f32; 8] = magnitudes(&words);
+    // Rounding adds up to half a step to each input.
+    let [in_word, in_group] = [LARGEST_SUMS[0] - 2, LARGEST_SUMS[1] - 16].map(f32::from);
+    largest(&[
+        largest(values) / f32::from(LARGEST_INPUT),
+        largest(&words) / in_word,
+        largest(&groups) / in_group,
+    ])
+}
+
+/// Takes the minimums off a block's `products`, and adds them to `sums` at their true size.
+#[inline(always)]
+pub fn add_block<I: Isa, const TOKENS: usize>(
+    isa: I,
+    block: &[Line],
+    products: [I::Int; TOKENS],
+    inputs: [&Summary; TOKENS],
+    sums: &mut [Floats; TOKENS],
+) {
+    let minimums = six_bit_values(isa, &block[2], &block[3], 4);
+    let [scale_factor, minimum_factor] = f16_pair(&block[0]);
+    for token in 0..TOKENS {
+        let mut offset = isa.splat_int(0);
+        for (pair, &negated) in inputs[token].negated_sums.iter().enumerate() {
+            let minimums = pair_of_values(isa, minimums, pair);
+            offset = isa.dot_halves(offset, minimums, isa.splat_int(negated));
+        }
+        let offset = isa.mul(isa.to_float(offset), isa.load_f16(minimum_factor));
+        let value = isa.mul_add(isa.to_float(products[token]), isa.load_f16(scale_factor), offset);
+        add_steps(isa, &mut sums[token], value, inputs[token].step);
+    }
+}
+
+/// Two of [`six_bit_values`], for one of [`PAIRS`].
+#[inline(always)]
+pub fn pair_of_values<I: Isa>(isa: I, values: [I::Int; 2], pair: usize) -> I::Int {
+    isa.and(isa.shift_right(values[pair / 2], pair as u32 % 2 * 8), isa.splat_int(0x00ff_00ff))
 }
 
 /// Eight values, a byte each. The first four are the low bits of `own`; the others have their
 /// top bits there and the rest in a nibble of `shared`.
 #[inline(always)]
-fn six_bit_values<I: Isa>(isa: I, own: &Line, shared: &Line, nibble_at: u32) -> [I::Int; 2] {
+pub fn six_bit_values<I: Isa>(isa: I, own: &Line, shared: &Line, nibble_at: u32) -> [I::Int; 2] {
     let (own, shared) = (isa.load_int(own), isa.load_int(shared));
     [isa.field(own, 0, 0x3f), isa.or(isa.field(own, 2, 0x30), isa.field(shared, nibble_at, 0x0f))]
 }

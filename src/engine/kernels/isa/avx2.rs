@@ -79,6 +79,7 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
             both!(_mm256_srlv_epi32, a, [_mm256_set1_epi32(bits as i32); 2])
         }
 
+        fn add_bytes(a: Int, b: Int) -> Int { both!(_mm256_add_epi8, a, b) }
         fn dot_bytes(partial: Int, unsigned: Int, signed: Int) -> Int {
             if VNNI {
                 return both!(_mm256_dpbusd_avx_epi32, partial, unsigned, signed);
@@ -87,15 +88,16 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
             let sums = both!(_mm256_add_epi16, partial, products);
             both!(in_order, sums)
         }
-        fn scale_from_byte(bytes: Int, index: usize) -> Int {
+        fn scale_from_bytes(bytes: Int, indices: [usize; 2]) -> Int {
             let firsts = _mm_setr_epi32(0, 0x0404_0404, 0x0808_0808, 0x0c0c_0c0c);
             let picks = _mm256_broadcastsi128_si256(firsts);
-            let picks = _mm256_add_epi8(picks, _mm256_set1_epi8(index as i8));
-            let repeated = both!(_mm256_shuffle_epi8, bytes, [picks; 2]);
+            let tops = (indices[0] << 8 | indices[1] << 24) as i32;
+            let picks = _mm256_add_epi8(picks, _mm256_set1_epi32(tops));
+            let on_top = both!(_mm256_shuffle_epi8, bytes, [picks; 2]);
             if VNNI {
-                both!(_mm256_srai_epi32::<24>, repeated)
+                both!(_mm256_srai_epi32::<24>, on_top)
             } else {
-                both!(_mm256_srai_epi16::<8>, repeated)
+                both!(_mm256_srai_epi16::<8>, on_top)
             }
         }
         fn add_scaled(total: Int, partial: Int, scale: Int) -> Int {

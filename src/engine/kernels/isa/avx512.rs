@@ -49,11 +49,12 @@ impl Isa for Avx512 {
             _mm512_srlv_epi32(a, _mm512_set1_epi32(bits as i32))
         }
 
+        fn add_bytes(a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi8(a, b) }
         fn dot_bytes(partial: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
             _mm512_dpbusd_epi32(partial, unsigned, signed)
         }
-        fn scale_from_byte(bytes: __m512i, index: usize) -> __m512i {
-            let to_top = _mm512_set1_epi32(24 - 8 * index as i32);
+        fn scale_from_bytes(bytes: __m512i, indices: [usize; 2]) -> __m512i {
+            let to_top = _mm512_set1_epi32(24 - 8 * indices[0] as i32);
             _mm512_srai_epi32::<24>(_mm512_sllv_epi32(bytes, to_top))
         }
         fn add_scaled(total: __m512i, partial: __m512i, scale: __m512i) -> __m512i {

@@ -15,6 +15,10 @@ pub const LANES: usize = 16;
 pub type Line = [u32; LANES];
 pub type Floats = [f32; LANES];
 
+/// Hints for [`Isa::prefetch`], with x86's numbers. What is read `ONCE` stays out of the larger caches.
+pub const KEEP: i32 = 3;
+pub const ONCE: i32 = 0;
+
 /// Vector operations on [`LANES`] 32-bit lanes.
 ///
 /// A value of an implementing type exists only once the CPU is known to have its instructions.
@@ -40,11 +44,14 @@ pub trait Isa: Copy {
     fn shift_left(self, a: Self::Int, bits: u32) -> Self::Int;
     fn shift_right(self, a: Self::Int, bits: u32) -> Self::Int;
 
+    /// Adds byte to byte, with no carry between them.
+    fn add_bytes(self, a: Self::Int, b: Self::Int) -> Self::Int;
     /// Adds the products of each lane's four bytes to a partial sum. Without wide partials,
-    /// `unsigned` must be below 128.
+    /// each half's two products must add up to a signed 16-bit number.
     fn dot_bytes(self, partial: Self::Int, unsigned: Self::Int, signed: Self::Int) -> Self::Int;
-    /// Each lane's signed byte `index`, in the form that [`Isa::add_scaled`] takes.
-    fn scale_from_byte(self, bytes: Self::Int, index: usize) -> Self::Int;
+    /// Each lane's signed byte at each of `indices`, as [`Isa::add_scaled`]'s scales for the two
+    /// halves of a partial. Wide partials have no halves, so there the indices must be equal.
+    fn scale_from_bytes(self, bytes: Self::Int, indices: [usize; 2]) -> Self::Int;
     /// `total + partial * scale`, as a 32-bit number.
     fn add_scaled(self, total: Self::Int, partial: Self::Int, scale: Self::Int) -> Self::Int;
     /// Adds the products of each lane's two signed 16-bit halves to `total`.
@@ -71,12 +78,12 @@ pub trait Isa: Copy {
     ///
     /// Call it a little at a time between products: a burst stalls them until memory has answered.
     #[inline(always)]
-    fn prefetch<T>(self, values: &[T], bytes: usize) {
+    fn prefetch<const HINT: i32, T>(self, values: &[T], bytes: usize) {
         let _address = values.as_ptr().cast::<i8>().wrapping_add(bytes);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 CPU has the instruction, and it never faults.
         unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address);
+            std::arch::x86_64::_mm_prefetch::<HINT>(_address);
         }
     }
 
@@ -143,6 +150,21 @@ impl InstructionSet {
             Detected::Avx2(_) => "avx2",
             Detected::Portable => "portable",
         }
+    }
+
+    /// Whether partial sums are 16-bit: see [`Isa::WIDE_PARTIALS`].
+    pub(super) fn has_narrow_partials(self) -> bool {
+        struct Ask<'a>(&'a mut bool);
+
+        impl Kernel for Ask<'_> {
+            fn run<I: Isa>(self, _: I) {
+                *self.0 = !I::WIDE_PARTIALS;
+            }
+        }
+
+        let mut narrow = false;
+        self.run(Ask(&mut narrow));
+        narrow
     }
 
     pub(super) fn run(self, kernel: impl Kernel) {

@@ -45,6 +45,11 @@ impl Isa for Portable {
         a.map(|word| word >> bits)
     }
 
+    fn add_bytes(self, a: Line, b: Line) -> Line {
+        let [a, b]: [[u8; 4 * LANES]; 2] = bytemuck::cast([a, b]);
+        bytemuck::cast::<[u8; 4 * LANES], _>(from_fn(|at| a[at].wrapping_add(b[at])))
+    }
+
     #[inline]
     fn dot_bytes(self, partial: Line, unsigned: Line, signed: Line) -> Line {
         from_fn(|lane| {
@@ -55,8 +60,8 @@ impl Isa for Portable {
         })
     }
 
-    fn scale_from_byte(self, bytes: Line, index: usize) -> Line {
-        bytes.map(|word| (word >> (8 * index)) as i8 as u32)
+    fn scale_from_bytes(self, bytes: Line, indices: [usize; 2]) -> Line {
+        bytes.map(|word| (word >> (8 * indices[0])) as i8 as u32)
     }
 
     fn add_scaled(self, total: Line, partial: Line, scale: Line) -> Line {
