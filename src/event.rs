@@ -40,6 +40,7 @@ pub enum Event {
 pub enum Unit {
     Bytes,
     Tokens,
+    Replies,
 }
 
 /// What one reply, or several, cost.

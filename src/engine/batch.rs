@@ -56,8 +56,13 @@ impl<'a> Batch<'a> {
         Self { decoder, drafter, history, host, branches: Vec::new(), finished: Vec::new(), began }
     }
 
-    /// Writes the replies to their ends. Each is what it would have been alone.
-    pub fn write(mut self, generations: Vec<Generation<'a>>) -> Result<Vec<Reply>> {
+    /// Writes the replies to their ends, and tells `report` how many have got there. Each is what
+    /// it would have been alone.
+    pub fn write(
+        mut self,
+        generations: Vec<Generation<'a>>,
+        report: impl Fn(usize),
+    ) -> Result<Vec<Reply>> {
         let members = generations.into_iter().enumerate().map(|(index, generation)| Member {
             index,
             generation,
@@ -67,8 +72,10 @@ impl<'a> Batch<'a> {
             self.read_prompt(members)?;
         }
         while !self.branches.is_empty() {
+            report(self.finished.len());
             self.pass()?;
         }
+        report(self.finished.len());
         self.finished.sort_by_key(|(index, _)| *index);
         Ok(self.finished.into_iter().map(|(_, reply)| reply).collect())
     }

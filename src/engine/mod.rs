@@ -22,7 +22,7 @@ pub use model::{Cache, Config, Decoder, Gguf};
 pub use tokenizer::Tokenizer;
 
 use crate::chat::{ChatModel, ContextOverflow, Piece, Reply, Request, Template};
-use crate::event::{Event, Host};
+use crate::event::{Event, Host, Unit};
 use batch::{Batch, History};
 use draft::Drafter;
 use generation::{Generation, Rules};
@@ -137,7 +137,7 @@ impl Engine {
 
     fn write(&mut self, orders: Vec<Order>, host: &Host) -> Result<Vec<Reply>> {
         // Several texts at once would be a jumble.
-        let shown = orders.len() == 1;
+        let (shown, total) = (orders.len() == 1, orders.len() as u64);
         let mut waiting: Vec<_> = orders
             .into_iter()
             .map(|(prompt, rules)| {
@@ -153,7 +153,11 @@ impl Engine {
                 batch::fitting(&waiting, spare_memory() / self.bytes_a_token)
             };
             let batch = Batch::new(&self.decoder, self.drafter.as_mut(), &mut self.history, host);
-            let written = batch.write(waiting.drain(..count).collect())?;
+            let written = batch.write(waiting.drain(..count).collect(), |done| {
+                if !shown {
+                    host.progress("writing", Unit::Replies, (replies.len() + done) as u64, total);
+                }
+            })?;
             host.emit(Event::Replied { usage: batch::total_usage(&written) });
             replies.extend(written);
         }

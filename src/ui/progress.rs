@@ -40,10 +40,14 @@ impl Step {
             }),
             None if self.since.elapsed() >= BAR_DELAY => {
                 let amounts = match self.unit {
-                    Unit::Bytes => "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}",
-                    Unit::Tokens => "{human_pos}/{human_len} tokens",
+                    Unit::Bytes => {
+                        "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left"
+                    }
+                    Unit::Tokens => "{human_pos}/{human_len} tokens, {eta} left",
+                    // They are written together, so the first to end says little of the rest.
+                    Unit::Replies => "{pos}/{len} replies, {elapsed} so far",
                 };
-                let template = format!("{{prefix}} [{{wide_bar}}] {amounts}, {{eta}} left");
+                let template = format!("{{prefix}} [{{wide_bar}}] {amounts}");
                 let style = ProgressStyle::with_template(&template).expect("a valid template");
                 let room = usize::from(Term::stderr().size().1).saturating_sub(BAR_COLUMNS);
                 let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden())
@@ -70,6 +74,7 @@ impl Step {
                     format!("{label}: {} of {}", DecimalBytes(done), DecimalBytes(total))
                 }
                 Unit::Tokens => format!("{label}: {done} of {total} tokens"),
+                Unit::Replies => format!("{label}: {done} of {total} replies"),
             }
         })
     }

@@ -8,7 +8,7 @@ use candle_core::quantized::gguf_file::Value;
 use candle_core::quantized::{GgmlDType, QTensor};
 use devcrew_local::chat::{ChatModel, Message, Request, Stop};
 use devcrew_local::engine::{Cache, Config, Decoder, Engine, Gguf, InstructionSet, Options};
-use devcrew_local::event::{Event, Host};
+use devcrew_local::event::{Event, Host, Unit};
 
 use crate::model_file::ModelFile;
 use crate::{Run, Scratch, parrot};
@@ -139,6 +139,22 @@ fn candidates_differ_and_the_first_is_the_plain_reply() {
     let run = scratch.run(&["ask", "x", "--model", "m.gguf", "--candidates", "2"]).exits(0);
     assert_eq!(run.stdout, "--- candidate 1 ---\none two\n--- candidate 2 ---\none two\n");
     ask(&scratch, &["--candidates", "0"]).exits(2).says("--candidates");
+}
+
+#[test]
+fn several_replies_show_their_progress_and_not_their_text() {
+    let (sender, events) = std::sync::mpsc::channel();
+    let host = Host::new(move |event: &Event| match event {
+        Event::Progress { unit: Unit::Replies, done, total, .. } => {
+            sender.send((*done, *total)).unwrap();
+        }
+        event => assert!(!matches!(event, Event::Text { .. })),
+    });
+    let requests = [2, 9].map(|most| Request { max_tokens: Some(most), ..request(&["x"]) });
+    engine(&with_model(&small()), 0.0, false).replies(&requests, &host).unwrap();
+    let mut counts: Vec<_> = events.try_iter().collect();
+    counts.dedup();
+    assert_eq!(counts, [(0, 2), (1, 2), (2, 2)]);
 }
 
 #[test]
