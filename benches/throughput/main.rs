@@ -70,7 +70,9 @@ fn main() -> Result<()> {
 fn passes(args: &Args) -> Result<()> {
     let report: Report = args.run(&["bench", "--prompt-tokens", &args.prompt_tokens])?.remove(0);
     println!("{report}");
-    at_least("decode, as a share of the memory limit", report.decode / report.decode_limit, 0.9);
+    if let Some(limit) = report.decode_limit {
+        at_least("decode, as a share of the memory limit", report.decode / limit, 0.9);
+    }
     at_most("a pass over 8, in passes over 1", report.pass_ms[&8] / report.pass_ms[&1], 1.25);
     Ok(())
 }

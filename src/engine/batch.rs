@@ -98,14 +98,19 @@ impl<'a> Batch<'a> {
     /// Runs each branch's newest token, and some guesses at what follows it.
     fn pass(&mut self) -> Result<()> {
         let (began, mut branches) = (Instant::now(), std::mem::take(&mut self.branches));
-        let (mut inputs, mut rows) = (Vec::new(), branches.len());
+        let (mut inputs, sequences, mut rows) = (Vec::new(), branches.len(), branches.len());
         for Branch { history, members } in &mut branches {
             let generation = &members[0].generation;
             let newest = generation.tokens().len() - 1;
             history.cache.truncate(newest);
             let mut input = vec![generation.tokens()[newest]];
             if let Some(drafter) = &mut self.drafter {
-                input.extend(drafter.draft(&mut history.trail, generation, rows, self.host)?);
+                input.extend(drafter.draft(
+                    &mut history.trail,
+                    generation,
+                    [sequences, rows],
+                    self.host,
+                )?);
             }
             rows += input.len() - 1;
             inputs.push(input);

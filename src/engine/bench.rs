@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::kernels::{InstructionSet, reading_speed, threads};
+use super::kernels::{InstructionSet, READ_AHEAD, reading_speed, threads};
 use super::memory::{available_memory, ensure_room, peak_memory};
 use super::model::{Cache, Config, Decoder, Feed, Gguf, RandomWeights, Source};
 use crate::event::{Host, Unit};
@@ -32,10 +32,10 @@ pub struct Report {
     pub decode: f64,
     /// The median pass over so many tokens, with logits for each, just after the prompt.
     pub pass_ms: BTreeMap<usize, f64>,
-    /// Bytes a second that these threads can read from memory.
-    pub memory_speed: f64,
+    /// Bytes a second that these threads can read from the weights, if all are in our kernels' types.
+    pub memory_speed: Option<f64>,
     /// The decode speed if a pass took only the time to read its weights and its cache.
-    pub decode_limit: f64,
+    pub decode_limit: Option<f64>,
     pub load_s: f64,
     /// From the start of loading to the logits that follow a short prompt.
     pub first_token_s: f64,
@@ -72,10 +72,6 @@ fn measure(
     let tokens: Vec<_> =
         (0..length).map(|at| ((100 + 37 * at) % config.vocabulary) as u32).collect();
 
-    let embedding = source.kind("token_embd.weight").and_then(|kind| kind.bytes());
-    let bytes_a_pass =
-        source.bytes() - embedding.unwrap_or_default() as u64 + config.cache_bytes(prompt);
-
     let set = InstructionSet::chosen()?;
     let mut cache = Cache::new(&config);
     let decoder = Decoder::load(source, config, set, host)?;
@@ -86,9 +82,14 @@ fn measure(
     cache.truncate(0);
     let prefill = prompt as f64 / seconds(|| decoder.prefill(&mut cache, &tokens[..prompt], host))?;
 
-    // Sizes take turns, so that a slow spell of the machine falls on all of them alike.
+    // All take turns, so that a slow spell of the machine falls on them alike. The weights themselves
+    // are read because some of a machine's memory can be much further away than the rest.
+    let (weights, mut speeds) = (decoder.weights(), READ_AHEAD.map(|ahead| (ahead, Vec::new())));
     let mut times = PASS_SIZES.map(|size| (size, Vec::new()));
     for round in 1..=ROUNDS {
+        for (ahead, speeds) in &mut speeds {
+            speeds.extend(weights.iter().map(|weights| reading_speed(set, weights, *ahead)));
+        }
         for (size, times) in &mut times {
             cache.truncate(prompt);
             let feed =
@@ -103,14 +104,13 @@ fn measure(
             (ROUNDS * tokens_a_round) as u64,
         );
     }
-    let pass_ms = BTreeMap::from(times.map(|(size, mut times)| {
-        times.sort_by(f64::total_cmp);
-        (size, times[ROUNDS / 2] * 1e3)
-    }));
-
-    let peak_memory_bytes = peak_memory();
-    drop((decoder, cache));
-    let memory_speed = reading_speed(set, bytes_a_pass.min(1 << 30) as usize)?;
+    let pass_ms = BTreeMap::from(times.map(|(size, times)| (size, median(times) * 1e3)));
+    let limits = weights.map(|weights| {
+        let speed = speeds.into_iter().map(|(_, speeds)| median(speeds)).fold(0.0, f64::max);
+        let bytes: u64 = weights.iter().map(|region| region.len() as u64).sum();
+        (speed, speed / (bytes + decoder.config().cache_bytes(prompt)) as f64)
+    });
+    let (memory_speed, decode_limit) = limits.unzip();
 
     Ok(Report {
         model: name.to_owned(),
@@ -121,11 +121,16 @@ fn measure(
         decode: 1e3 / pass_ms[&1],
         pass_ms,
         memory_speed,
-        decode_limit: memory_speed / bytes_a_pass as f64,
+        decode_limit,
         load_s,
         first_token_s,
-        peak_memory_bytes,
+        peak_memory_bytes: peak_memory(),
     })
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
@@ -141,8 +146,10 @@ impl fmt::Display for Report {
         row("kernels", format!("{}, {} threads", self.instruction_set, self.threads))?;
         row(&format!("prompt of {}", self.prompt_tokens), format!("{:.1} tokens/s", self.prefill))?;
         row("decode", format!("{:.1} tokens/s, one a pass", self.decode))?;
-        let (speed, share) = (self.memory_speed / 1e9, 100.0 * self.decode / self.decode_limit);
-        row("memory", format!("{speed:.1} GB/s, of which decode uses {share:.0}%"))?;
+        if let Some((speed, limit)) = self.memory_speed.zip(self.decode_limit) {
+            let (speed, share) = (speed / 1e9, 100.0 * self.decode / limit);
+            row("memory", format!("{speed:.1} GB/s, of which decode uses {share:.0}%"))?;
+        }
         for (size, ms) in &self.pass_ms {
             row(
                 &format!("pass over {size}"),

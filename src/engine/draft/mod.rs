@@ -73,13 +73,13 @@ impl Drafter {
         Self { small, ..Self::default() }
     }
 
-    /// The guesses that are expected to yield tokens faster than recent passes did, in a pass that
-    /// has `rows` tokens without them.
+    /// The guesses that are expected to yield tokens faster than recent passes did, in a pass for so
+    /// many `sequences` that has `rows` tokens without them.
     pub fn draft(
         &mut self,
         trail: &mut Trail,
         generation: &Generation,
-        rows: usize,
+        [sequences, rows]: [usize; 2],
         host: &Host,
     ) -> Result<Vec<u32>> {
         // The first pass shows what a pass costs.
@@ -94,7 +94,8 @@ impl Drafter {
             sampler: generation.sampler(),
             chance: 1.0,
             checking: 0.0,
-            rate: tokens / seconds,
+            // Replies that have just parted yield more with no guesses than recent passes did.
+            rate: (tokens / seconds).max(sequences as f64 / self.costs.of(sequences)),
         };
         trail.guesses.clear();
         for count in 0..LONGEST.min(generation.room() - 1) {

@@ -73,6 +73,10 @@ impl Matrix {
         self.rows
     }
 
+    pub fn memory(&self) -> &Region {
+        &self.memory
+    }
+
     fn panels(&self) -> usize {
         self.rows.div_ceil(LANES)
     }

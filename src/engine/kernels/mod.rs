@@ -21,7 +21,7 @@ pub use isa::{InstructionSet, LANES};
 pub use matmul::{Matrix, Unpacked, multiply};
 pub use pointwise::{add, rms_norm, swiglu};
 pub use pool::{threads, use_threads};
-pub use weights::{Arena, Region, reading_speed};
+pub use weights::{Arena, READ_AHEAD, Region, reading_speed};
 
 /// Calls `$function[generics](arguments)` as `$function::<generics, N>(arguments)`,
 /// with `N` equal to `$count`, which is at most eight.

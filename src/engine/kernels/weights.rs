@@ -82,10 +82,11 @@ impl Arena {
     }
 }
 
-/// The most bytes a second that all threads can read from so much memory, doing nothing else.
-pub fn reading_speed(set: InstructionSet, bytes: usize) -> io::Result<f64> {
-    const PART: usize = 1 << 16;
+/// How far ahead [`reading_speed`] can ask for memory. The best distance differs between CPUs.
+pub const READ_AHEAD: [usize; 3] = [0, 1024, 4096];
 
+/// The bytes a second that all threads read from `regions` when they do nothing else.
+pub fn reading_speed(set: InstructionSet, regions: &[&Region], ahead: usize) -> f64 {
     struct Stream<'a>(&'a [Line], usize);
 
     impl Kernel for Stream<'_> {
@@ -103,18 +104,13 @@ pub fn reading_speed(set: InstructionSet, bytes: usize) -> io::Result<f64> {
         }
     }
 
-    let parts = bytes.div_ceil(PART);
-    let memory = Arena::default().fill(parts, PART, |_, part| {
-        part.fill(1);
-        Ok(())
-    })?;
-    // The best distance to ask ahead by differs between CPUs.
-    let speeds = [0, 1024, 4096].repeat(3).into_iter().map(|ahead| {
-        let began = Instant::now();
-        share(parts, |own| {
-            set.run(Stream(bytemuck::cast_slice(&memory[own.start * PART..own.end * PART]), ahead));
-        });
-        memory.len() as f64 / began.elapsed().as_secs_f64()
+    let parts: Vec<_> = regions.iter().flat_map(|region| region.chunks(1 << 18)).collect();
+    let began = Instant::now();
+    share(parts.len(), |own| {
+        for part in &parts[own] {
+            set.run(Stream(bytemuck::cast_slice(part), ahead));
+        }
     });
-    Ok(speeds.fold(0.0, f64::max))
+    let seconds = began.elapsed().as_secs_f64();
+    regions.iter().map(|region| region.len()).sum::<usize>() as f64 / seconds
 }

@@ -8,7 +8,7 @@ use candle_core::{Device, Tensor};
 use super::layers::{Embedding, Linear, Norm, Rotary, add, attend, remember, swiglu};
 use super::loader::Loader;
 use super::{Cache, Config, Source};
-use crate::engine::kernels::InstructionSet;
+use crate::engine::kernels::{InstructionSet, Matrix, Region};
 use crate::event::{Host, Unit};
 
 /// Prompt tokens in a pass: enough to hide the wait for weights, few enough to stay in cache.
@@ -73,6 +73,15 @@ impl Decoder {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// The weights that a pass reads, unless candle holds some of them.
+    pub fn weights(&self) -> Option<Vec<&Region>> {
+        let layers = self.blocks.iter().flat_map(|block| {
+            let Block { query, key, value, attention_output, gate, up, down, .. } = block;
+            [query, key, value, attention_output, gate, up, down]
+        });
+        layers.chain([&self.output]).map(|layer| layer.our_matrix().map(Matrix::memory)).collect()
     }
 
     /// Makes `cache` hold exactly `prompt`. Returns how many tokens it had already, and the

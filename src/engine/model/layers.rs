@@ -65,7 +65,7 @@ impl Linear {
         Ok(outputs)
     }
 
-    fn our_matrix(&self) -> Option<&Matrix> {
+    pub fn our_matrix(&self) -> Option<&Matrix> {
         match &self.weights {
             Weights::Ours(matrix) => Some(matrix),
             Weights::Candle(_) => None,

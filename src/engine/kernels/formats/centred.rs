@@ -104,7 +104,11 @@ impl<const BITS: usize> Format for Centred<BITS> {
                 });
                 let scale = isa.scale_from_bytes(isa.splat_int(1 << (round * 4)), [0; 2]);
                 for token in 0..TOKENS {
-                    totals[token] = isa.add_scaled(totals[token], partials[token], scale);
+                    totals[token] = if I::WIDE_PARTIALS {
+                        partials[token]
+                    } else {
+                        isa.dot_halves(totals[token], partials[token], scale)
+                    };
                 }
             }
             let scale = isa.load_f16(&f16_pair(&block[0])[group]);

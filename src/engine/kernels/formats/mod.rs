@@ -27,6 +27,9 @@ macro_rules! unrolled {
         let $name: usize = $value;
         $body
     })*};
+    (for $name:ident below $count:ident $body:block) => {
+        unrolled!(for $name in [0, 1, 2, 3, 4, 5, 6, 7] { if $name < $count $body })
+    };
 }
 use unrolled;
 
@@ -196,14 +199,12 @@ fn set_f16(line: &mut Line, which: usize, lane: usize, source: &[u8]) {
 /// Asks for the weights some way past `lines`.
 #[inline(always)]
 fn prefetch<I: Isa>(isa: I, lines: &[Line], tokens: usize) {
-    // Measured on Zen 2, where 2 KB is a fifth slower than either. Not measured on wider kernels.
+    // Measured on Zen 5 for wide partials and on Zen 2 for narrow. Other choices cost up to a fifth.
     for line in lines {
-        if I::WIDE_PARTIALS {
-            isa.prefetch::<KEEP, _>(line, 6144);
-        } else if tokens == 1 {
-            isa.prefetch::<KEEP, _>(line, 1024);
-        } else {
-            isa.prefetch::<ONCE, _>(line, 5120);
+        match (I::WIDE_PARTIALS, tokens) {
+            (true, 2..) => isa.prefetch::<KEEP, _>(line, 6144),
+            (false, 1) => isa.prefetch::<KEEP, _>(line, 1024),
+            _ => isa.prefetch::<ONCE, _>(line, 5120),
         }
     }
 }

@@ -54,7 +54,7 @@ impl<const BITS: usize> Format for Offset<BITS> {
 
     #[inline(always)]
     fn quantise<I: Isa>(values: &[f32], input: &mut Input) {
-        input.summary.step = finest_step(values);
+        input.summary.step = finest_step(values, (1 << BITS) - 1);
         round_to_bytes(values, input.summary.step, input.groups.as_flattened_mut());
         let mut sums = [0; 8];
         for (sum, group) in sums.iter_mut().zip(&input.groups) {
@@ -92,28 +92,26 @@ impl<const BITS: usize> Format for Offset<BITS> {
                         let values = isa.splat_int(inputs[token].groups[group][index]);
                         partials[token] = isa.dot_bytes(partials[token], plane, values);
                     }
-                    // Narrow partials hold only half a group of five-bit products.
-                    if index == 7 || (index == 3 && BITS == 5 && !I::WIDE_PARTIALS) {
-                        let scale = isa.scale_from_bytes(scales[group / 4], [group % 4; 2]);
-                        for token in 0..TOKENS {
-                            let partial = std::mem::replace(&mut partials[token], isa.splat_int(0));
-                            totals[token] = isa.add_scaled(totals[token], partial, scale);
-                        }
-                    }
                 });
+                let scale = isa.scale_from_bytes(scales[group / 4], [group % 4; 2]);
+                for token in 0..TOKENS {
+                    totals[token] = isa.dot_halves(totals[token], partials[token], scale);
+                }
             });
         }
-        add_block(isa, block, totals, inputs.each_ref().map(|input| &input.summary), sums);
+        add_block(isa, block, totals, inputs, |input| &input.summary, sums);
     }
 }
 
-/// The smallest step that keeps `values` within the bounds once they are rounded.
+/// The smallest step that keeps `values` within the bounds once they are rounded, and a group's
+/// product within sixteen bits.
 #[inline(always)]
-fn finest_step(values: &[f32]) -> f32 {
+fn finest_step(values: &[f32], largest_weight: u16) -> f32 {
     let words: [f32; 64] = magnitudes(values);
     let groups: [f32; 8] = magnitudes(&words);
+    let in_group = LARGEST_SUMS[1].min(i16::MAX as u16 / largest_weight);
     // Rounding adds up to half a step to each input.
-    let [in_word, in_group] = [LARGEST_SUMS[0] - 2, LARGEST_SUMS[1] - 16].map(f32::from);
+    let [in_word, in_group] = [LARGEST_SUMS[0] - 2, in_group - 16].map(f32::from);
     largest(&[
         largest(values) / f32::from(LARGEST_INPUT),
         largest(&words) / in_word,
@@ -123,25 +121,27 @@ fn finest_step(values: &[f32]) -> f32 {
 
 /// Takes the minimums off a block's `products`, and adds them to `sums` at their true size.
 #[inline(always)]
-pub fn add_block<I: Isa, const TOKENS: usize>(
+pub fn add_block<I: Isa, T, const TOKENS: usize>(
     isa: I,
     block: &[Line],
     products: [I::Int; TOKENS],
-    inputs: [&Summary; TOKENS],
+    inputs: &[T; TOKENS],
+    summary: impl Fn(&T) -> &Summary,
     sums: &mut [Floats; TOKENS],
 ) {
     let minimums = six_bit_values(isa, &block[2], &block[3], 4);
     let [scale_factor, minimum_factor] = f16_pair(&block[0]);
-    for token in 0..TOKENS {
-        let mut offset = isa.splat_int(0);
-        for (pair, &negated) in inputs[token].negated_sums.iter().enumerate() {
+    let (scale_factor, minimum_factor) = (isa.load_f16(scale_factor), isa.load_f16(minimum_factor));
+    unrolled!(for token below TOKENS {
+        let (summary, mut offset) = (summary(&inputs[token]), isa.splat_int(0));
+        for (pair, &negated) in summary.negated_sums.iter().enumerate() {
             let minimums = pair_of_values(isa, minimums, pair);
             offset = isa.dot_halves(offset, minimums, isa.splat_int(negated));
         }
-        let offset = isa.mul(isa.to_float(offset), isa.load_f16(minimum_factor));
-        let value = isa.mul_add(isa.to_float(products[token]), isa.load_f16(scale_factor), offset);
-        add_steps(isa, &mut sums[token], value, inputs[token].step);
-    }
+        let offset = isa.mul(isa.to_float(offset), minimum_factor);
+        let value = isa.mul_add(isa.to_float(products[token]), scale_factor, offset);
+        add_steps(isa, &mut sums[token], value, summary.step);
+    });
 }
 
 /// Two of [`six_bit_values`], for one of [`PAIRS`].

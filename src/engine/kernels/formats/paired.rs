@@ -104,7 +104,7 @@ impl Format for Paired {
         sums: &mut [Floats; TOKENS],
     ) {
         let products = products::<I, TOKENS>(isa, block, inputs);
-        add_block(isa, &block[1..], products, inputs.each_ref().map(|input| &input.summary), sums);
+        add_block(isa, &block[1..], products, inputs, |input| &input.summary, sums);
     }
 }
 

@@ -20,8 +20,8 @@ use crate::engine::kernels::isa::{Floats, Isa, LANES, Line};
 pub struct Q6K<const WIDENED: bool = false>;
 
 const HEAD: usize = 5;
-/// A bound on the sum of a group's rounded magnitudes, which keeps its product within a narrow
-/// partial. It holds on every instruction set, so that all give the same logits.
+/// A bound on the sum of a group's rounded magnitudes, which keeps its product within sixteen
+/// bits. It holds on every instruction set, so that all give the same logits.
 const LARGEST_SUM: u16 = 1023;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -143,7 +143,7 @@ impl<const WIDENED: bool> Format for Q6K<WIDENED> {
             let scales = isa.load_int(&block[1 + first / 4]);
             let scale = isa.scale_from_bytes(scales, [first % 4, last % 4]);
             for token in 0..TOKENS {
-                totals[token] = isa.add_scaled(totals[token], partials[token], scale);
+                totals[token] = isa.dot_halves(totals[token], partials[token], scale);
             }
         }
 
@@ -165,7 +165,7 @@ impl<const WIDENED: bool> Format for Q6K<WIDENED> {
         #[repr(align(64))]
         struct OnWholeLines([Line; Q6K::<true>::LINES]);
 
-        if inputs.len() < 8 * I::TOKENS {
+        if I::TOKENS == 8 || inputs.len() < 8 * I::TOKENS {
             return by_tiles::<Self, I>(isa, block, tiles, inputs, sums);
         }
         let wide = &mut OnWholeLines([[0; LANES]; _]).0;

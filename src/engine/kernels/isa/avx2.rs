@@ -91,24 +91,15 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
         fn scale_from_bytes(bytes: Int, indices: [usize; 2]) -> Int {
             let firsts = _mm_setr_epi32(0, 0x0404_0404, 0x0808_0808, 0x0c0c_0c0c);
             let picks = _mm256_broadcastsi128_si256(firsts);
-            let tops = (indices[0] << 8 | indices[1] << 24) as i32;
-            let picks = _mm256_add_epi8(picks, _mm256_set1_epi32(tops));
+            let tops = indices[0] << 8 | if VNNI { 0x80 } else { indices[1] } << 24;
+            let picks = _mm256_add_epi8(picks, _mm256_set1_epi32(tops as i32));
             let on_top = both!(_mm256_shuffle_epi8, bytes, [picks; 2]);
-            if VNNI {
-                both!(_mm256_srai_epi32::<24>, on_top)
-            } else {
-                both!(_mm256_srai_epi16::<8>, on_top)
-            }
-        }
-        fn add_scaled(total: Int, partial: Int, scale: Int) -> Int {
-            let scaled = if VNNI {
-                both!(_mm256_mullo_epi32, partial, scale)
-            } else {
-                both!(_mm256_madd_epi16, partial, scale)
-            };
-            both!(_mm256_add_epi32, total, scaled)
+            both!(_mm256_srai_epi16::<8>, on_top)
         }
         fn dot_halves(total: Int, a: Int, b: Int) -> Int {
+            if VNNI {
+                return both!(_mm256_dpwssd_avx_epi32, total, a, b);
+            }
             let products = both!(_mm256_madd_epi16, a, b);
             both!(_mm256_add_epi32, total, products)
         }

@@ -1,5 +1,6 @@
 //! AVX-512 with VNNI: a vector is one register.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use half::f16;
@@ -28,6 +29,18 @@ impl Avx512 {
     }
 }
 
+/// The compiler splits this instruction's intrinsic in two, which only helps a lone chain of them.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+fn dpwssd(mut total: __m512i, a: __m512i, b: __m512i) -> __m512i {
+    // SAFETY: the instruction's feature is enabled, and it touches only these registers.
+    unsafe {
+        asm!("vpdpwssd {}, {}, {}", inout(zmm_reg) total, in(zmm_reg) a, in(zmm_reg) b,
+            options(pure, nomem, nostack, preserves_flags));
+    }
+    total
+}
+
 impl Isa for Avx512 {
     type Int = __m512i;
     type Float = __m512;
@@ -54,15 +67,11 @@ impl Isa for Avx512 {
             _mm512_dpbusd_epi32(partial, unsigned, signed)
         }
         fn scale_from_bytes(bytes: __m512i, indices: [usize; 2]) -> __m512i {
-            let to_top = _mm512_set1_epi32(24 - 8 * indices[0] as i32);
-            _mm512_srai_epi32::<24>(_mm512_sllv_epi32(bytes, to_top))
+            let firsts = _mm512_set4_epi32(0x0c00, 0x0800, 0x0400, 0);
+            let picks = _mm512_add_epi8(firsts, _mm512_set1_epi32((indices[0] << 8 | 0x80 << 24) as i32));
+            _mm512_srai_epi16::<8>(_mm512_shuffle_epi8(bytes, picks))
         }
-        fn add_scaled(total: __m512i, partial: __m512i, scale: __m512i) -> __m512i {
-            _mm512_add_epi32(total, _mm512_mullo_epi32(partial, scale))
-        }
-        fn dot_halves(total: __m512i, a: __m512i, b: __m512i) -> __m512i {
-            _mm512_dpwssd_epi32(total, a, b)
-        }
+        fn dot_halves(total: __m512i, a: __m512i, b: __m512i) -> __m512i { dpwssd(total, a, b) }
 
         fn to_float(a: __m512i) -> __m512 { _mm512_cvtepi32_ps(a) }
         fn load(values: &Floats) -> __m512 { _mm512_loadu_ps(values.as_ptr()) }

@@ -49,11 +49,9 @@ pub trait Isa: Copy {
     /// Adds the products of each lane's four bytes to a partial sum. Without wide partials,
     /// each half's two products must add up to a signed 16-bit number.
     fn dot_bytes(self, partial: Self::Int, unsigned: Self::Int, signed: Self::Int) -> Self::Int;
-    /// Each lane's signed byte at each of `indices`, as [`Isa::add_scaled`]'s scales for the two
-    /// halves of a partial. Wide partials have no halves, so there the indices must be equal.
+    /// Each lane's signed byte at each of `indices`, as what [`Isa::dot_halves`] scales a partial's
+    /// halves by. With wide partials the second is zero, so the partial must fit its low half.
     fn scale_from_bytes(self, bytes: Self::Int, indices: [usize; 2]) -> Self::Int;
-    /// `total + partial * scale`, as a 32-bit number.
-    fn add_scaled(self, total: Self::Int, partial: Self::Int, scale: Self::Int) -> Self::Int;
     /// Adds the products of each lane's two signed 16-bit halves to `total`.
     fn dot_halves(self, total: Self::Int, a: Self::Int, b: Self::Int) -> Self::Int;
 

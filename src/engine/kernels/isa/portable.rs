@@ -61,11 +61,7 @@ impl Isa for Portable {
     }
 
     fn scale_from_bytes(self, bytes: Line, indices: [usize; 2]) -> Line {
-        bytes.map(|word| (word >> (8 * indices[0])) as i8 as u32)
-    }
-
-    fn add_scaled(self, total: Line, partial: Line, scale: Line) -> Line {
-        from_fn(|lane| total[lane].wrapping_add(partial[lane].wrapping_mul(scale[lane])))
+        bytes.map(|word| (word >> (8 * indices[0])) as i8 as u16 as u32)
     }
 
     fn dot_halves(self, total: Line, a: Line, b: Line) -> Line {
