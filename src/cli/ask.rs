@@ -23,7 +23,7 @@ pub struct Args {
     /// Stop after this many tokens
     #[arg(long, value_name = "N", value_parser = max_tokens)]
     max_tokens: Option<usize>,
-    /// Write this many different replies at once, in far less time than one after another
+    /// Write this many replies at once; the higher the --temperature, the more they differ
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = candidates)]
     candidates: u64,
     /// Generate one token a pass, whatever --draft says
@@ -57,12 +57,11 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let max_tokens = args.max_tokens;
     let request =
         Request { messages: vec![Message::user(&prompt)], max_tokens, ..Request::default() };
-    let requests: Vec<_> =
-        (0..args.candidates).map(|sequence| Request { sequence, ..request.clone() }).collect();
+    let requests = (0..args.candidates).map(|sequence| Request { sequence, ..request.clone() });
     let replies = if args.raw {
-        engine.complete(&prompt, &requests, &host)
+        engine.complete(&prompt, requests, &host)
     } else {
-        engine.replies(&requests, &host)
+        engine.replies(requests, &host)
     };
     if ui::stdout_failed() {
         return Ok(ExitCode::SUCCESS);

@@ -1,5 +1,6 @@
 //! Writing several replies at once, each pass through the model serving them all.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -57,10 +58,11 @@ impl<'a> Batch<'a> {
     }
 
     /// Writes the replies to their ends, and tells `report` how many have got there. Each is what
-    /// it would have been alone.
+    /// it would have been alone. The caches may grow by `room` tokens, or as one reply needs.
     pub fn write(
         mut self,
         generations: Vec<Generation<'a>>,
+        room: u64,
         report: impl Fn(usize),
     ) -> Result<Vec<Reply>> {
         let members = generations.into_iter().enumerate().map(|(index, generation)| Member {
@@ -68,28 +70,45 @@ impl<'a> Batch<'a> {
             generation,
             usage: Usage::default(),
         });
-        for members in group_alike(members.collect()) {
-            self.read_prompt(members)?;
-        }
-        while !self.branches.is_empty() {
-            report(self.finished.len());
-            self.pass()?;
+        let mut waiting = VecDeque::from(group_alike(members.collect()));
+        while !waiting.is_empty() {
+            while let Some(members) =
+                waiting.pop_front_if(|next| fit(self.texts().chain([text(next)]), room))
+            {
+                self.read_prompt(members)?;
+            }
+            while !self.branches.is_empty() {
+                report(self.finished.len());
+                // Those that have outgrown their room give up their caches, and go on later.
+                while !fit(self.texts(), room) {
+                    waiting.extend(self.branches.pop().map(|branch| branch.members));
+                }
+                self.pass()?;
+            }
         }
         report(self.finished.len());
         self.finished.sort_by_key(|(index, _)| *index);
         Ok(self.finished.into_iter().map(|(_, reply)| reply).collect())
     }
 
+    fn texts(&self) -> impl Iterator<Item = &[u32]> {
+        self.branches.iter().map(|branch| text(&branch.members))
+    }
+
+    /// Starts a branch. For members that had to wait, the prompt includes what they have written.
     fn read_prompt(&mut self, mut members: Vec<Member<'a>>) -> Result<()> {
-        let (began, prompt) = (Instant::now(), members[0].generation.tokens());
+        let (began, prompt) = (Instant::now(), text(&members));
         let (cached, logits) = self.decoder.prefill(&mut self.history.cache, prompt, self.host)?;
+        self.history.trail.keep_prefix_of(prompt);
         let length = prompt.len();
         if let Some(drafter) = &mut self.drafter {
             drafter.learn_from_prompt(length - cached, began.elapsed());
         }
         for (index, member) in members.iter_mut().enumerate() {
-            member.usage.cached_tokens = if index == 0 { cached } else { length };
-            member.usage.prefill_s = self.began.elapsed().as_secs_f64();
+            if member.generation.written().is_empty() {
+                member.usage.cached_tokens = if index == 0 { cached } else { length };
+                member.usage.prefill_s = self.began.elapsed().as_secs_f64();
+            }
         }
         self.advance(Branch { history: self.history.clone(), members }, &[], &[logits])?;
         Ok(())
@@ -180,17 +199,21 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// How many of the first `generations` can be written together if the caches may grow by `room`
-/// tokens, even if each runs to its limit. It is at least one.
-pub fn fitting(generations: &[Generation], room: u64) -> usize {
-    let (mut needed, mut before) = (0, [].as_slice());
-    let fits = generations.iter().take(WIDEST).take_while(|generation| {
-        let prompt = generation.tokens();
-        needed += generation.longest() - common_prefix(before, prompt) + 2 * PAGE;
-        before = prompt;
-        needed as u64 <= room
-    });
-    fits.count().max(1)
+/// The tokens that the members of a branch all have.
+fn text<'a>(members: &'a [Member]) -> &'a [u32] {
+    members[0].generation.tokens()
+}
+
+/// Whether branches with these tokens can share a pass, with caches of `room` tokens in all.
+/// One alone always can.
+fn fit<'a>(texts: impl Iterator<Item = &'a [u32]>, room: u64) -> bool {
+    let (mut count, mut needed, mut before) = (0, 0, [].as_slice());
+    for text in texts {
+        // A page where it parts from its neighbour, and one to grow into.
+        needed += text.len() - common_prefix(before, text) + 2 * PAGE;
+        (count, before) = (count + 1, text);
+    }
+    count <= 1 || (count <= WIDEST && needed as u64 <= room)
 }
 
 /// The cost of replies that were written together: their tokens add up, but their time does not.
@@ -209,12 +232,25 @@ pub fn total_usage(replies: &[Reply]) -> Usage {
 fn group_alike(members: Vec<Member>) -> Vec<Vec<Member>> {
     let mut groups: Vec<Vec<Member>> = Vec::new();
     for member in members {
-        let alike =
-            |group: &&mut Vec<Member>| group[0].generation.tokens() == member.generation.tokens();
-        match groups.iter_mut().find(alike) {
+        match groups.iter_mut().find(|group| text(group) == member.generation.tokens()) {
             Some(group) => group.push(member),
             None => groups.push(vec![member]),
         }
     }
     groups
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn branches_need_room_only_where_they_differ() {
+        let [first, second] = [1, 2].map(|token| [vec![0; 1000], vec![token; 100]].concat());
+        let (both, needed) = ([&first[..], &second], 1200 + 4 * PAGE as u64);
+        assert!(fit(both.into_iter(), needed));
+        assert!(!fit(both.into_iter(), needed - 1));
+        assert!(fit(both.into_iter().take(1), 0));
+        assert!(!fit(both.into_iter().cycle().take(WIDEST + 1), u64::MAX));
+    }
 }

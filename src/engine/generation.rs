@@ -43,6 +43,10 @@ impl<'a> Generation<'a> {
         &self.tokens
     }
 
+    pub fn written(&self) -> &[u32] {
+        &self.tokens[self.prompt_length..]
+    }
+
     pub fn sampler(&self) -> Sampler {
         self.rules.sampler
     }
@@ -53,12 +57,7 @@ impl<'a> Generation<'a> {
 
     /// How many more tokens the reply may have.
     pub fn room(&self) -> usize {
-        self.longest() - self.tokens.len()
-    }
-
-    /// The most tokens that the prompt and the reply may come to.
-    pub fn longest(&self) -> usize {
-        self.prompt_length + self.rules.max_tokens
+        self.rules.max_tokens - self.written().len()
     }
 
     /// Adds tokens for as long as `guesses` prove right, and says why if that ends the reply.

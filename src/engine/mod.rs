@@ -65,29 +65,34 @@ pub struct Engine {
 impl Engine {
     /// Answers several requests in the same passes. Each reply is what it would have been alone,
     /// and what prompts have in common with the one before is read once.
-    pub fn replies(&mut self, requests: &[Request], host: &Host) -> Result<Vec<Reply>> {
+    pub fn replies<'a>(
+        &mut self,
+        requests: impl IntoIterator<Item = Request<'a>>,
+        host: &Host,
+    ) -> Result<Vec<Reply>> {
         let mut orders = Vec::new();
         for request in requests {
+            host.proceed()?;
             let mut prompt = self.template.render(&request.messages, &[])?;
             // One piece, so that it splits into the tokens that it will have once it is history.
             match prompt.last_mut() {
                 Some(Piece::Text(text)) => text.push_str(&request.opening),
                 _ => prompt.push(Piece::Text(request.opening.clone())),
             }
-            orders.push(self.order(&prompt, request, true)?);
+            orders.push(self.order(&prompt, &request, true)?);
         }
         self.write(orders, host)
     }
 
     /// Continues `text` as it is, once for each request: no messages, and no stop on loops.
-    pub fn complete(
+    pub fn complete<'a>(
         &mut self,
         text: &str,
-        requests: &[Request],
+        requests: impl IntoIterator<Item = Request<'a>>,
         host: &Host,
     ) -> Result<Vec<Reply>> {
         let prompt = [Piece::Text(text.to_owned())];
-        let orders = requests.iter().map(|request| self.order(&prompt, request, false));
+        let orders = requests.into_iter().map(|request| self.order(&prompt, &request, false));
         let orders = orders.collect::<Result<_>>()?;
         self.write(orders, host)
     }
@@ -138,29 +143,18 @@ impl Engine {
     fn write(&mut self, orders: Vec<Order>, host: &Host) -> Result<Vec<Reply>> {
         // Several texts at once would be a jumble.
         let (shown, total) = (orders.len() == 1, orders.len() as u64);
-        let mut waiting: Vec<_> = orders
-            .into_iter()
-            .map(|(prompt, rules)| {
-                Generation::new(prompt, Rules { shown, ..rules }, &self.tokenizer)
-            })
-            .collect();
-        let mut replies = Vec::new();
-        while !waiting.is_empty() {
-            // There has been room for one since loading.
-            let count = if shown {
-                1
-            } else {
-                batch::fitting(&waiting, spare_memory() / self.bytes_a_token)
-            };
-            let batch = Batch::new(&self.decoder, self.drafter.as_mut(), &mut self.history, host);
-            let written = batch.write(waiting.drain(..count).collect(), |done| {
-                if !shown {
-                    host.progress("writing", Unit::Replies, (replies.len() + done) as u64, total);
-                }
-            })?;
-            host.emit(Event::Replied { usage: batch::total_usage(&written) });
-            replies.extend(written);
-        }
+        let generations = orders.into_iter().map(|(prompt, rules)| {
+            Generation::new(prompt, Rules { shown, ..rules }, &self.tokenizer)
+        });
+        // There has been room for one since loading.
+        let room = if shown { 0 } else { spare_memory() / self.bytes_a_token };
+        let batch = Batch::new(&self.decoder, self.drafter.as_mut(), &mut self.history, host);
+        let replies = batch.write(generations.collect(), room, |done| {
+            if !shown {
+                host.progress("writing", Unit::Replies, done as u64, total);
+            }
+        })?;
+        host.emit(Event::Replied { usage: batch::total_usage(&replies) });
         Ok(replies)
     }
 
@@ -187,6 +181,6 @@ impl ChatModel for Engine {
     }
 
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
-        Ok(self.replies(std::slice::from_ref(request), host)?.remove(0))
+        Ok(self.replies([request.clone()], host)?.remove(0))
     }
 }

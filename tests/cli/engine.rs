@@ -6,7 +6,7 @@ use std::path::Path;
 use candle_core::Device;
 use candle_core::quantized::gguf_file::Value;
 use candle_core::quantized::{GgmlDType, QTensor};
-use devcrew_local::chat::{ChatModel, Message, Request, Stop};
+use devcrew_local::chat::{ChatModel, Message, Reply, Request, Stop};
 use devcrew_local::engine::{Cache, Config, Decoder, Engine, Gguf, InstructionSet, Options};
 use devcrew_local::event::{Event, Host, Unit};
 
@@ -102,11 +102,11 @@ fn replies_in_a_batch_are_what_each_would_be_alone() {
     let (scratch, host) = (with_model(&small()), Host::silent());
     let common = "what they all start with, up to the very end of a page, or";
     // More than share a pass; prompts alike and not; replies that end at once, early and late.
-    let requests: Vec<_> = (0..19)
+    let requests: Vec<_> = (0..31)
         .map(|sequence| Request {
             sequence,
             max_tokens: Some([12, 1, 5][sequence as usize % 3]),
-            grammar: (sequence % 4 == 3).then(|| r#"start: "n=" /[0-9]{4}/"#.to_owned()),
+            grammar: (sequence % 4 == 3).then(|| r#"start: "number=" /[0-9]{4}/"#.to_owned()),
             ..request(&[common, ["a", "a", "another end", "a", ""][sequence as usize % 5]])
         })
         .collect();
@@ -117,8 +117,10 @@ fn replies_in_a_batch_are_what_each_would_be_alone() {
         assert_eq!(alone[0] == alone[6], temperature == 0.0);
         for speculate in [false, true] {
             let mut engine = engine(&scratch, temperature, speculate);
-            let together = engine.replies(&requests, &host).unwrap();
+            let together = engine.replies(requests.clone(), &host).unwrap();
             assert!(together[1..].iter().all(|reply| reply.usage.cached_tokens > common.len()));
+            let saved = |reply: &Reply| reply.usage.passes + 2 < reply.tokens.len();
+            assert_eq!(together.iter().any(saved), speculate);
             let together: Vec<_> = together.into_iter().map(|it| (it.tokens, it.stop)).collect();
             assert_eq!(together, alone, "at {temperature}, speculating: {speculate}");
             assert_eq!(engine.reply(&requests[0], &host).unwrap().tokens, alone[0].0);
@@ -151,7 +153,7 @@ fn several_replies_show_their_progress_and_not_their_text() {
         event => assert!(!matches!(event, Event::Text { .. })),
     });
     let requests = [2, 9].map(|most| Request { max_tokens: Some(most), ..request(&["x"]) });
-    engine(&with_model(&small()), 0.0, false).replies(&requests, &host).unwrap();
+    engine(&with_model(&small()), 0.0, false).replies(requests, &host).unwrap();
     let mut counts: Vec<_> = events.try_iter().collect();
     counts.dedup();
     assert_eq!(counts, [(0, 2), (1, 2), (2, 2)]);

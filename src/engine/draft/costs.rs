@@ -9,6 +9,10 @@ impl Average {
         self.0
     }
 
+    pub fn fade(&mut self) {
+        self.0 = self.0.map(|value| 0.99 * value);
+    }
+
     pub fn add(&mut self, value: f64) {
         // Bounded, so that one stall of the machine does not linger.
         self.0 = Some(self.0.map_or(value, |old| 0.9 * old + 0.1 * value.min(3.0 * old)));

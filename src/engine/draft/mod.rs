@@ -42,6 +42,13 @@ pub struct Trail {
     guesses: Vec<Guess>,
 }
 
+impl Trail {
+    /// Forgets what it has read that `tokens` do not start with.
+    pub fn keep_prefix_of(&mut self, tokens: &[u32]) {
+        self.reading.keep_prefix_of(tokens);
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Guess {
     token: u32,
@@ -98,6 +105,10 @@ impl Drafter {
             rate: (tokens / seconds).max(sequences as f64 / self.costs.of(sequences)),
         };
         trail.guesses.clear();
+        // Each sequence would read the prompt that they share into a cache of its own.
+        if sequences > 1 {
+            trail.reading.stay_behind();
+        }
         for count in 0..LONGEST.min(generation.room() - 1) {
             next.checking = self.costs.of(rows + count + 1) - self.costs.of(rows + count);
             let Some(guess) = self.guess(&mut next, &mut trail.reading, host)? else { break };
@@ -138,7 +149,7 @@ impl Drafter {
     ) {
         self.odds.forget_a_little();
         self.costs.record(rows, checking.as_secs_f64());
-        let reading = self.small.as_mut().map_or(Duration::ZERO, SmallModel::take_reading_time);
+        let reading = self.small.as_mut().map_or(Duration::ZERO, SmallModel::end_pass);
         self.tokens_per_pass.add(tokens as f64);
         self.seconds_per_pass.add(all.saturating_sub(reading).as_secs_f64());
     }

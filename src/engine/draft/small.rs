@@ -76,6 +76,18 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn keep_prefix_of(&mut self, tokens: &[u32]) {
+        self.ahead = None;
+        if let Some(cache) = &mut self.cache {
+            cache.keep_prefix_of(tokens);
+        }
+    }
+
+    /// Rules out a long read for now.
+    pub fn stay_behind(&mut self) {
+        self.lost = 0;
+    }
+
     /// A pass that gained more than two tokens shows that copying is doing well enough.
     pub fn note_pass(&mut self, gained: usize) {
         self.lost += if gained <= 2 { LOSS_PER_PASS } else { 0 };
@@ -89,8 +101,10 @@ impl SmallModel {
         self.step.get().unwrap_or_default()
     }
 
-    /// The time spent on long reads since this was last called. It says nothing of passes to come.
-    pub fn take_reading_time(&mut self) -> Duration {
+    /// Returns the time that this pass spent on long reads, which says nothing of passes to come.
+    pub fn end_pass(&mut self) -> Duration {
+        // Else one slow spell would price it out for good, as only guesses are timed.
+        self.step.fade();
         std::mem::take(&mut self.reading_time)
     }
 

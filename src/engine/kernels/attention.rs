@@ -65,6 +65,11 @@ impl LayerCache {
         Self { heads, pages: Vec::new() }
     }
 
+    /// Frees the pages past `length` positions, but for one that would soon be needed again.
+    pub fn truncate(&mut self, length: usize) {
+        self.pages.truncate(length.div_ceil(PAGE) + 1);
+    }
+
     /// Stores `[tokens, heads, size]` keys and values from position `first` on, over whatever
     /// was there.
     pub fn write(&mut self, first: usize, keys: &[f32], values: &[f32]) {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use candle_core::quantized::GgmlDType;
 
 use super::even_runs;
-use super::formats::{Centred, Format, Offset, Paired, Q6K};
+use super::formats::{Centred, Format, LARGE_BATCH, Offset, Paired, Q6K};
 use super::isa::{InstructionSet, Isa, Kernel, LANES, Line};
 use super::share::{Scatter, make_rows, share};
 use super::weights::{Arena, Read, Region};
@@ -131,8 +131,11 @@ fn multiply_alike<F: Format>(
         let values = &values[block * F::COLUMNS..];
         set.run(Quantise::<F> { values, stride: columns, inputs });
     });
-    share(matrices.iter().map(|matrix| matrix.panels()).sum(), |mut left| {
-        let mut start = start;
+    // A large batch may take panels two at a time.
+    let step = if tokens >= LARGE_BATCH { 2 } else { 1 };
+    let panels: usize = matrices.iter().map(|matrix| matrix.panels()).sum();
+    share(panels.div_ceil(step), |steps| {
+        let (mut start, mut left) = (start, steps.start * step..steps.end * step);
         for matrix in matrices {
             let panels = left.start..left.end.min(matrix.panels());
             if !panels.is_empty() {
@@ -154,9 +157,9 @@ struct Quantise<'a, F: Format> {
 
 impl<F: Format> Kernel for Quantise<'_, F> {
     #[inline(always)]
-    fn run<I: Isa>(self, _: I) {
+    fn run<I: Isa>(self, isa: I) {
         for (token, input) in self.inputs.iter_mut().enumerate() {
-            F::quantise::<I>(&self.values[token * self.stride..][..F::COLUMNS], input);
+            F::quantise(isa, &self.values[token * self.stride..][..F::COLUMNS], input);
         }
     }
 }
@@ -179,12 +182,24 @@ impl<F: Format> Kernel for Product<'_, F> {
         let lines: &[Line] = bytemuck::cast_slice(&matrix.memory);
         let panel_lines = matrix.columns / F::COLUMNS * F::LINES;
         let tiles = even_runs(tokens, I::TOKENS);
-        let mut sums = vec![[0.0; LANES]; tokens];
-        for panel in panels {
-            let blocks = lines[panel * panel_lines..][..panel_lines].chunks_exact(F::LINES);
-            // A block comes from memory once and serves every token from the nearest cache.
-            for (block, inputs) in blocks.zip(inputs.chunks_exact(tokens)) {
-                F::accumulate_batch(isa, block, tiles.clone(), inputs, &mut sums);
+        let mut sums = vec![[0.0; LANES]; 2 * tokens];
+        let lines_of = |panel| &lines[panel * panel_lines..][..panel_lines];
+        let (by_twos, mut done) = (tokens >= LARGE_BATCH && F::takes_two_panels(isa), 0);
+        for panel in panels.clone() {
+            let (sums, next_sums) = sums.split_at_mut(tokens);
+            if panel < done {
+                // It was multiplied along with the panel before it.
+                sums.swap_with_slice(next_sums);
+            } else if by_twos && panel + 1 < panels.end {
+                let both = [lines_of(panel), lines_of(panel + 1)];
+                F::accumulate_two(isa, both, inputs, [sums, next_sums]);
+                done = panel + 2;
+            } else {
+                // A block comes from memory once and serves every token from the nearest cache.
+                let blocks = lines_of(panel).chunks_exact(F::LINES);
+                for (block, inputs) in blocks.zip(inputs.chunks_exact(tokens)) {
+                    F::accumulate_batch(isa, block, tiles.clone(), inputs, sums);
+                }
             }
             let rows = LANES.min(matrix.rows - panel * LANES);
             for (token, sums) in sums.iter_mut().enumerate() {

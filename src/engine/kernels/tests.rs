@@ -88,7 +88,7 @@ fn check_product(dtype: GgmlDType, bytes: &[u8], columns: usize, values: &[f32],
 fn products_are_exact_for_inputs_that_bytes_can_hold() {
     let mut rng = StdRng::seed_from_u64(1);
     for dtype in TYPES {
-        for (rows, columns, tokens) in [(1, 256, 1), (16, 512, 8), (37, 768, 11)] {
+        for (rows, columns, tokens) in [(1, 256, 1), (16, 512, 8), (37, 768, 11), (40, 512, 35)] {
             let bytes = blocks(dtype, rows * columns, || rng.random());
             let mut values: Vec<f32> =
                 (0..tokens * columns).map(|_| rng.random_range(-25_i8..=25).into()).collect();
@@ -129,7 +129,7 @@ fn extreme_weights_and_inputs_do_not_overflow() {
             let mut bytes = word.into_iter().cycle();
             blocks(dtype, 256, || bytes.next().unwrap())
         };
-        check_product(dtype, &rows.map(row).concat(), 256, &values, 0.015);
+        check_product(dtype, &rows.map(row).concat().repeat(3), 256, &values, 0.015);
     }
 }
 

@@ -83,7 +83,7 @@ impl Arena {
 }
 
 /// How far ahead [`reading_speed`] can ask for memory. The best distance differs between CPUs.
-pub const READ_AHEAD: [usize; 3] = [0, 1024, 4096];
+pub const READ_AHEAD: [usize; 4] = [0, 1024, 4096, 8192];
 
 /// The bytes a second that all threads read from `regions` when they do nothing else.
 pub fn reading_speed(set: InstructionSet, regions: &[&Region], ahead: usize) -> f64 {

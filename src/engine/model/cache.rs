@@ -24,6 +24,7 @@ impl Cache {
     /// Forgets all but the first `length` tokens.
     pub fn truncate(&mut self, length: usize) {
         self.tokens.truncate(length);
+        self.layers.iter_mut().for_each(|layer| layer.truncate(length));
     }
 
     /// Cuts back to what the cache shares with the start of `tokens`, and returns its length.

@@ -66,7 +66,7 @@ impl<const BITS: usize> Format for Centred<BITS> {
     }
 
     #[inline(always)]
-    fn quantise<I: Isa>(values: &[f32], input: &mut [Group; 2]) {
+    fn quantise<I: Isa>(_: I, values: &[f32], input: &mut [Group; 2]) {
         for (group, values) in input.iter_mut().zip(values.as_chunks::<32>().0) {
             group.step = largest(values) / 127.0;
             round_to_bytes(values, group.step, &mut group.words);
@@ -84,8 +84,8 @@ impl<const BITS: usize> Format for Centred<BITS> {
     ) {
         let by_nibbles = Self::by_nibbles::<I>();
         let block = &block[..Self::LINES];
+        prefetch(isa, &block[..1], TOKENS);
         for group in 0..2 {
-            prefetch(isa, &block[group * BITS..][..=BITS], TOKENS);
             let lines = &block[1 + group * BITS..][..BITS];
             let zeroes = [isa.splat_int(0); TOKENS];
             let mut starts = zeroes;
@@ -96,6 +96,9 @@ impl<const BITS: usize> Format for Centred<BITS> {
             for round in 0..1 + u32::from(by_nibbles) {
                 let mut partials = if by_nibbles { zeroes } else { starts };
                 unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
+                    if round == 0 {
+                        prefetch(isa, &lines[index * BITS / 8..(index + 1) * BITS / 8], TOKENS);
+                    }
                     let plane = Self::plane(isa, lines, index, round);
                     for token in 0..TOKENS {
                         let values = isa.splat_int(inputs[token][group].words[index]);

@@ -4,6 +4,7 @@
 //! neighbouring weights of each row, a byte each, to be multiplied by the same four inputs.
 
 mod centred;
+mod crossed;
 mod offset;
 mod paired;
 mod q6k;
@@ -33,6 +34,9 @@ macro_rules! unrolled {
 }
 use unrolled;
 
+/// From this many tokens on, it can pay to unpack a block into memory, once for them all.
+pub const LARGE_BATCH: usize = 32;
+
 pub trait Format: Sized {
     const COLUMNS: usize;
     /// The size of one row's part of a block in a GGUF file.
@@ -50,7 +54,7 @@ pub trait Format: Sized {
     #[inline(always)]
     fn arrange<I: Isa>(_: I, _block: &mut [Line]) {}
 
-    fn quantise<I: Isa>(values: &[f32], input: &mut Self::Input);
+    fn quantise<I: Isa>(isa: I, values: &[f32], input: &mut Self::Input);
 
     /// Adds the block's product with each token's inputs to that token's sums.
     fn accumulate<I: Isa, const TOKENS: usize>(
@@ -71,6 +75,17 @@ pub trait Format: Sized {
     ) {
         by_tiles::<Self, I>(isa, block, tiles, inputs, sums);
     }
+
+    /// Whether a large batch goes faster through [`Format::accumulate_two`].
+    #[inline(always)]
+    fn takes_two_panels<I: Isa>(_: I) -> bool {
+        false
+    }
+
+    /// The same for two whole neighbouring panels, and `[blocks, tokens]` inputs.
+    fn accumulate_two<I: Isa>(_: I, _: [&[Line]; 2], _: &[Self::Input], _: [&mut [Floats]; 2]) {
+        unreachable!("this format takes one panel at a time")
+    }
 }
 
 #[inline(always)]
@@ -87,7 +102,8 @@ fn by_tiles<F: Format, I: Isa>(
     }
 }
 
-#[inline(always)]
+/// Unoptimised, every size of tile in one frame would overflow the stack.
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn one_tile<F: Format, I: Isa, const TOKENS: usize>(
     isa: I,
     block: &[Line],
@@ -202,9 +218,10 @@ fn prefetch<I: Isa>(isa: I, lines: &[Line], tokens: usize) {
     // Measured on Zen 5 for wide partials and on Zen 2 for narrow. Other choices cost up to a fifth.
     for line in lines {
         match (I::WIDE_PARTIALS, tokens) {
-            (true, 2..) => isa.prefetch::<KEEP, _>(line, 6144),
+            (true, 1) => isa.prefetch::<ONCE, _>(line, 8192),
+            (true, _) => isa.prefetch::<KEEP, _>(line, 8192),
             (false, 1) => isa.prefetch::<KEEP, _>(line, 1024),
-            _ => isa.prefetch::<ONCE, _>(line, 5120),
+            (false, _) => isa.prefetch::<ONCE, _>(line, 5120),
         }
     }
 }

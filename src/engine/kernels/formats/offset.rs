@@ -7,7 +7,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    Format, add_steps, byte_sums, copy_words, f16_pair, fifth_bit, join_halves, largest,
+    Format, add_steps, byte_sums, copy_words, crossed, f16_pair, fifth_bit, join_halves, largest,
     magnitudes, prefetch, round_to_bytes, set_f16, unrolled,
 };
 use crate::engine::kernels::isa::{Floats, Isa, Line};
@@ -19,15 +19,19 @@ pub const PAIRS: [[usize; 2]; 4] = [[0, 2], [1, 3], [4, 6], [5, 7]];
 
 // Bounds on rounded inputs that keep `Paired`'s sums in range. They hold on every instruction set,
 // so that all give the same logits. The sums bind only where most inputs are near the largest.
-pub const LARGEST_INPUT: u8 = 120;
+const LARGEST_INPUT: u8 = 120;
 /// Of the magnitudes of the four inputs in a word, and of the 32 in a group.
 const LARGEST_SUMS: [u16; 2] = [226, 1100];
+/// Added to the sum of an input and a weight, these make it an unsigned byte and a signed one.
+pub const SHIFTS: [i32; 2] = [LARGEST_INPUT as i32, -8];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Input {
     pub groups: [[u32; 8]; 8],
     pub summary: Summary,
+    /// Filled in only where [`crossed`] can run.
+    pub crossed_starts: [u32; 8],
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -53,7 +57,7 @@ impl<const BITS: usize> Format for Offset<BITS> {
     }
 
     #[inline(always)]
-    fn quantise<I: Isa>(values: &[f32], input: &mut Input) {
+    fn quantise<I: Isa>(isa: I, values: &[f32], input: &mut Input) {
         input.summary.step = finest_step(values, (1 << BITS) - 1);
         round_to_bytes(values, input.summary.step, input.groups.as_flattened_mut());
         let mut sums = [0; 8];
@@ -63,6 +67,9 @@ impl<const BITS: usize> Format for Offset<BITS> {
         }
         for (pair, [low, high]) in input.summary.negated_sums.iter_mut().zip(PAIRS) {
             *pair = join_halves(sums[low], sums[high]);
+        }
+        if Self::takes_two_panels(isa) {
+            input.crossed_starts = crossed::starts(&input.groups);
         }
     }
 
@@ -78,12 +85,16 @@ impl<const BITS: usize> Format for Offset<BITS> {
         let mut totals = [isa.splat_int(0); TOKENS];
         let (head, nibbles) = block.split_at(Self::LINES - 32);
         prefetch(isa, head, TOKENS);
+        // Memory is fastest when asked evenly, but arithmetic when it is seldom interrupted.
+        let burst = if TOKENS <= 2 { 1 } else { 4 };
         for (pair, lines) in nibbles.as_chunks::<8>().0.iter().enumerate() {
             unrolled!(for nibble in [0, 1] {
                 let group = 2 * pair + nibble;
-                prefetch(isa, &lines[4 * nibble..][..4], TOKENS);
                 let mut partials = [isa.splat_int(0); TOKENS];
                 unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
+                    if index.is_multiple_of(2 * burst) {
+                        prefetch(isa, &lines[4 * nibble + index / 2..][..burst], TOKENS);
+                    }
                     let mut plane = isa.field(isa.load_int(&lines[index]), 4 * nibble as u32, 0x0f);
                     if BITS == 5 {
                         plane = isa.or(plane, fifth_bit(isa, &head[4 + index], group));
@@ -100,6 +111,21 @@ impl<const BITS: usize> Format for Offset<BITS> {
             });
         }
         add_block(isa, block, totals, inputs, |input| &input.summary, sums);
+    }
+
+    #[inline(always)]
+    fn takes_two_panels<I: Isa>(isa: I) -> bool {
+        BITS == 4 && isa.has_spare_adders()
+    }
+
+    #[inline(always)]
+    fn accumulate_two<I: Isa>(
+        isa: I,
+        panels: [&[Line]; 2],
+        inputs: &[Input],
+        sums: [&mut [Floats]; 2],
+    ) {
+        crossed::accumulate(isa, panels, inputs, sums);
     }
 }
 

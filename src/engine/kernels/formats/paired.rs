@@ -10,7 +10,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::offset::{self, Offset, PAIRS, add_block, pair_of_values, six_bit_values};
+use super::offset::{self, Offset, PAIRS, SHIFTS, add_block, pair_of_values, six_bit_values};
 use super::{Format, join_halves, prefetch, unrolled, zip_halves};
 use crate::engine::kernels::isa::{Floats, Isa, Line};
 
@@ -19,10 +19,7 @@ pub struct Paired;
 /// The lines before the nibbles.
 const HEAD: usize = 5;
 
-/// Added to inputs so that, with a weight added too, the first factor is an unsigned byte and the
-/// second a signed one.
-const SHIFTS: [i32; 2] = [offset::LARGEST_INPUT as i32, -8];
-/// With those shifts, a row's term for one group is within 16,200 of this.
+/// With [`SHIFTS`] added to the inputs, a row's term for one group is within 16,200 of this.
 const MIDDLE_ROW_TERM: i32 = 14_280;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -74,9 +71,9 @@ impl Format for Paired {
     }
 
     #[inline(always)]
-    fn quantise<I: Isa>(values: &[f32], input: &mut Input) {
+    fn quantise<I: Isa>(isa: I, values: &[f32], input: &mut Input) {
         let mut plain = offset::Input::zeroed();
-        Offset::<4>::quantise::<I>(values, &mut plain);
+        Offset::<4>::quantise(isa, values, &mut plain);
         input.summary = plain.summary;
 
         let mut starts = [-MIDDLE_ROW_TERM; 8];

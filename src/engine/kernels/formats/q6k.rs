@@ -11,7 +11,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    Format, add_steps, by_tiles, byte_sums, copy_words, f16_pair, largest, magnitudes,
+    Format, LARGE_BATCH, add_steps, by_tiles, byte_sums, copy_words, f16_pair, largest, magnitudes,
     partial_start, prefetch, round_to_bytes, set_f16, unrolled, zip_halves,
 };
 use crate::engine::kernels::isa::{Floats, Isa, LANES, Line};
@@ -86,7 +86,7 @@ impl<const WIDENED: bool> Format for Q6K<WIDENED> {
     }
 
     #[inline(always)]
-    fn quantise<I: Isa>(values: &[f32], input: &mut Input) {
+    fn quantise<I: Isa>(_: I, values: &[f32], input: &mut Input) {
         let groups: [f32; 16] = magnitudes(&magnitudes::<64>(values));
         // Rounding adds up to half a step to each input.
         let steps = [largest(values) / 127.0, largest(&groups) / f32::from(LARGEST_SUM - 8)];
@@ -165,7 +165,8 @@ impl<const WIDENED: bool> Format for Q6K<WIDENED> {
         #[repr(align(64))]
         struct OnWholeLines([Line; Q6K::<true>::LINES]);
 
-        if I::TOKENS == 8 || inputs.len() < 8 * I::TOKENS {
+        // Eight tokens at once spread the cost of unpacking thinly enough.
+        if I::TOKENS == 8 || inputs.len() < LARGE_BATCH {
             return by_tiles::<Self, I>(isa, block, tiles, inputs, sums);
         }
         let wide = &mut OnWholeLines([[0; LANES]; _]).0;

@@ -58,7 +58,7 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
     type Float = Float;
 
     const ACCUMULATORS: usize = 6;
-    const TOKENS: usize = 4;
+    const TOKENS: usize = if VNNI { 6 } else { 4 };
     const WIDE_PARTIALS: bool = VNNI;
 
     intrinsics! {
@@ -81,11 +81,12 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
 
         fn add_bytes(a: Int, b: Int) -> Int { both!(_mm256_add_epi8, a, b) }
         fn dot_bytes(partial: Int, unsigned: Int, signed: Int) -> Int {
-            if VNNI {
-                return both!(_mm256_dpbusd_avx_epi32, partial, unsigned, signed);
-            }
-            let products = both!(_mm256_maddubs_epi16, unsigned, signed);
-            let sums = both!(_mm256_add_epi16, partial, products);
+            let sums = if VNNI {
+                both!(_mm256_dpbusd_avx_epi32, partial, unsigned, signed)
+            } else {
+                let products = both!(_mm256_maddubs_epi16, unsigned, signed);
+                both!(_mm256_add_epi16, partial, products)
+            };
             both!(in_order, sums)
         }
         fn scale_from_bytes(bytes: Int, indices: [usize; 2]) -> Int {

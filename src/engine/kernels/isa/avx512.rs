@@ -8,7 +8,9 @@ use half::f16;
 use super::{Floats, Isa, Kernel, LANES, Line, intrinsics};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Avx512(());
+pub struct Avx512 {
+    amd: bool,
+}
 
 impl Avx512 {
     pub fn detect() -> Option<Self> {
@@ -16,7 +18,8 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vnni");
-        present.then_some(Self(()))
+        // Only AMD has SSE4a.
+        present.then_some(Self { amd: is_x86_feature_detected!("sse4a") })
     }
 
     pub fn enter(self, kernel: impl Kernel) {
@@ -48,6 +51,11 @@ impl Isa for Avx512 {
     const ACCUMULATORS: usize = 16;
     const TOKENS: usize = 8;
     const WIDE_PARTIALS: bool = true;
+
+    #[inline(always)]
+    fn has_spare_adders(self) -> bool {
+        self.amd
+    }
 
     intrinsics! {
         fn load_int(line: &Line) -> __m512i { _mm512_loadu_si512(line.as_ptr().cast()) }

@@ -36,6 +36,12 @@ pub trait Isa: Copy {
     /// one for a lane's first two bytes and one for its last two.
     const WIDE_PARTIALS: bool;
 
+    /// Whether two vectors can be added while two others are multiplied, with 32 of them in registers.
+    #[inline(always)]
+    fn has_spare_adders(self) -> bool {
+        false
+    }
+
     fn load_int(self, line: &Line) -> Self::Int;
     fn store_int(self, a: Self::Int, line: &mut Line);
     fn splat_int(self, value: u32) -> Self::Int;

@@ -17,6 +17,11 @@ impl Isa for Portable {
     const TOKENS: usize = 2;
     const WIDE_PARTIALS: bool = true;
 
+    /// So that tests reach the kernel for such cores on every machine.
+    fn has_spare_adders(self) -> bool {
+        cfg!(test)
+    }
+
     fn load_int(self, line: &Line) -> Line {
         *line
     }
