@@ -8,7 +8,7 @@ use candle_core::quantized::GgmlDType;
 
 use super::even_runs;
 use super::formats::{Centred, Format, LARGE_BATCH, Offset, Paired, Q6K};
-use super::isa::{InstructionSet, Isa, Kernel, LANES, Line};
+use super::isa::{Floats, InstructionSet, Isa, Kernel, LANES, Line};
 use super::share::{Scatter, make_rows, share};
 use super::weights::{Arena, Read, Region};
 
@@ -201,20 +201,16 @@ impl<F: Format> Kernel for Product<'_, F> {
                     F::accumulate_batch(isa, block, tiles.clone(), inputs, sums);
                 }
             }
-            let rows = LANES.min(matrix.rows - panel * LANES);
-            for (token, sums) in sums.iter_mut().enumerate() {
-                let (at, sums) =
-                    (start + token * matrix.rows + panel * LANES, std::mem::take(sums));
-                // SAFETY: these outputs belong to this panel, which only this thread was given.
-                // A whole panel has a case of its own, to be copied without a call.
-                unsafe {
-                    if rows == LANES {
-                        target.put(at, &sums)
-                    } else {
-                        target.put(at, &sums[..rows])
-                    }
+            let (at, rows) = (start + panel * LANES, matrix.rows - panel * LANES);
+            let put = |sums: &mut [Floats], rows: usize| {
+                for (token, sums) in sums.iter_mut().enumerate() {
+                    // SAFETY: these outputs belong to this panel, which only this thread was given.
+                    unsafe { target.put(at + token * matrix.rows, &sums[..rows]) };
+                    *sums = [0.0; LANES];
                 }
-            }
+            };
+            // A whole panel has a case of its own, to be copied without a call.
+            if rows >= LANES { put(sums, LANES) } else { put(sums, rows) }
         }
     }
 }
