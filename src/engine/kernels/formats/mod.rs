@@ -215,12 +215,12 @@ fn set_f16(line: &mut Line, which: usize, lane: usize, source: &[u8]) {
 /// Asks for the weights some way past `lines`.
 #[inline(always)]
 fn prefetch<I: Isa>(isa: I, lines: &[Line], tokens: usize) {
-    // Measured on Zen 5 for wide partials and on Zen 2 for narrow. Other choices cost up to a fifth.
+    // Measured on Zen 5 for wide partials and on Zen 3 for narrow. Other choices cost up to a fifth.
     for line in lines {
         match (I::WIDE_PARTIALS, tokens) {
             (true, 1) => isa.prefetch::<ONCE, _>(line, 8192),
             (true, _) => isa.prefetch::<KEEP, _>(line, 8192),
-            (false, 1) => isa.prefetch::<KEEP, _>(line, 1024),
+            (false, 1) => isa.prefetch::<KEEP, _>(line, 1536),
             (false, _) => isa.prefetch::<ONCE, _>(line, 5120),
         }
     }
