@@ -80,23 +80,24 @@ impl<'a> Generation<'a> {
     }
 
     fn step(&mut self, logits: &[f32], host: &Host) -> Result<Option<Stop>> {
-        let (rules, mut logits) = (&mut self.rules, Cow::from(logits));
-        if let Some(constraint) = &mut rules.constraint {
+        let mut logits = Cow::from(logits);
+        if let Some(constraint) = &mut self.rules.constraint {
             constraint.mask(logits.to_mut())?;
         }
-        let picked = rules.sampler.pick(&logits, self.tokens.len())?.token;
-        let token = *rules.recorded.get(self.tokens.len() - self.prompt_length).unwrap_or(&picked);
+        let picked = self.rules.sampler.pick(&logits, self.tokens.len())?.token;
+        let token = *self.rules.recorded.get(self.written().len()).unwrap_or(&picked);
         if self.tokenizer.stops().contains(&token) {
             return Ok(Some(Stop::Complete));
         }
         self.tokens.push(token);
         let text = self.stream.push(self.tokenizer.bytes(token));
-        if rules.shown && !text.is_empty() {
+        if self.rules.shown && !text.is_empty() {
             host.emit(Event::Text { text: text.to_owned() });
         }
 
-        let exhausted = rules.constraint.as_mut().map_or(Ok(false), |rule| rule.advance(token))?;
-        let written = &self.tokens[self.prompt_length..];
+        let exhausted =
+            self.rules.constraint.as_mut().map_or(Ok(false), |rule| rule.advance(token))?;
+        let (rules, written) = (&self.rules, self.written());
         Ok(if exhausted || rules.until.is_some_and(|until| until(&self.stream.text)) {
             Some(Stop::Complete)
         } else if written.len() >= rules.max_tokens {
