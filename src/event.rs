@@ -2,10 +2,11 @@
 //! terminal: it tells a [`Host`].
 
 use std::ops::AddAssign;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// One thing that happened. `build --json` prints each as a line.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -31,8 +32,10 @@ pub enum Event {
         check: CheckSummary,
         output: String,
     },
-    /// A build ended.
-    Finished(Outcome),
+    /// What a change would do to the project, as a unified diff.
+    Diff { patch: String },
+    /// A build or a change ended.
+    Finished(Box<Outcome>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -44,7 +47,7 @@ pub enum Unit {
 }
 
 /// What one reply, or several, cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// All prompt tokens, the cached ones included.
     pub prompt_tokens: usize,
@@ -70,12 +73,16 @@ impl AddAssign for Usage {
     }
 }
 
-/// How a build ended.
+/// How a build or a change ended.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Outcome {
     pub verdict: Verdict,
     /// Why the verdict is not `passed`.
     pub reason: Option<String>,
+    /// Of a change: whether it was written to the project.
+    pub applied: Option<bool>,
+    /// What `resume` and `undo` know the run by.
+    pub id: String,
     pub model: String,
     pub folder: String,
     /// Relative to `folder`.
@@ -92,7 +99,7 @@ pub struct Outcome {
     pub usage: Usage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Passed,
@@ -122,7 +129,15 @@ pub enum Subject {
     },
     /// One of the user's `--check` commands.
     User,
-    /// The plan's example of how to run the project.
+    /// The requirement's examples of calls.
+    Calls {
+        tests_passed: usize,
+    },
+    /// The tests that the project had already.
+    Suite {
+        tests_passed: usize,
+    },
+    /// An example of how to run the project, from the requirement or the plan.
     Example,
 }
 
@@ -133,6 +148,25 @@ pub enum Question {
     Download { model: String, bytes: u64 },
     /// Only a person can accept this one.
     RunUnconfined { command: String },
+    /// Nor this one.
+    Install { packages: Vec<String> },
+    /// `--yes` accepts this one. It may be answered with notes.
+    Plan,
+    /// `--yes` accepts this one, unless its checks have `failed`.
+    Apply { folder: String, failed: bool },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Yes,
+    No,
+    Notes(String),
+}
+
+impl From<bool> for Answer {
+    fn from(consent: bool) -> Self {
+        if consent { Self::Yes } else { Self::No }
+    }
 }
 
 /// A terminal, a log or a test: whatever watches the work.
@@ -140,7 +174,7 @@ pub trait Observer: Send + Sync {
     fn observe(&self, event: &Event);
 
     /// `None` when there is nobody to ask.
-    fn ask(&self, _question: &Question) -> Option<bool> {
+    fn ask(&self, _question: &Question) -> Option<Answer> {
         None
     }
 }
@@ -151,7 +185,7 @@ impl<F: Fn(&Event) + Send + Sync> Observer for F {
     }
 }
 
-/// The error of work that stopped because [`Host::interrupt`] was called.
+/// The error of work that stopped because [`Host::interrupt`] was called, or its time ran out.
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;
@@ -161,11 +195,12 @@ pub struct Interrupted;
 pub struct Host {
     observer: Arc<dyn Observer>,
     interrupted: Arc<AtomicBool>,
+    deadline: Option<Arc<Mutex<Instant>>>,
 }
 
 impl Host {
     pub fn new(observer: impl Observer + 'static) -> Self {
-        Self { observer: Arc::new(observer), interrupted: Arc::default() }
+        Self { observer: Arc::new(observer), interrupted: Arc::default(), deadline: None }
     }
 
     /// A host that shows nothing and has nobody to ask.
@@ -175,7 +210,17 @@ impl Host {
 
     /// A host that is interrupted together with this one, and watched by another observer.
     pub fn with_observer(&self, observer: impl Observer + 'static) -> Self {
-        Self { observer: Arc::new(observer), interrupted: self.interrupted.clone() }
+        Self { observer: Arc::new(observer), ..self.clone() }
+    }
+
+    /// A host that is also interrupted after `time`, not counting what a person takes to answer.
+    pub fn within(&self, time: Option<Duration>) -> Self {
+        let deadline = time.map(|time| Arc::new(Mutex::new(Instant::now() + time)));
+        Self { deadline, ..self.clone() }
+    }
+
+    fn deadline(&self) -> Option<MutexGuard<'_, Instant>> {
+        self.deadline.as_ref().map(|deadline| deadline.lock().expect("no holder panics"))
     }
 
     /// A silent host that is interrupted with this one.
@@ -201,7 +246,17 @@ impl Host {
 
     /// `None` when there is nobody to ask.
     pub fn ask(&self, question: &Question) -> Option<bool> {
-        self.observer.ask(question)
+        self.consult(question).map(|answer| answer == Answer::Yes)
+    }
+
+    /// Like [`Self::ask`], for a question that takes notes.
+    pub fn consult(&self, question: &Question) -> Option<Answer> {
+        let asked = Instant::now();
+        let answer = self.observer.ask(question);
+        if let Some(mut deadline) = self.deadline() {
+            *deadline += asked.elapsed();
+        }
+        answer
     }
 
     pub fn interrupt(&self) {
@@ -210,6 +265,7 @@ impl Host {
 
     /// Slow loops call this several times a second.
     pub fn proceed(&self) -> Result<(), Interrupted> {
-        if self.interrupted.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) }
+        let is_late = self.deadline().is_some_and(|deadline| *deadline < Instant::now());
+        if is_late || self.interrupted.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) }
     }
 }

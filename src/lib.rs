@@ -13,5 +13,5 @@ pub mod store;
 mod text;
 mod tools;
 mod ui;
-pub mod verify;
-pub mod workspace;
+mod verify;
+mod workspace;

@@ -2,10 +2,9 @@
 
 mod turn;
 
-use anyhow::{Result, ensure};
-use serde_json::Map;
+use anyhow::Result;
 
-use crate::chat::{ChatModel, Message, Request, Stop, ToolCall, ToolSpec, calls, fence};
+use crate::chat::{ChatModel, Message, Reply, Request, Stop, ToolCall, ToolSpec, calls, fence};
 use crate::event::{Event, Host};
 use crate::tools::Toolbox;
 use turn::Turn;
@@ -46,6 +45,9 @@ pub enum NoFile {
     Missing,
 }
 
+/// A file's text, or why there is none.
+pub type Answer = Result<String, NoFile>;
+
 pub struct Agent<'a> {
     model: &'a mut dyn ChatModel,
     toolbox: &'a Toolbox<'a>,
@@ -57,63 +59,26 @@ impl<'a> Agent<'a> {
         Self { model, toolbox, host }
     }
 
-    /// Asks for a file's text, which the caller may then [`save`](Self::save).
-    ///
-    /// With a file, `history` grows by the prompt, the calls with their results, and the answer,
-    /// each as the model saw or wrote it, so that its cache stays valid. Without one, `history` is
-    /// as it was, ready for another attempt.
-    pub fn write_file(
-        &mut self,
-        history: &mut Vec<Message>,
-        task: &FileTask,
-    ) -> Result<Result<String, NoFile>> {
-        let mut messages = history.clone();
-        let file = self.converse(&mut messages, task)?;
-        if file.is_ok() {
-            *history = messages;
-        }
-        Ok(file)
-    }
-
-    /// Saves a file through the agent's `file_writer`, and fails if it has none.
-    pub fn save(&self, path: &str, text: &str) -> Result<()> {
-        let arguments = [(turn::PATH, path), (turn::CONTENT, text)];
-        let arguments = arguments.map(|(name, value)| (name.into(), value.into()));
-        let call = ToolCall { name: turn::WRITER.into(), arguments: Map::from_iter(arguments) };
-        let result = self.toolbox.call(&call, self.host)?;
-        ensure!(result.succeeded, "cannot save {path}: {}", result.text);
-        Ok(())
-    }
-
-    fn converse(
-        &mut self,
-        messages: &mut Vec<Message>,
-        task: &FileTask,
-    ) -> Result<Result<String, NoFile>> {
+    /// Asks for a file's text, after the conversation in `history`.
+    pub fn write_file(&mut self, history: &[Message], task: &FileTask) -> Result<Answer> {
+        let messages = &mut history.to_vec();
         let offered = self.offered_tools();
         let mut calls_left = if offered.is_empty() { 0 } else { task.max_calls };
-        let lesson = calls::instructions(&offered);
-        let taught = messages.iter().any(|message| message.content.starts_with(&lesson));
-        messages.push(Message::user(if calls_left == 0 || taught {
-            task.prompt.to_owned()
-        } else {
-            format!("{lesson}\n\n{}", task.prompt)
+        messages.push(Message::user(match calls_left {
+            0 => task.prompt.to_owned(),
+            _ => format!("{}\n\n{}", calls::instructions(&offered), task.prompt),
         }));
 
         // Every pass returns, spends calls or gives up the rest, and one with none left returns.
         let mut made = Vec::new();
         loop {
             let may_call = calls_left > 0;
-            let (text, turn) = self.take_turn(messages, task, may_call.then_some(&offered[..]))?;
+            let (text, turn) =
+                self.take_turns(messages, task, may_call.then_some(&offered[..]), 1)?.remove(0);
             match turn {
-                Turn::File(file) if file.trim().is_empty() => return Ok(Err(NoFile::Empty)),
-                Turn::File(file) => {
-                    messages.push(Message::assistant(text));
-                    return Ok(Ok(file));
-                }
-                Turn::Unfinished(why) => return Ok(Err(why)),
-                Turn::Calls(_) | Turn::Unusable if !may_call => return Ok(Err(NoFile::Missing)),
-                Turn::Calls(calls) if calls.len() <= calls_left && all_new(&calls, &made) => {
+                Turn::Calls(calls)
+                    if may_call && calls.len() <= calls_left && all_new(&calls, &made) =>
+                {
                     messages.push(Message::assistant(text));
                     for call in &calls {
                         messages.push(calls::result_message(&self.run(call)?));
@@ -122,9 +87,22 @@ impl<'a> Agent<'a> {
                     made.extend(calls);
                 }
                 // Asking again inside the file's fence works better than explaining the mistake.
-                Turn::Calls(_) | Turn::Unusable => calls_left = 0,
+                Turn::Calls(_) | Turn::Unusable if may_call => calls_left = 0,
+                turn => return Ok(turn.into_answer()),
             }
         }
+    }
+
+    /// Asks for `count` versions of a file in the same passes, with no tools.
+    pub fn write_versions(
+        &mut self,
+        history: &[Message],
+        task: &FileTask,
+        count: usize,
+    ) -> Result<Vec<Answer>> {
+        let messages = [history, &[Message::user(task.prompt)]].concat();
+        let turns = self.take_turns(&messages, task, None, count)?;
+        Ok(turns.into_iter().map(|(_, turn)| turn.into_answer()).collect())
     }
 
     /// All but the one that writes: code survives better in a fence than in a JSON string.
@@ -132,13 +110,15 @@ impl<'a> Agent<'a> {
         self.toolbox.specs().into_iter().filter(|tool| tool.name != turn::WRITER).collect()
     }
 
-    /// The assistant's next message and its meaning. It may call the `offered` tools, if any.
-    fn take_turn(
+    /// `count` versions of the assistant's next message, and their meanings. They may call the
+    /// `offered` tools, if any.
+    fn take_turns(
         &mut self,
         messages: &[Message],
         task: &FileTask,
         offered: Option<&[ToolSpec]>,
-    ) -> Result<(String, Turn)> {
+        count: usize,
+    ) -> Result<Vec<(String, Turn)>> {
         let reader = turn::Reader { task, tools: &self.toolbox.specs() };
         let (opening, start) = match offered {
             Some(_) => (String::new(), ""),
@@ -148,27 +128,30 @@ impl<'a> Agent<'a> {
             Some(_) => reader.has_enough(text),
             None => fence::is_closed(task.language, &format!("{start}{text}")),
         };
-        let request = Request {
+        let request = |index| Request {
             messages: messages.to_vec(),
             opening: format!("{opening}{start}"),
             grammar: offered.map(|tools| calls::grammar(tools, &fenced_answer(task))),
             until: Some(&until),
             max_tokens: task.max_tokens,
             temperature: task.temperature,
-            sequence: task.sequence,
+            sequence: task.sequence + index as u64,
         };
-        if !request.opening.is_empty() {
-            self.host.emit(Event::Text { text: request.opening.clone() });
+        if count == 1 && !opening.is_empty() {
+            self.host.emit(Event::Text { text: format!("{opening}{start}") });
         }
-        let reply = self.model.reply(&request, self.host)?;
-        let text = format!("{start}{}", reply.text);
-        let turn = match reply.stop {
-            Stop::Length => Turn::Unfinished(NoFile::CutOff),
-            Stop::Loop => Turn::Unfinished(NoFile::Looped),
-            Stop::Complete if offered.is_some() => reader.read_free(&text),
-            Stop::Complete => reader.read_body(&text),
+        let read = |reply: Reply| {
+            let text = format!("{start}{}", reply.text);
+            let turn = match reply.stop {
+                Stop::Length => Turn::Unfinished(NoFile::CutOff),
+                Stop::Loop => Turn::Unfinished(NoFile::Looped),
+                Stop::Complete if offered.is_some() => reader.read_free(&text),
+                Stop::Complete => reader.read_body(&text),
+            };
+            (format!("{opening}{text}"), turn)
         };
-        Ok((opening + &text, turn))
+        let requests: Vec<_> = (0..count).map(request).collect();
+        Ok(self.model.reply_to_all(&requests, self.host)?.into_iter().map(read).collect())
     }
 
     /// What the model is told of a call's outcome.

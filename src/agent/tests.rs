@@ -15,19 +15,20 @@ const BLOCK: &str = "```python\nx = 1\n```\n";
 /// What came of asking for `app.py`, in a project that holds `notes.txt` and `long.txt`.
 struct Attempt {
     file: Result<String, NoFile>,
+    /// The last prompt.
     history: Vec<Message>,
     model: ScriptedModel,
     /// The paths and commands that tools were given.
     used: Vec<String>,
 }
 
-fn with_toolbox<T>(work: impl FnOnce(Toolbox, &Workspace) -> T) -> T {
+fn with_toolbox<T>(work: impl FnOnce(Toolbox) -> T) -> T {
     let folder = tempfile::tempdir().unwrap();
     let workspace = Workspace::open(folder.path()).unwrap();
     workspace.write("notes.txt", "x is one\n").unwrap();
     workspace.write("long.txt", &"word\n".repeat(1000)).unwrap();
     let sandbox = Sandbox::new(&workspace, Limits::default());
-    work(Toolbox::new(&workspace, &sandbox), &workspace)
+    work(Toolbox::new(&workspace, &sandbox))
 }
 
 fn task(max_calls: usize) -> FileTask<'static> {
@@ -43,13 +44,14 @@ fn attempt(max_calls: usize, mut model: ScriptedModel) -> Attempt {
             log.lock().unwrap().push(subject.clone());
         }
     });
-    let mut history = vec![Message::system("Be brief.")];
-    let file = with_toolbox(|toolbox, _| {
+    let history = [Message::system("Be brief.")];
+    let file = with_toolbox(|toolbox| {
         let mut agent = Agent::new(&mut model, &toolbox, &host);
-        agent.write_file(&mut history, &task(max_calls)).unwrap()
+        agent.write_file(&history, &task(max_calls)).unwrap()
     });
     assert_eq!(model.remaining(), 0);
     let used = used.lock().unwrap().clone();
+    let history = model.requests.last().unwrap().messages.clone();
     Attempt { file, history, model, used }
 }
 
@@ -66,7 +68,7 @@ fn write(path: &str) -> String {
 fn without_calls_the_reply_starts_in_the_fence_and_stops_at_its_end() {
     let attempt = attempt(0, ScriptedModel::new([format!("{BODY}\nThis sets x.")]));
     assert_eq!(attempt.file.unwrap(), FILE);
-    assert_eq!(attempt.history[1..], [Message::user("Write app.py."), Message::assistant(BLOCK)]);
+    assert_eq!(attempt.history[1..], [Message::user("Write app.py.")]);
     assert_eq!(attempt.model.requests[0].opening, "```python\n");
 }
 
@@ -79,7 +81,6 @@ fn results_go_back_and_every_prompt_extends_the_last() {
     assert!(history[1].content.contains(&read("...")) && !history[1].content.contains("writer"));
     assert_eq!(history[3], calls::result_message("x is one\n"));
     assert!(history[5].content.contains("error"));
-    assert_eq!(history[6], Message::assistant(BLOCK));
     assert!(model.requests.iter().all(|request| history.starts_with(&request.messages)));
 }
 
@@ -90,7 +91,7 @@ fn calls_end_at_the_limit_or_at_a_repeat() {
     for attempt in [limited, repeated] {
         assert_eq!(attempt.file.unwrap(), FILE);
         assert_eq!(attempt.used, ["notes.txt"]);
-        assert_eq!(attempt.history.len(), 5);
+        assert_eq!(attempt.history.len(), 4);
     }
 }
 
@@ -105,7 +106,7 @@ fn an_unusable_reply_is_dropped_and_the_fence_is_opened() {
     ] {
         let attempt = attempt(2, ScriptedModel::new([&reply, BODY]));
         assert_eq!(attempt.file.unwrap(), FILE, "{reply}");
-        assert_eq!((attempt.history.len(), attempt.used.len()), (3, 0), "{reply}");
+        assert_eq!((attempt.history.len(), attempt.used.len()), (2, 0), "{reply}");
     }
 }
 
@@ -121,7 +122,7 @@ fn the_file_may_come_in_a_call_or_among_other_blocks() {
 }
 
 #[test]
-fn a_failure_has_a_reason_runs_nothing_and_leaves_the_history_alone() {
+fn a_failure_has_a_reason_and_runs_nothing() {
     for (max_calls, reply, stop, why) in [
         (0, "x = ", Stop::Length, NoFile::CutOff),
         (0, "x\nx\nx\n", Stop::Loop, NoFile::Looped),
@@ -131,7 +132,7 @@ fn a_failure_has_a_reason_runs_nothing_and_leaves_the_history_alone() {
     ] {
         let attempt = attempt(max_calls, ScriptedModel::new([""; 0]).then(reply, stop));
         assert_eq!(attempt.file, Err(why));
-        assert_eq!((attempt.history.len(), attempt.used.len()), (1, 0));
+        assert_eq!((attempt.history.len(), attempt.used.len()), (2, 0));
     }
 }
 
@@ -143,24 +144,12 @@ fn a_result_that_would_crowd_the_context_is_withheld() {
 }
 
 #[test]
-fn calls_are_taught_once_in_a_conversation() {
-    let (mut model, host, mut history) = (ScriptedModel::new([BLOCK; 2]), Host::silent(), vec![]);
-    with_toolbox(|toolbox, _| {
-        let mut agent = Agent::new(&mut model, &toolbox, &host);
-        agent.write_file(&mut history, &task(1)).unwrap().unwrap();
-        agent.write_file(&mut history, &task(1)).unwrap().unwrap();
+fn versions_differ_only_in_their_random_numbers() {
+    let (mut model, host) = (ScriptedModel::new([BODY, "\n```"]), Host::silent());
+    let versions = with_toolbox(|toolbox| {
+        Agent::new(&mut model, &toolbox, &host).write_versions(&[], &task(1), 2).unwrap()
     });
-    assert!(history[0].content.contains("<tools>"));
-    assert_eq!(history[2].content, "Write app.py.");
-}
-
-#[test]
-fn saving_needs_the_writing_tool() {
-    let (mut model, host) = (ScriptedModel::new([""; 0]), Host::silent());
-    with_toolbox(|toolbox, workspace| {
-        Agent::new(&mut model, &toolbox, &host).save("app.py", FILE).unwrap();
-        let reading = toolbox.only(&["file_read"]).unwrap();
-        assert!(Agent::new(&mut model, &reading, &host).save("app.py", "").is_err());
-        assert_eq!(workspace.read("app.py").unwrap(), FILE);
-    });
+    assert_eq!(versions, [Ok(FILE.into()), Err(NoFile::Empty)]);
+    assert_eq!(model.requests[0].messages, model.requests[1].messages);
+    assert_ne!(model.requests[0].sequence, model.requests[1].sequence);
 }

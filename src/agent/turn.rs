@@ -1,13 +1,13 @@
 //! What a reply means to an agent that asked for one file.
 
-use super::{FileTask, NoFile};
+use super::{Answer, FileTask, NoFile};
 use crate::chat::fence::{self, End};
 use crate::chat::{ToolCall, ToolSpec, blocks, calls};
 
 /// The tool that writes a file, and its arguments.
 pub const WRITER: &str = "file_writer";
-pub const PATH: &str = "file_path";
-pub const CONTENT: &str = "content";
+const PATH: &str = "file_path";
+const CONTENT: &str = "content";
 
 pub enum Turn {
     File(String),
@@ -16,6 +16,17 @@ pub enum Turn {
     Unusable,
     /// The reply did not end by itself, so nothing in it counts.
     Unfinished(NoFile),
+}
+
+impl Turn {
+    pub fn into_answer(self) -> Answer {
+        match self {
+            Self::File(file) if file.trim().is_empty() => Err(NoFile::Empty),
+            Self::File(file) => Ok(file),
+            Self::Unfinished(why) => Err(why),
+            Self::Calls(_) | Self::Unusable => Err(NoFile::Missing),
+        }
+    }
 }
 
 pub struct Reader<'a> {

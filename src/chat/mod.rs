@@ -12,5 +12,5 @@ pub mod seeded;
 mod template;
 
 pub use message::{Message, Role, ToolCall, ToolSpec};
-pub use model::{ChatModel, ContextOverflow, Reply, Request, Stop};
+pub use model::{ChatModel, ContextOverflow, Reply, Request, Stop, total_usage};
 pub use template::{CHATML, Piece, Template};

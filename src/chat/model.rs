@@ -24,6 +24,11 @@ pub trait ChatModel {
     ///
     /// Fails with [`ContextOverflow`] or [`crate::event::Interrupted`], among others.
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply>;
+
+    /// Answers several requests, in shared passes if it can. Each reply is what it would be alone.
+    fn reply_to_all(&mut self, requests: &[Request], host: &Host) -> Result<Vec<Reply>> {
+        requests.iter().map(|request| self.reply(request, host)).collect()
+    }
 }
 
 #[derive(Clone, Default)]
@@ -49,6 +54,19 @@ pub struct Reply {
     pub tokens: Vec<u32>,
     pub stop: Stop,
     pub usage: Usage,
+}
+
+/// The cost of replies that were written together: their tokens add up, but their time does not.
+pub fn total_usage(replies: &[Reply]) -> Usage {
+    let slowest =
+        replies.iter().map(|reply| reply.usage).max_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let sum = |count: fn(&Usage) -> usize| replies.iter().map(|reply| count(&reply.usage)).sum();
+    Usage {
+        prompt_tokens: sum(|usage| usage.prompt_tokens),
+        cached_tokens: sum(|usage| usage.cached_tokens),
+        generated_tokens: sum(|usage| usage.generated_tokens),
+        ..slowest.unwrap_or_default()
+    }
 }
 
 /// Why a reply ended.

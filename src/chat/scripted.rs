@@ -40,8 +40,12 @@ impl ScriptedModel {
 
     /// Adds a reply that ends for the given reason.
     pub fn then(mut self, text: impl Into<String>, stop: Stop) -> Self {
-        self.replies.push_back((text.into(), stop));
+        self.push(text, stop);
         self
+    }
+
+    pub fn push(&mut self, text: impl Into<String>, stop: Stop) {
+        self.replies.push_back((text.into(), stop));
     }
 
     /// How many replies have not been asked for.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Settings;
 use super::settings::within;
 use crate::chat::{ChatModel, Message, Reply, Request, Stop};
-use crate::event::{Event, Host, Observer, Question, Usage};
+use crate::event::{self, Event, Host, Observer, Question, Usage};
 use crate::text;
 use crate::ui::{self, Replies, Terminal};
 
@@ -114,7 +114,7 @@ impl Observer for WhileRead {
         }
     }
 
-    fn ask(&self, question: &Question) -> Option<bool> {
+    fn ask(&self, question: &Question) -> Option<event::Answer> {
         self.terminal.ask(question)
     }
 }

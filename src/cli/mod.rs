@@ -2,15 +2,16 @@
 
 mod ask;
 mod bench;
-mod build;
 mod interrupt;
 mod load;
 mod models;
 mod pull;
 mod review;
+mod runs;
 mod sandbox;
 mod settings;
 mod sources;
+mod work;
 
 use std::process::ExitCode;
 
@@ -38,7 +39,15 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Verb {
     /// Have the crew plan, write, test and review a project
-    Build(build::Args),
+    Build(work::Build),
+    /// Have the crew change a project that exists, and show the diff for approval
+    Change(work::Change),
+    /// List the builds and changes that have been kept
+    Runs(runs::List),
+    /// Go on with a build or a change that was stopped
+    Resume(work::Resume),
+    /// Restore the files that a build or a change wrote
+    Undo(runs::Undo),
     /// Find bugs, security holes, slow code and poor style in files or folders
     Review(review::Args),
     /// Get one reply from the model
@@ -56,7 +65,11 @@ enum Verb {
 impl Verb {
     fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
-            Self::Build(args) => build::run(args, settings),
+            Self::Build(args) => work::build(args, settings),
+            Self::Change(args) => work::change(args, settings),
+            Self::Resume(args) => work::resume(args, settings),
+            Self::Runs(args) => runs::list(args, settings),
+            Self::Undo(args) => runs::undo(args, settings),
             Self::Review(args) => review::run(args, settings),
             Self::Bench(args) => bench::run(args, settings),
             Self::Ask(args) => ask::run(args, settings),

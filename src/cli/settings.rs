@@ -47,7 +47,7 @@ pub struct Flags {
     /// Never use the network
     #[arg(long, global = true)]
     offline: bool,
-    /// Accept a model download without asking
+    /// Accept a model download, a plan and a diff without asking
     #[arg(long, short, global = true)]
     yes: bool,
     /// Show only results, notices and errors
@@ -58,6 +58,7 @@ pub struct Flags {
     verbose: bool,
 }
 
+#[derive(Clone)]
 pub struct Settings {
     pub model: Option<Wanted>,
     /// `None` leaves it to the catalogue; the name `none` turns it off.

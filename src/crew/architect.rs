@@ -1,55 +1,95 @@
-//! The task that yields a plan.
+//! The task that yields a plan, and the user's say in it.
 
 use anyhow::{Result, ensure};
 
-use super::conversation::Conversation;
+use super::change::Offer;
 use super::definition::{Member, Planning, Task};
 use super::metered::Metered;
 use super::plan::Plan;
 use super::requirement::Requirement;
 use crate::chat::{ChatModel, Message, Request, Stop};
-use crate::event::{Event, Host};
+use crate::event::{Answer, Event, Host, Question};
 
-/// Returns the plan and the conversation that it opens, or `None` if no reply held a whole plan.
-pub fn plan(
-    model: &mut Metered,
-    (member, task, planning): (&Member, &Task, &Planning),
-    requirement: &Requirement,
-    host: &Host,
-) -> Result<Option<(Plan, Conversation)>> {
-    let briefing = planning.briefing.fill(&[("requirement", &requirement.text)])?;
-    let request = task.ask(&task.description, &[("language", &requirement.language.name)])?;
-    let mut messages = vec![
-        Message::system(&planning.system),
-        Message::user(format!("{briefing}\n\n{}\n{request}", member.persona())),
-    ];
-    let (tokens, context) = (model.count_messages(&messages)?, model.context());
-    ensure!(
-        tokens <= context / 2,
-        "the requirement and its instructions take {tokens} tokens, and must leave half of the \
-         context of {context} for the plan and the code; shorten it, or raise --context if the \
-         model allows it"
-    );
+pub struct Architect<'a, 'model> {
+    pub model: &'a mut Metered<'model>,
+    pub member: &'a Member,
+    pub task: &'a Task,
+    pub planning: &'a Planning,
+    pub requirement: &'a Requirement,
+    /// For a change, the parts of the project that it may choose from.
+    pub offer: Option<&'a Offer>,
+    pub host: &'a Host,
+}
 
-    let grammar = Plan::grammar(requirement, planning);
-    for retries in 0..=member.max_retry_limit {
-        host.emit(Event::Agent { role: member.role.clone(), activity: "planning".into() });
-        let (temperature, sequence) = model.sampling(retries);
-        let request = Request {
-            messages: messages.clone(),
-            grammar: Some(grammar.clone()),
-            temperature,
-            sequence,
-            ..Request::default()
-        };
-        let reply = model.reply(&request, host)?;
-        match Plan::read(&reply.text, requirement).filter(|_| reply.stop == Stop::Complete) {
-            Some(plan) => {
-                messages.push(Message::assistant(plan.to_string()));
-                return Ok(Some((plan, Conversation::new(messages))));
+impl Architect<'_, '_> {
+    /// The plan and the messages that led to it, or why there is none.
+    pub fn plan(&mut self) -> Result<Result<(Plan, Vec<Message>), &'static str>> {
+        let mut messages = self.briefing()?;
+        loop {
+            let Some(plan) = self.ask(&messages)? else {
+                return Ok(Err("no plan came of it; try again, or another model"));
+            };
+            match self.host.consult(&Question::Plan) {
+                None | Some(Answer::Yes) => return Ok(Ok((plan, messages))),
+                Some(Answer::No) => return Ok(Err("the plan was declined")),
+                Some(Answer::Notes(notes)) => messages.extend([
+                    Message::assistant(plan.to_string()),
+                    Message::user(self.planning.notes.fill(&[("notes", &notes)])?),
+                ]),
             }
-            None => host.notice(format!("attempt {} did not give a whole plan", retries + 1)),
         }
     }
-    Ok(None)
+
+    fn briefing(&self) -> Result<Vec<Message>> {
+        let Self { task, planning, requirement, .. } = *self;
+        let briefing = planning.briefing.fill(&[("requirement", &requirement.text)])?;
+        let values = [
+            ("language", &*requirement.language.name),
+            ("ending", &Plan::ending(requirement)),
+            ("project", self.offer.map_or("", |offer| &offer.listing)),
+        ];
+        let request = task.ask(&task.description, &values)?;
+        let messages = vec![
+            Message::system(&planning.system),
+            Message::user(format!("{briefing}\n\n{}\n{request}", self.member.persona())),
+        ];
+        let (tokens, context) = (self.model.count_messages(&messages)?, self.model.context());
+        ensure!(
+            tokens <= context / 2,
+            "the requirement and its instructions take {tokens} tokens, and must leave half of the \
+             context of {context} for the plan and the code; shorten it, or raise --context if the \
+             model allows it"
+        );
+        Ok(messages)
+    }
+
+    fn ask(&mut self, messages: &[Message]) -> Result<Option<Plan>> {
+        let Self { member, planning, requirement, offer, host, .. } = *self;
+        let grammar = match offer {
+            Some(offer) => offer.grammar(planning),
+            None => Plan::grammar(requirement, planning),
+        };
+        for retries in 0..=member.max_retry_limit {
+            host.emit(Event::Agent { role: member.role.clone(), activity: "planning".into() });
+            let (temperature, sequence) = self.model.sampling(retries);
+            let request = Request {
+                messages: messages.to_vec(),
+                grammar: Some(grammar.clone()),
+                temperature,
+                sequence,
+                ..Request::default()
+            };
+            let reply = self.model.reply(&request, host)?;
+            let plan = match offer {
+                _ if reply.stop != Stop::Complete => None,
+                Some(offer) => offer.read(&reply.text),
+                None => Plan::read(&reply.text, requirement),
+            };
+            if plan.is_some() {
+                return Ok(plan);
+            }
+            host.notice(format!("attempt {} did not give a whole plan", retries + 1));
+        }
+        Ok(None)
+    }
 }

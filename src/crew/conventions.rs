@@ -1,9 +1,9 @@
 //! How the crew writes a language, read from `builtin/conventions.yaml`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use regex::Regex;
 use serde::Deserialize;
 
 use super::prompt::Prompt;
@@ -17,98 +17,121 @@ static TABLE: LazyLock<HashMap<String, Conventions>> = LazyLock::new(|| {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Conventions {
-    /// A regular expression for the names, less the extension, that the architect may give files.
-    pub stem: String,
+    /// A regular expression for the paths that the architect may give files.
+    pub path: String,
     /// Stems that would hide a standard module or could not be imported, with spaces between.
     #[serde(default)]
     pub reserved: String,
     /// Stems of names that only look like files, such as Node.js.
     #[serde(default)]
     pub products: String,
+    /// The file that a library must have, and the one that a program must.
+    #[serde(default)]
+    pub roots: [Option<String>; 2],
+    /// How a model would write the start of a command that runs `{file}`.
+    pub launcher: String,
     /// A regular expression for the start of a signature in a plan.
     pub signature: String,
     /// Parts of a signature to take out, each leaving its first group: a body, and a method's
     /// receiver where there is no class.
     body: Pattern,
-    receiver: Pattern,
-    /// For every source file, and for the one that is run.
+    receiver: Option<Pattern>,
+    /// Captures code that stops where a function's body should start.
+    pub skeleton: Option<Pattern>,
+    /// For each file of a library, for each of a program, and for the one that is run.
+    #[serde(default)]
+    pub library_advice: String,
     pub code_advice: String,
     pub entry_advice: Prompt,
-    test_opening: String,
-    test_import: Option<Import>,
-    /// What starts a comment line.
-    pub comment: String,
+    /// Standard modules whose `import` the program adds where a model forgets it.
+    #[serde(default)]
+    importable: String,
+    /// Captures each name that a source file offers.
+    offers: Option<Pattern>,
+    /// Templates: of the first lines of a source file and of a test file, and of whole files.
+    #[serde(default)]
+    pub opening: String,
+    pub test_opening: String,
+    #[serde(default)]
+    pub manifests: BTreeMap<String, String>,
     /// Lines of a test file that start a case, check something, only seem to, or hide a failure.
     pub test_case: Pattern,
     pub assertion: Pattern,
-    pub empty_assertion: Pattern,
-    pub skip: Pattern,
-    /// Captures, from a stack trace, the file in which the error arose.
+    pub empty_assertion: Option<Pattern>,
+    pub skip: Option<Pattern>,
+    /// Captures, from a stack trace or a compiler's message, the file in which the error arose.
     pub origin: Pattern,
     /// Matches errors that arise in a test but may as well be the code's fault.
     pub disagreement: Pattern,
-    /// Matches the output of a program that died of its own mistake, whatever its input.
-    pub crash: Pattern,
-    /// Matches the output of a program that needs input, a file or a network that it does not have.
-    pub lacking: Pattern,
+    pub installer: Option<Installer>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Import {
-    line: Prompt,
-    /// Captures each name that a source file offers.
-    names: Pattern,
+pub struct Installer {
+    /// The only packages that the architect may add, since a name that a model makes up may be
+    /// anybody's. A requirement asks for one by naming it, with a capital if it is a common word.
+    pub known: String,
+    pub common_words: String,
+    /// Installs the packages named after it into `folder`, and runs none of their code.
+    pub command: String,
+    pub folder: String,
+    /// What people run first, to use them.
+    pub activate: Option<String>,
 }
 
 impl Conventions {
-    pub fn of(language: &Language) -> Option<&'static Self> {
-        TABLE.get(&language.name)
+    pub fn of(language: &Language) -> &'static Self {
+        &TABLE[&language.name]
+    }
+
+    pub fn for_path(path: &str) -> Option<&'static Self> {
+        Language::for_path(path).map(Self::of)
+    }
+
+    /// What the source `text` offers to other files.
+    pub fn names_in<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        let found = self.offers.iter().flat_map(|pattern| pattern.captures_iter(text));
+        found.filter_map(|it| Some(it.get(1)?.as_str())).collect()
+    }
+
+    /// `text` with a line for each standard module that it uses and does not import.
+    pub fn with_imports(&self, text: &str) -> String {
+        let finds = |pattern: String| Regex::new(&pattern).is_ok_and(|it| it.is_match(text));
+        let is_forgotten = |name: &&str| {
+            text.contains(&format!("{name}."))
+                && finds(format!(r#"(?m)^[^#"'\n]*(^|[^\w."'#]){name}\.[a-zA-Z]\w*[(.\[),\n]"#))
+                && !finds(format!(
+                    r"(import .*|as |for |def |class )\b{name}\b|\b{name}\s*(=[^=]|[,):])"
+                ))
+        };
+        let lines: String = self
+            .importable
+            .split_whitespace()
+            .filter(is_forgotten)
+            .map(|it| format!("import {it}\n"))
+            .collect();
+        let first = Regex::new(r"(?m)^(import |from [^_]|(def |class |@))")
+            .expect("a valid pattern")
+            .captures(text);
+        match first.filter(|_| !lines.is_empty()) {
+            Some(first) => {
+                let (head, tail) = text.split_at(first.get_match().start());
+                format!("{head}{lines}{}{tail}", if first.get(2).is_some() { "\n\n" } else { "" })
+            }
+            None => text.into(),
+        }
     }
 
     /// The writer copies a plan's signatures, mistakes and all.
     pub fn tidy_signatures(&self, signatures: &mut [String]) {
         let has_class = signatures.iter().any(|signature| signature.starts_with("class "));
         for signature in signatures {
-            *signature = self.body.replace(signature, "$1").into();
-            if !has_class {
-                *signature = self.receiver.replace(signature, "$1").into();
+            *signature = self.body.replace(signature, "$1").trim_end().into();
+            if let Some(receiver) = self.receiver.as_ref().filter(|_| !has_class) {
+                *signature = receiver.replace(signature, "$1").into();
             }
         }
-    }
-
-    /// How the repair of a file must begin. Asked for tests, a model may well answer with the code
-    /// that they test, unless it is put on the right track.
-    pub fn kept_opening(&self, is_test: bool, old: &str) -> &str {
-        let line = self.test_opening.split_inclusive('\n').next().unwrap_or_default();
-        if is_test && old.starts_with(line) { line } else { "" }
-    }
-
-    /// The start of a test file for `sources`, as paths and texts. Small models forget imports.
-    pub fn test_opening<'a>(
-        &self,
-        sources: impl Iterator<Item = (&'a str, &'a str)>,
-    ) -> Result<String> {
-        let mut opening = self.test_opening.clone();
-        let Some(import) = &self.test_import else { return Ok(opening) };
-        let mut seen = vec!["main"];
-        for (path, text) in sources {
-            let module = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-            if module.contains(['-', '.']) || module.starts_with(|c: char| c.is_ascii_digit()) {
-                continue;
-            }
-            let known = seen.len();
-            for name in import.names.captures_iter(text).filter_map(|found| found.get(1)) {
-                if !seen.contains(&name.as_str()) {
-                    seen.push(name.as_str());
-                }
-            }
-            if seen.len() > known {
-                let (module, names) = (module.replace('/', "."), seen[known..].join(", "));
-                opening += &import.line.fill(&[("module", &module), ("names", &names)])?;
-            }
-        }
-        Ok(opening)
     }
 }
 
@@ -117,18 +140,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_language_that_can_be_checked_can_be_written() {
-        assert!(Language::all().iter().all(|language| Conventions::of(language).is_some()));
-    }
-
-    #[test]
-    fn a_test_file_opens_with_what_the_sources_define() {
-        let sources = [
-            ("lib/a.py", "class A:\n    def method(self): ...\ndef _hidden(): ...\ndef f(): ...\n"),
-            ("my-tool.py", "def g(): ...\n"),
-            ("cli.py", "def f(): ...\ndef main(): ...\n"),
-        ];
-        let opening = TABLE["Python"].test_opening(sources.into_iter()).unwrap();
-        assert_eq!(opening, "import unittest\n\nfrom lib.a import A, f\n");
+    fn only_a_module_that_is_used_and_unbound_is_imported() {
+        let mended = |text| TABLE["Python"].with_imports(text);
+        assert_eq!(
+            mended("import os\nsys.exit(os.sep)\n"),
+            "import sys\nimport os\nsys.exit(os.sep)\n"
+        );
+        assert_eq!(
+            mended("def f():\n    return math.pi\n"),
+            "import math\n\n\ndef f():\n    return math.pi\n"
+        );
+        for text in [
+            "def f(time):\n    time.sleep(1)\n",
+            "from x import json\njson.go()\n",
+            "def f():\n    open('os.txt')  # re.go()\n",
+        ] {
+            assert_eq!(mended(text), text);
+        }
     }
 }

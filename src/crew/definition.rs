@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
+use super::Verb;
 use super::prompt::Prompt;
 
 /// The tool through which every file is saved.
@@ -77,9 +78,12 @@ pub(super) struct Planning {
     /// These two open the conversation that all agents share.
     pub system: String,
     pub briefing: Prompt,
+    /// Asks for another plan after the user's notes.
+    pub notes: Prompt,
     /// Source files, unless the requirement names more.
     pub max_files: usize,
     /// Of one file.
+    #[serde(default)]
     pub max_signatures: usize,
     /// In characters.
     pub max_line: usize,
@@ -89,23 +93,26 @@ pub(super) struct Planning {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Writing {
+    #[serde(default)]
     pub tests: Prompt,
     pub repair_code: Prompt,
     pub repair_tests: Prompt,
-    /// Stands before each file in a conversation that had to be rebuilt.
-    pub recap: Prompt,
+    pub revise: Prompt,
+    /// Stands before the signatures of a file whose text does not fit in the context.
+    pub outline: Prompt,
     /// Of one source file, and of one test file.
     pub max_tokens: usize,
     pub max_test_tokens: usize,
-    /// Unless the user gives another number.
-    pub repairs: usize,
 }
 
 impl Crew {
     /// The architect, the writer and the reviewer.
-    pub fn builtin() -> Self {
-        Self::load(include_str!("builtin/agents.yaml"), include_str!("builtin/tasks.yaml"))
-            .expect("the built-in crew is valid")
+    pub fn builtin(verb: Verb) -> Self {
+        let tasks = match verb {
+            Verb::Build => include_str!("builtin/tasks.yaml"),
+            Verb::Change => include_str!("builtin/change.yaml"),
+        };
+        Self::load(include_str!("builtin/agents.yaml"), tasks).expect("the built-in crew is valid")
     }
 
     pub fn load(agents: &str, tasks: &str) -> Result<Self> {
@@ -168,7 +175,7 @@ mod tests {
 
     #[test]
     fn tasks_keep_their_order() {
-        let crew = Crew::builtin();
+        let crew = Crew::builtin(Verb::Build);
         let roles: Vec<_> = crew.tasks.iter().map(|task| &crew.member_for(task).role).collect();
         assert_eq!(roles, ["Architect", "Writer", "Reviewer"]);
     }

@@ -1,4 +1,4 @@
-//! The folder that a build writes to.
+//! The folder that a run writes to.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -6,26 +6,28 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::workspace::Workspace;
+
 const DEFAULT: &str = "output";
 
-/// An empty folder, held against other builds. Dropping it removes the folders that were made
+/// A folder, held against other runs. Dropping it removes the folders that were made
 /// for it, if they are still empty.
 #[derive(Debug)]
-pub struct OutputFolder {
+pub struct Folder {
     path: PathBuf,
     /// Innermost first.
     made: Vec<PathBuf>,
     _lock: fs::File,
 }
 
-impl OutputFolder {
+impl Folder {
     /// Takes `wanted`, or else the first of `output`, `output-2`… under `base` that is free.
     pub fn claim(base: &Path, wanted: Option<&Path>) -> Result<Self> {
         if let Some(wanted) = wanted {
             return Self::take(base.join(wanted))?.with_context(|| {
                 format!(
-                    "{} already holds files, or another build is using it; a build starts from \
-                     nothing, so give --out a new or empty folder",
+                    "{} already holds files, or another run is using it; give --out a new or empty \
+                     folder, or work on those files with `devcrew-local change`",
                     wanted.display()
                 )
             });
@@ -41,11 +43,24 @@ impl OutputFolder {
         bail!("every output folder is taken; give --out a new one")
     }
 
+    /// Takes a folder that exists, whatever it holds.
+    pub fn hold(path: &Path) -> Result<Self> {
+        let lock = Workspace::open(path)?.lock()?.with_context(|| {
+            format!("another run is working on {}; wait for it, or stop it", path.display())
+        })?;
+        Ok(Self { path: path.into(), made: Vec::new(), _lock: lock })
+    }
+
+    /// Whether it was made for this run.
+    pub fn is_new(&self) -> bool {
+        !self.made.is_empty()
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// `None` if it holds files or another build has it.
+    /// `None` if it holds files or another run has it.
     fn take(path: PathBuf) -> Result<Option<Self>> {
         let advice = format!("cannot write to {}; give --out another folder", path.display());
         let absent = |folder: &&Path| {
@@ -59,11 +74,9 @@ impl OutputFolder {
             path.display()
         );
         fs::create_dir_all(&path).context(advice.clone())?;
-        let lock = fs::File::open(&path).context(advice.clone())?;
-        // A file system without locks is no reason to refuse the build.
-        if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        let Some(lock) = Workspace::open(&path).context(advice.clone())?.lock()? else {
             return Ok(None);
-        }
+        };
         let folder = Self { path, made, _lock: lock };
         if fs::read_dir(&folder.path).context(advice.clone())?.next().is_some() {
             return Ok(None);
@@ -73,7 +86,7 @@ impl OutputFolder {
     }
 }
 
-impl Drop for OutputFolder {
+impl Drop for Folder {
     fn drop(&mut self) {
         for folder in &self.made {
             // This fails on a folder that holds anything, as it should.
@@ -95,8 +108,8 @@ mod tests {
         fs::write(base.join("output-2"), "a file").unwrap();
         fs::create_dir(base.join("output-3")).unwrap();
 
-        let first = OutputFolder::claim(base, None).unwrap();
-        let second = OutputFolder::claim(base, None).unwrap();
+        let first = Folder::claim(base, None).unwrap();
+        let second = Folder::claim(base, None).unwrap();
         assert_eq!(first.path(), base.join("output-3"));
         assert_eq!(second.path(), base.join("output-4"));
     }
@@ -104,7 +117,7 @@ mod tests {
     #[test]
     fn only_empty_folders_that_were_made_for_it_are_removed() {
         let base = tempfile::tempdir().unwrap();
-        let claim = |path| OutputFolder::claim(base.path(), Some(Path::new(path))).unwrap();
+        let claim = |path| Folder::claim(base.path(), Some(Path::new(path))).unwrap();
         fs::create_dir(base.path().join("theirs")).unwrap();
         drop(claim("theirs/a/b"));
         drop(claim("theirs"));

@@ -6,21 +6,27 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::conventions::Conventions;
+use crate::verify::Pattern;
 
 static ELISION: LazyLock<Regex> = LazyLock::new(|| {
+    let comment = r"(^|\s)(#|//|/\*|<!--|--|;)";
     let rest = r"(rest|remainder) of|(other|remaining|existing|previous) \w+";
-    let kept = r"unchanged|the same|as before|as is|omitted|here|\.\.\.";
-    Regex::new(&format!(r"(?i)({rest}).*({kept})|\.\.\..*({rest}|unchanged)"))
-        .expect("a valid pattern")
+    let kept = r"unchanged|the same|as before|as is|omitted|here|\.\.\.|…";
+    let words = format!(
+        r"({rest}).*({kept})|(\.\.\.|…).*({rest}|unchanged)|(unchanged|same as before)\W*$"
+    );
+    Regex::new(&format!("(?i){comment}.*?({words})")).expect("a valid pattern")
 });
 
-/// Why `new` may not replace the source file `old`, if it may not.
-pub fn refuse_code(conventions: &Conventions, old: &str, new: &str) -> Option<&'static str> {
-    let is_comment = |line: &&str| line.trim_start().starts_with(&conventions.comment);
+/// Why `new` may not replace the file `old`, if it may not.
+pub fn refuse_code(old: &str, new: &str) -> Option<&'static str> {
     let elides = |line: &str| ELISION.is_match(line) && !old.contains(line);
-    // An honest comment can use the same words, so code must be lost as well.
-    let lost_code = code_lines(conventions, new).count() < code_lines(conventions, old).count();
-    (lost_code && new.lines().filter(is_comment).any(elides))
+    // An honest comment can use the same words, so code must be lost as well: more than the one
+    // line that a fix may replace, since new code can make up for the length.
+    let kept: HashSet<_> = code_lines(new).collect();
+    let lost = code_lines(old).filter(|line| !kept.contains(line)).count();
+    let is_shorter = code_lines(new).count() < code_lines(old).count();
+    ((is_shorter || lost > 1) && new.lines().any(elides))
         .then_some("a comment stands in for part of the code")
 }
 
@@ -57,17 +63,18 @@ struct Strength<'a> {
 }
 
 impl<'a> Strength<'a> {
-    fn of(conventions: &'a Conventions, tests: &'a str) -> Self {
+    fn of(conventions: &Conventions, tests: &'a str) -> Self {
         let mut strength = Self::default();
         let mut in_uncounted_case = false;
-        for line in code_lines(conventions, tests) {
+        for line in code_lines(tests) {
             in_uncounted_case |= conventions.test_case.is_match(line);
             if (in_uncounted_case || !strength.lines.is_empty()) && !matches!(line, "pass" | "...")
             {
                 strength.lines.push(line);
             }
-            strength.skips += usize::from(conventions.skip.is_match(line));
-            if conventions.assertion.is_match(line) && !conventions.empty_assertion.is_match(line) {
+            strength.skips += usize::from(matches(&conventions.skip, line));
+            if conventions.assertion.is_match(line) && !matches(&conventions.empty_assertion, line)
+            {
                 strength.assertions.push(line);
                 strength.cases += usize::from(std::mem::take(&mut in_uncounted_case));
             }
@@ -76,18 +83,23 @@ impl<'a> Strength<'a> {
     }
 }
 
-fn code_lines<'a>(conventions: &'a Conventions, text: &'a str) -> impl Iterator<Item = &'a str> {
-    let lines = text.lines().map(str::trim);
-    lines.filter(|line| !line.is_empty() && !line.starts_with(&conventions.comment))
+fn matches(pattern: &Option<Pattern>, line: &str) -> bool {
+    pattern.as_ref().is_some_and(|pattern| pattern.is_match(line))
+}
+
+fn code_lines(text: &str) -> impl Iterator<Item = &str> {
+    let is_comment = |line: &str| {
+        ["#", "//", "/*"].iter().any(|mark| line.starts_with(mark)) && !line.starts_with("#[")
+    };
+    text.lines().map(str::trim).filter(move |line| !line.is_empty() && !is_comment(line))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::verify::Language;
 
     fn conventions(path: &str) -> &'static Conventions {
-        Conventions::of(Language::for_path(path).unwrap()).unwrap()
+        Conventions::for_path(path).unwrap()
     }
 
     #[test]
@@ -137,9 +149,10 @@ mod tests {
     #[test]
     fn an_elision_needs_both_the_words_and_lost_code() {
         let old = "a = 1\nb = 2\nc = 3\n";
-        let refused = |new| refuse_code(conventions("a.py"), old, new).is_some();
+        let refused = |new| refuse_code(old, new).is_some();
         assert!(refused("a = 2\n# ... rest of the code\n"));
         assert!(refused("a = 2\n    # Other functions remain unchanged\n"));
+        assert!(refused("a = 1\nd = 4\ne = 5\npass  /* existing code here */\n"));
         assert!(!refused("a = 1\n# the rest of the list is unchanged\nb = 2\nc = 4\n"));
         assert!(!refused("a = 2\n# shorter now\n"));
     }

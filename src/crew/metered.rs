@@ -1,8 +1,8 @@
-//! The model as one build uses it: every reply is counted, and every retry differs.
+//! The model as one run uses it: every reply is counted, and every retry differs.
 
 use anyhow::Result;
 
-use crate::chat::{ChatModel, Reply, Request};
+use crate::chat::{ChatModel, Reply, Request, total_usage};
 use crate::event::{Host, Usage};
 
 /// How much warmer each retry is, and where warming stops.
@@ -13,13 +13,18 @@ pub struct Metered<'a> {
     model: &'a mut dyn ChatModel,
     /// The user's setting.
     temperature: f32,
-    replies: u64,
+    pub replies: u64,
     pub usage: Usage,
 }
 
 impl<'a> Metered<'a> {
     pub fn new(model: &'a mut dyn ChatModel, temperature: f32) -> Self {
         Self { model, temperature, replies: 0, usage: Usage::default() }
+    }
+
+    /// The temperature and the first sequence for candidates, which must differ to be of use.
+    pub fn varied(&self) -> (Option<f32>, u64) {
+        (Some(WARMEST.max(self.temperature)), self.replies)
     }
 
     /// The temperature and the sequence for a request that has come to nothing `retries` times.
@@ -43,9 +48,13 @@ impl ChatModel for Metered<'_> {
     }
 
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
-        let reply = self.model.reply(request, host)?;
-        self.replies += 1;
-        self.usage += reply.usage;
-        Ok(reply)
+        Ok(self.reply_to_all(std::slice::from_ref(request), host)?.remove(0))
+    }
+
+    fn reply_to_all(&mut self, requests: &[Request], host: &Host) -> Result<Vec<Reply>> {
+        let replies = self.model.reply_to_all(requests, host)?;
+        self.replies += replies.len() as u64;
+        self.usage += total_usage(&replies);
+        Ok(replies)
     }
 }

@@ -1,48 +1,99 @@
-//! The crew that `build` runs: an architect, a writer and a reviewer, defined in `builtin/`.
+//! The crew that `build` and `change` run: an architect, a writer and a reviewer, defined in `builtin/`.
 //!
 //! The program drives and the model fills in. The program picks the paths, runs the checks and
 //! gives the verdict; nothing that the model says about its work counts.
 
 mod architect;
-mod build;
+mod bench;
+mod change;
 mod conventions;
-mod conversation;
 mod definition;
-mod failure;
+mod effort;
+mod evidence;
 mod folder;
 mod guard;
+mod keeper;
+mod layout;
 mod metered;
+mod packages;
 mod plan;
 mod prompt;
 mod record;
-mod repair;
 mod requirement;
+mod run;
+mod runs;
+mod search;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
-mod trial;
 mod writer;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-pub use definition::Crew;
-pub use folder::OutputFolder;
-pub use requirement::Requirement;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use crate::workspace::{Limits, Sandbox, Workspace};
+pub use self::definition::Crew;
+pub use self::effort::Effort;
+pub use self::folder::Folder;
+pub use self::record::Record;
+pub use self::requirement::Requirement;
+pub use self::runs::{Kept, Status};
+use crate::event::Host;
+use crate::workspace::{Confine, Limits, Project};
 
-/// What to build, where, and within which bounds.
-pub struct Job {
-    pub requirement: Requirement,
-    pub folder: OutputFolder,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    #[default]
+    Build,
+    Change,
+}
+
+/// What the user asked for. The record keeps it, so that the run can go on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Order {
+    pub verb: Verb,
+    pub requirement: String,
+    pub language: String,
+    /// As the user could name it again.
+    pub model: String,
+    /// Absolute.
+    pub folder: PathBuf,
+    pub made_folder: bool,
     /// The user's commands, all of which must pass.
     pub checks: Vec<String>,
-    /// Overrides the crew's own limit.
+    pub effort: Effort,
+    /// Overrides the effort's number of rounds.
     pub repairs: Option<usize>,
+    /// Those that may be installed without asking.
+    pub packages: Vec<String>,
+}
+
+impl Order {
+    /// Reads the requirement. That of a change is in the language of the project.
+    pub fn read(&self, host: &Host) -> Result<Requirement> {
+        match self.verb {
+            Verb::Build => Requirement::new(&self.requirement),
+            Verb::Change => {
+                let language = change::main_language(&Project::survey(&self.folder, host)?);
+                Requirement::in_language(&self.requirement, language)
+            }
+        }
+    }
+}
+
+/// An order, and the bounds within which it is worked on this time.
+pub struct Job {
+    pub order: Order,
+    pub requirement: Requirement,
+    pub folder: Folder,
     /// The model's setting, from which retries grow warmer.
     pub temperature: f32,
+    pub max_time: Option<Duration>,
     pub limits: Limits,
-    /// Confines commands to a folder, as [`Sandbox::new`] does.
-    pub sandbox: fn(&Workspace, Limits) -> Sandbox,
+    pub confine: Confine,
     /// The folder that keeps the records of all runs.
     pub runs: PathBuf,
 }

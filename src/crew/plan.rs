@@ -7,52 +7,116 @@
 //! - def add(a, b)
 //!
 //! Data flow: main reads the arguments and prints the result.
+//! Packages: none
 //! Run: python3 calculator.py add 2 3
 //! ```
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::fmt;
+use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::definition::Planning;
 use super::requirement::Requirement;
+use crate::verify::examples::Command;
+use crate::verify::stem;
 
 /// The user is shown the command to paste, so its arguments hold nothing that a shell would obey.
 const ARGUMENTS: &str =
     r#"/( [A-Za-z0-9_.,:=+\/-]{1,40}| "[A-Za-z0-9_.,:=+*()?\/ -]{1,60}"){1,8}/"#;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// Each after those that it imports.
     pub sources: Vec<Source>,
-    /// Never empty. The program names them.
+    /// The program names them.
     pub tests: Vec<String>,
+    /// The rest is of a new project only.
+    pub name: String,
     pub data_flow: String,
-    /// The source that is run, and a command that runs it.
+    /// `None` where the question does not arise.
+    pub packages: Option<Vec<String>>,
+    /// The source that is run or imported, and a command that runs it, unless it is a library.
     pub entry: String,
-    pub run: String,
+    pub run: Option<String>,
+    /// That command as the architect wrote it.
+    pub typed_run: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// What the writer is asked for at one time: a file, or a part of a large one that exists.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub path: String,
     pub purpose: String,
     pub signatures: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// Tells it from the file's other parts.
+    pub place: String,
+    /// Of the file as it was, counted from 0.
+    pub lines: Range<usize>,
+}
+
+/// What a plan says after its data flow.
+#[derive(Clone, Copy)]
+struct Ending {
+    packages: bool,
+    run: bool,
+}
+
+impl Ending {
+    fn of(requirement: &Requirement) -> Self {
+        let text = requirement.text.to_lowercase();
+        let is_ruled_out =
+            ["standard library", "no dependencies"].iter().any(|it| text.contains(it));
+        Self {
+            packages: !requirement.packages().is_empty()
+                || (requirement.conventions.installer.is_some()
+                    && !is_ruled_out
+                    && requirement.skeleton().is_none()),
+            run: !requirement.is_library() && !requirement.has_commands(),
+        }
+    }
+}
+
+/// A Lark expression for exactly `text`.
+pub fn literal(text: &str) -> String {
+    Value::from(text).to_string()
 }
 
 impl Plan {
+    /// The last lines of the form that the architect is given.
+    pub fn ending(requirement: &Requirement) -> String {
+        let (Ending { packages, run }, mut lines) = (Ending::of(requirement), String::new());
+        if packages {
+            lines += "\nPackages: those that must be installed, or none";
+        }
+        if run {
+            let file = format!("notes.{}", requirement.language.extensions[0]);
+            let launcher = requirement.conventions.launcher.replace("{file}", &file);
+            lines += &format!(
+                "\nRun: an example command that does one thing, in the style of `{launcher} remove 2`"
+            );
+        }
+        lines
+    }
+
     /// Allows only importable paths, and ends the list with the files that the requirement names.
     pub fn grammar(requirement: &Requirement, limits: &Planning) -> String {
-        let Requirement { language, conventions, .. } = requirement;
-        let literal = |text: &str| Value::from(text).to_string();
-        let named = requirement.files.iter().filter(|path| !language.is_test_file(path));
-        let named: Vec<_> = named.map(|path| literal(path)).collect();
+        let conventions = requirement.conventions;
+        let named: Vec<_> = Self::required(requirement).iter().map(|path| literal(path)).collect();
 
         let mut files: Vec<_> =
             named.iter().map(|path| format!(r#""File: " {path} about"#)).collect();
         let spare = limits.max_files.saturating_sub(named.len().max(1));
-        if spare > 0 {
+        if spare > 0 && requirement.skeleton().is_none() {
             files.insert(0, format!(r#"("File: " PATH about){{0,{spare}}}"#));
         }
         if named.is_empty() {
@@ -64,11 +128,34 @@ impl Plan {
             conventions.reserved.split_whitespace().chain(["tests?", ".*[-_](tests?|spec)"]);
         let reserved = reserved.collect::<Vec<_>>().join("|");
         let taken: String = named.iter().map(|path| format!(" & ~{path}")).collect();
-        let runnable: String = named.iter().map(|path| format!(" | {path}")).collect();
+
+        let (Ending { packages, run }, mut ending) = (Ending::of(requirement), String::new());
+        if let Some(installer) = conventions.installer.as_ref().filter(|_| packages) {
+            let names = [&*installer.known, &installer.common_words].join(" ").replace(' ', "|");
+            ending += &format!(r#" "\nPackages: " /none|({names})(, ({names})){{0,3}}/"#);
+        }
+        if run {
+            let runnable: String = named.iter().map(|path| format!(" | {path}")).collect();
+            ending += &match conventions.launcher.strip_suffix("{file}") {
+                Some(program) => {
+                    format!(r#" "\nRun: " {} (PATH{runnable}) ARGUMENTS?"#, literal(program))
+                }
+                None => format!(r#" "\nRun: " {} ARGUMENTS?"#, literal(&conventions.launcher)),
+            };
+        }
+        // Code in the requirement has settled them.
+        let declared = requirement.skeleton().into_iter().flat_map(str::lines);
+        let declared = declared.filter(|line| line.starts_with("def ") && line.ends_with(':'));
+        let signatures = match declared.map(|line| format!("- {line}\n")).collect::<String>() {
+            lines if lines.is_empty() => {
+                format!(r#"("- " SIGNATURE "\n"){{1,{}}}"#, limits.max_signatures)
+            }
+            lines => literal(&lines),
+        };
         format!(
-            r#"start: {files} "Data flow: " LINE "\nRun: " {program} (PATH{runnable}) ARGUMENTS?
-about: "\nPurpose: " LINE "\nSignatures:\n" ("- " SIGNATURE "\n"){{1,{signatures}}} "\n"
-PATH: /{stem}\.{extension}/ & ~/({reserved})\.{extension}/{taken}
+            r#"start: {files} "Data flow: " LINE{ending}
+about: "\nPurpose: " LINE "\nSignatures:\n" {signatures} "\n"
+PATH: /{path}/ & ~/(.*\/)?({reserved})\.[a-z]+/{taken}
 FIRST: PATH & ~/test[-_].*/
 LINE: /[^\x00-\x20\x7F]/ REST
 SIGNATURE: /{signature}/ REST
@@ -76,52 +163,140 @@ REST: /[^\x00-\x1F\x7F]{{0,{line}}}/
 ARGUMENTS: {ARGUMENTS}
 "#,
             files = files.join(" "),
-            program = literal(&format!("{} ", language.program)),
-            signatures = limits.max_signatures,
-            stem = conventions.stem,
-            extension = language.extensions[0],
+            path = conventions.path.replace('/', r"\/"),
             signature = conventions.signature,
             line = limits.max_line,
         )
     }
 
+    /// The sources that the requirement names, or else the one that the language starts from.
+    fn required(requirement: &Requirement) -> Vec<String> {
+        let named =
+            requirement.files.iter().filter(|path| !requirement.language.is_test_file(path));
+        let root = &requirement.conventions.roots[usize::from(!requirement.is_library())];
+        let (mut named, is_root): (Vec<_>, _) =
+            (named.cloned().collect(), |it: &String| ["main", "lib"].contains(&stem(it)));
+        if root.is_some() {
+            named.sort_by_key(is_root);
+        }
+        if named.is_empty() { root.iter().cloned().collect() } else { named }
+    }
+
     /// Reads a whole reply that matches the [`Self::grammar`].
     pub fn read(reply: &str, requirement: &Requirement) -> Option<Self> {
-        let language = requirement.language;
+        let Requirement { language, conventions, .. } = requirement;
         let (files, ending) = reply.rsplit_once("\n\nData flow: ")?;
-        let (data_flow, run) = ending.split_once("\nRun: ")?;
+        let mut plan = Self { data_flow: ending.lines().next()?.into(), ..Self::default() };
+        let field = |name| ending.lines().skip(1).find_map(|line| line.strip_prefix(name));
 
-        let mut sources: Vec<Source> = Vec::new();
         for paragraph in files.split("\n\n") {
             let mut source = Source::read(paragraph)?;
-            requirement.conventions.tidy_signatures(&mut source.signatures);
-            let repeated = sources.iter().any(|it| it.path.eq_ignore_ascii_case(&source.path));
+            conventions.tidy_signatures(&mut source.signatures);
+            let repeated = plan.sources.iter().any(|it| it.path.eq_ignore_ascii_case(&source.path));
             if !repeated && !language.is_test_file(&source.path) {
-                sources.push(source);
+                plan.sources.push(source);
             }
         }
         let named_tests = requirement.files.iter().filter(|path| language.is_test_file(path));
-        let mut tests: Vec<_> = named_tests.cloned().collect();
-        if tests.is_empty() {
-            tests.push(language.test_file_for(&sources.first()?.path));
+        plan.tests = named_tests.cloned().collect();
+        if plan.tests.is_empty() {
+            plan.tests.push(language.test_file_for(&plan.sources.first()?.path));
         }
+        let own_name =
+            plan.sources.iter().map(|it| stem(&it.path)).find(|it| !["main", "lib"].contains(it));
+        let typed_name =
+            requirement.text.split("`./").nth(1).and_then(|rest| rest.split([' ', '`']).next());
+        let is_plain = |name: &&str| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        };
+        plan.name =
+            typed_name.filter(is_plain).or(own_name.filter(is_plain)).unwrap_or("app").into();
+        plan.packages = field("Packages: ").map(|list| {
+            let mut packages = requirement.packages();
+            for name in list.split(", ").filter(|name| *name != "none") {
+                packages.extend((!packages.iter().any(|it| it == name)).then(|| name.to_owned()));
+            }
+            packages
+        });
 
         // The grammar cannot tie the command to the files above it.
-        let (program, rest) = run.split_once(' ')?;
-        let (file, arguments) = rest.split_at(rest.find(' ').unwrap_or(rest.len()));
-        let entry = sources.iter().find(|it| it.path == file).or(sources.last())?.path.clone();
-        let run = format!("{program} {entry}{arguments}");
-        Some(Self { sources, tests, data_flow: data_flow.into(), entry, run })
+        let typed = field("Run: ");
+        let has_file = conventions.launcher.ends_with("{file}");
+        let typed_file = typed.filter(|_| has_file).and_then(|run| run.split(' ').nth(1));
+        let given = plan.commands(requirement, |file| file.map(String::from));
+        let given_file = given
+            .first()
+            .and_then(|command| command.line.split(' ').find(|it| plan.source(it).is_some()));
+        plan.entry = given_file
+            .or(typed_file)
+            .and_then(|file| plan.source(file))
+            .or(plan.sources.last())?
+            .path
+            .clone();
+        plan.run = plan.stated_commands(requirement).into_iter().next().map(|command| command.line);
+        if let Some(typed) = typed {
+            let words = conventions.launcher.split(' ').count();
+            let arguments: String =
+                typed.split(' ').skip(words).map(|word| format!(" {word}")).collect();
+            plan.typed_run = Some(conventions.launcher.replace("{file}", &plan.entry) + &arguments);
+            plan.run = Some(language.run_command(&plan.entry, &plan.name) + &arguments);
+        }
+        Some(plan)
     }
 
-    /// In the order in which they are written.
-    pub fn paths(&self) -> Vec<&str> {
-        let sources = self.sources.iter().map(|source| &source.path);
-        sources.chain(&self.tests).map(String::as_str).collect()
+    /// The requirement's commands, as they run this project.
+    pub fn stated_commands(&self, requirement: &Requirement) -> Vec<Command> {
+        self.commands(requirement, |file| {
+            Some(requirement.language.run_command(file.unwrap_or(&self.entry), &self.name))
+        })
     }
 
-    pub fn is_test(&self, path: &str) -> bool {
-        self.tests.iter().any(|test| test == path)
+    fn commands(
+        &self,
+        requirement: &Requirement,
+        start: impl Fn(Option<&str>) -> Option<String>,
+    ) -> Vec<Command> {
+        requirement.commands(|file| {
+            start(file).filter(|_| file.is_none_or(|it| self.source(it).is_some()))
+        })
+    }
+
+    /// What the writer is asked for, in order.
+    pub fn labels(&self) -> Vec<String> {
+        self.sources.iter().map(Source::label).chain(self.tests.clone()).collect()
+    }
+
+    pub fn source(&self, label: &str) -> Option<&Source> {
+        self.sources.iter().find(|source| source.label() == label)
+    }
+
+    /// The sources, those first of which `text` mentions the most.
+    pub fn concerned_in(&self, text: &str) -> Vec<&Source> {
+        let words: HashSet<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let mentions = |source: &Source| {
+            let names = source.signatures.iter().filter_map(|it| {
+                it.split(['(', ':', '=', '{']).next()?.split([' ', '*']).rfind(|it| !it.is_empty())
+            });
+            names.filter(|name| words.contains(name)).count()
+                + usize::from(text.contains(&source.path))
+        };
+        let mut sources: Vec<_> = self.sources.iter().collect();
+        sources.sort_by_key(|source| Reverse(mentions(source)));
+        sources
+    }
+
+    /// The file that `label` is, or is a part of.
+    pub fn path_of<'a>(&'a self, label: &'a str) -> &'a str {
+        self.source(label).map_or(label, |source| &source.path)
+    }
+
+    /// Whether `label` is a file of tests that the model wrote for a new project.
+    pub fn is_test(&self, label: &str) -> bool {
+        self.tests.iter().any(|test| test == label)
+    }
+
+    pub fn is_change(&self) -> bool {
+        self.entry.is_empty()
     }
 }
 
@@ -130,18 +305,35 @@ impl Source {
         let (path, rest) = paragraph.strip_prefix("File: ")?.split_once("\nPurpose: ")?;
         let (purpose, list) = rest.split_once("\nSignatures:\n- ")?;
         let signatures = list.split("\n- ").map(String::from).collect();
-        Some(Self { path: path.into(), purpose: purpose.into(), signatures })
+        Some(Self { path: path.into(), purpose: purpose.into(), signatures, part: None })
+    }
+
+    /// What the model and the user know it by.
+    pub fn label(&self) -> String {
+        self.part
+            .as_ref()
+            .map_or(self.path.clone(), |part| format!("{} ({})", self.path, part.place))
     }
 }
 
 /// As the model wrote it, unless reading corrected something, so that its cache stays valid.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for Source { path, purpose, signatures } in &self.sources {
+        if self.is_change() {
+            let entry = |it: &Source| format!("File: {}\nChange: {}", it.label(), it.purpose);
+            return f.write_str(&self.sources.iter().map(entry).collect::<Vec<_>>().join("\n\n"));
+        }
+        for Source { path, purpose, signatures, .. } in &self.sources {
             let list = signatures.join("\n- ");
             write!(f, "File: {path}\nPurpose: {purpose}\nSignatures:\n- {list}\n\n")?;
         }
-        write!(f, "Data flow: {}\nRun: {}", self.data_flow, self.run)
+        write!(f, "Data flow: {}", self.data_flow)?;
+        match self.packages.as_deref() {
+            Some([]) => write!(f, "\nPackages: none")?,
+            Some(packages) => write!(f, "\nPackages: {}", packages.join(", "))?,
+            None => {}
+        }
+        self.typed_run.iter().try_for_each(|run| write!(f, "\nRun: {run}"))
     }
 }
 
@@ -149,19 +341,24 @@ impl fmt::Display for Plan {
 mod tests {
     use super::*;
     use crate::chat::scripted::check_grammar;
-    use crate::crew::Crew;
     use crate::crew::definition::Kind;
+    use crate::crew::{Crew, Verb};
 
     fn reply(paths: &[&str], run: &str) -> String {
         let file =
             |path| format!("File: {path}\nPurpose: Adds.\nSignatures:\n- class A\n- class B\n\n");
-        format!("{}Data flow: In, out.\nRun: {run}", paths.iter().map(file).collect::<String>())
+        format!(
+            "{}Data flow: In, out.\nPackages: none\nRun: {run}",
+            paths.iter().map(file).collect::<String>()
+        )
     }
 
     /// `None` if the grammar forbids it.
     fn plan(requirement: &str, paths: &[&str], run: &str) -> Option<Plan> {
         let requirement = Requirement::new(requirement).unwrap();
-        let Kind::Plan(limits) = &Crew::builtin().tasks[0].kind else { panic!("no plan") };
+        let Kind::Plan(limits) = &Crew::builtin(Verb::Build).tasks[0].kind else {
+            panic!("no plan")
+        };
         let reply = reply(paths, run);
         if let Err(error) = check_grammar(&Plan::grammar(&requirement, limits), &reply, true) {
             assert!(error.to_string().starts_with("the grammar"), "{error}");
@@ -175,7 +372,7 @@ mod tests {
         let (paths, run) = (["math_tools.py", "main.py"], r#"python3 main.py -v "2 * 3""#);
         let plan = plan("Add", &paths, run).unwrap();
         assert_eq!(plan.to_string(), reply(&paths, run));
-        assert_eq!(plan.paths(), ["math_tools.py", "main.py", "test_math_tools.py"]);
+        assert_eq!(plan.labels(), ["math_tools.py", "main.py", "test_math_tools.py"]);
     }
 
     #[test]
@@ -185,8 +382,8 @@ mod tests {
         for path in paths {
             assert_eq!(plan("Add", &[path], "python3 a.py"), None, "{path}");
         }
-        assert!(plan("Add", &["a.py"; 5], "python3 a.py").is_some());
-        assert_eq!(plan("Add", &["a.py"; 6], "python3 a.py"), None);
+        assert!(plan("Add", &["a.py"; 12], "python3 a.py").is_some());
+        assert_eq!(plan("Add", &["a.py"; 13], "python3 a.py"), None);
         for run in ["python3 a.py; ls", "python3 a.py \"$(ls)\"", "python3 a.py > b", "sh a.py"] {
             assert_eq!(plan("Add", &["a.py"], run), None, "{run}");
         }
@@ -214,7 +411,7 @@ mod tests {
         let planned = |paths| plan(requirement, paths, "python3 calendar.py");
         assert_eq!(planned(&["calendar.py"]), None);
         assert_eq!(
-            planned(&["extra.py", "src/store.py", "calendar.py"]).unwrap().paths(),
+            planned(&["extra.py", "src/store.py", "calendar.py"]).unwrap().labels(),
             ["extra.py", "src/store.py", "calendar.py", "test_all.py"]
         );
     }
@@ -223,7 +420,7 @@ mod tests {
     fn what_the_grammar_cannot_prevent_is_corrected() {
         let plan =
             plan("Add in JavaScript", &["a.js", "a.js", "test_a.js"], "node b.js 1").unwrap();
-        assert_eq!(plan.paths(), ["a.js", "a.test.js"]);
-        assert_eq!(plan.run, "node a.js 1");
+        assert_eq!(plan.labels(), ["a.js", "a.test.js"]);
+        assert_eq!(plan.run.unwrap(), "node a.js 1");
     }
 }

@@ -4,13 +4,15 @@ use std::fs;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::workspace::Workspace;
 
-const VERSION: u32 = 1;
+const FILE: &str = "run.json";
+const VERSION: u64 = 1;
 
 /// `run.json`, which gains a field at each stage, and pages for people beside it.
 pub struct Record {
@@ -21,31 +23,72 @@ pub struct Record {
 impl Record {
     /// Makes a folder under `runs`. Their names sort by time.
     pub fn start(runs: &Path, job: impl Serialize) -> Result<Self> {
-        let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let path = runs.join(format!("{started}-{:08x}", rand::random::<u32>()));
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let path = runs.join(format!("{}-{:08x}", now.as_secs(), rand::random::<u32>()));
         let mut private = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
         fs::create_dir_all(runs).and_then(|()| private.create(&path)).with_context(|| {
             format!("cannot keep the run in {}; set DEVCREW_HOME to another folder", runs.display())
         })?;
-        let run = json!({"version": VERSION, "started": started});
+        let run =
+            json!({"version": VERSION, "started": now.as_secs(), "started_ns": now.subsec_nanos()});
         let mut record = Self { folder: Workspace::open(&path)?, run };
         record.set("job", job)?;
         Ok(record)
+    }
+
+    /// `None` if its run was killed before it had written anything.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        let folder = Workspace::open(path)?;
+        let Some(bytes) = folder.bytes(FILE)? else { return Ok(None) };
+        let run: Value = serde_json::from_slice(&bytes)
+            .with_context(|| format!("{} is damaged", path.display()))?;
+        ensure!(
+            run["version"] == VERSION,
+            "a later release kept {}; upgrade to open it",
+            path.display()
+        );
+        Ok(Some(Self { folder, run }))
     }
 
     pub fn path(&self) -> &Path {
         self.folder.root()
     }
 
+    /// The end of its folder's name, which is enough to tell it by.
+    pub fn id(&self) -> String {
+        let name = self.path().file_name().unwrap_or_default().to_string_lossy();
+        name.rsplit('-').next().unwrap_or_default().into()
+    }
+
+    /// Marks the run as going on, for as long as the result lives. `None` if it is already.
+    pub fn lock(&self) -> Result<Option<fs::File>> {
+        self.folder.lock()
+    }
+
+    /// `None` if the run has not come that far.
+    pub fn get<T: DeserializeOwned>(&self, field: &str) -> Result<Option<T>> {
+        let value = serde_json::from_value(self.run[field].clone());
+        value.with_context(|| {
+            format!("`{field}` in {} is damaged", self.path().join(FILE).display())
+        })
+    }
+
     pub fn set(&mut self, field: &str, value: impl Serialize) -> Result<()> {
-        self.run[field] = serde_json::to_value(value)?;
-        self.write("run.json", &format!("{:#}\n", self.run))
+        self.update(json!({field: value}))
+    }
+
+    /// Sets all the fields of `fields` in one step.
+    pub fn update(&mut self, fields: impl Serialize) -> Result<()> {
+        for (field, value) in serde_json::to_value(fields)?.as_object().into_iter().flatten() {
+            self.run[field] = value.clone();
+        }
+        self.write(FILE, &format!("{:#}\n", self.run))
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
-        let written = self.folder.write(name, text);
+        let written = self.folder.write_bytes(name, text.as_bytes());
         written.with_context(|| format!("cannot keep the run in {}", self.path().display()))
     }
 }

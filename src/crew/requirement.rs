@@ -1,12 +1,14 @@
-//! What the program itself reads in a requirement: its language, and the files that it names.
+//! What the program itself reads in a requirement: its language, the files and packages that it
+//! names, and whether it asks for a program or a library.
 
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use regex::Regex;
 
 use super::conventions::Conventions;
 use crate::verify::Language;
+use crate::verify::examples::{self, Command};
 use crate::workspace::relative_path;
 
 /// More than the largest context holds.
@@ -18,17 +20,20 @@ static DOTTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:[A-Za-z]+://)?[\p{Latin}0-9_~*/\\.@-]+\.[A-Za-z]\w*").expect("a valid pattern")
 });
 
-/// A request to write in a language that the crew cannot check.
-static FOREIGN: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"(Go|C\+\+|C#|C|Swift|(?i:rust|golang|java|typescript|ruby|php|perl|kotlin|bash))";
-    let end = r"(?:[,;:]|\.?(?:\n|$)|\.\s|\s+(?:that|which|to|for|with|and|using)\b)";
-    let work = "(?i:cli|command|program|script|app|application|library|module|function|class|\
-                server|service|tool|crate|package|project|rest|api)";
-    Regex::new(&format!(r"\b(?i:in|using)\s+{name}{end}|(?:^|\s){name}\s+{work}\b"))
+/// Languages that people ask for and the crew cannot check.
+const FOREIGN: &str = r"C\+\+|C#|Swift|(?i:java|ruby|php|perl|kotlin)";
+
+static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    let words =
+        "cli|command.line|program|script|app|application|server|service|api|tool|game|prints?";
+    Regex::new(&format!(r"(?i)\b({words})\b")).expect("a valid pattern")
+});
+static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(an?|the|this) (\w+ )?(module|library|function|class|crate)\b")
         .expect("a valid pattern")
 });
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Requirement {
     pub(super) text: String,
     pub(super) language: &'static Language,
@@ -38,32 +43,128 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    /// What a new project is to do.
     pub fn new(text: &str) -> Result<Self> {
-        let text = text.trim();
-        ensure!(!text.is_empty(), "the requirement is empty; say what to build");
-        ensure!(
-            text.len() <= MAX_BYTES,
-            "the requirement is over {} KiB, more than a model can read; shorten it",
-            MAX_BYTES >> 10
-        );
-        let language = Language::for_requirement(text);
-        let conventions = Conventions::of(language)
-            .with_context(|| format!("the crew cannot write {}", language.name))?;
-        let files = named_files(text, language, conventions)?;
-
-        let settled = !files.is_empty() || text.to_lowercase().contains(&language.fence);
-        let foreign = FOREIGN.captures(text).and_then(|found| found.get(1).or(found.get(2)));
-        if let Some(foreign) = foreign.filter(|_| !settled) {
+        let text = checked(text)?;
+        let asked = Language::all().iter().filter_map(|it| Some((asked_at(text, &it.called)?, it)));
+        let named = || Language::all().iter().find(|language| language.named_by.is_match(text));
+        let language = asked.min_by_key(|(at, _)| *at).map(|(_, language)| language).or_else(named);
+        if language.is_none() && asked_at(text, FOREIGN).is_some() {
             let known: Vec<_> = Language::all().iter().map(|it| it.name.as_str()).collect();
             bail!(
-                "the requirement seems to ask for {}, and the crew writes only {}; name one of \
-                 those in it",
-                foreign.as_str(),
-                known.join(" and ")
+                "the requirement seems to ask for a language that the crew cannot check; name one \
+                 of these in it: {}",
+                known.join(", ")
             );
         }
-        Ok(Self { text: text.into(), language, conventions, files })
+        Self::in_language(text, language.unwrap_or(&Language::all()[0]))
     }
+
+    /// What is to be done to a project in `language`.
+    pub fn in_language(text: &str, language: &'static Language) -> Result<Self> {
+        let (text, conventions) = (checked(text)?, Conventions::of(language));
+        Ok(Self {
+            text: text.into(),
+            language,
+            conventions,
+            files: named_files(text, language, conventions)?,
+        })
+    }
+
+    pub fn language_name(&self) -> &str {
+        &self.language.name
+    }
+
+    /// Its commands, as they start the file or the project that `start` knows.
+    pub(super) fn commands(&self, start: impl Fn(Option<&str>) -> Option<String>) -> Vec<Command> {
+        examples::commands(&self.text, self.language, start)
+    }
+
+    /// Whether it gives a command that runs the project.
+    pub(super) fn has_commands(&self) -> bool {
+        let is_test = |file: &str| self.language.is_test_file(file);
+        !self.commands(|file| (!file.is_some_and(is_test)).then(String::new)).is_empty()
+    }
+
+    /// Whether it asks only for code that other code will call.
+    pub(super) fn is_library(&self) -> bool {
+        let prose = self.text.split("```").step_by(2).collect::<String>();
+        (LIBRARY.is_match(&prose) || self.skeleton().is_some())
+            && !PROGRAM.is_match(&prose)
+            && !self.has_commands()
+    }
+
+    /// Code in it that stops where a function's body should start.
+    pub(super) fn skeleton(&self) -> Option<&str> {
+        let mut fenced = self.text.split("```").skip(1).step_by(2);
+        let (_, code) = fenced.next().filter(|_| fenced.next().is_none())?.split_once('\n')?;
+        let start = self.conventions.skeleton.as_ref()?.captures(code)?.get(1)?.as_str();
+        // Continuing it could fill in only the last of several empty functions.
+        let is_stub =
+            |line: &str| matches!(line.trim(), "pass" | "..." | "raise NotImplementedError");
+        let mut lines = start.lines().filter(|line| !line.trim().is_empty()).peekable();
+        while let Some(line) = lines.next() {
+            let ends_docstring =
+                line.starts_with(' ') && line.ends_with(['"', '\'']) && !line.contains("return");
+            if is_stub(line)
+                || (ends_docstring
+                    && lines.peek().is_some_and(|next| next.trim_start().starts_with("def ")))
+            {
+                return None;
+            }
+        }
+        Some(start)
+    }
+
+    /// The packages that it asks for: well-known ones, and any in "using the X package".
+    pub(super) fn packages(&self) -> Vec<String> {
+        let Some(installer) = &self.conventions.installer else { return Vec::new() };
+        let either = |names: &str| names.replace(' ', "|");
+        let (known, common) = (either(&installer.known), either(&installer.common_words));
+        let pattern = format!(
+            r"(?i)\b(?:no|not|without|like|than)(?: use| using)? [\w-]+(?:,? (?:or|and) [\w-]+)*|\b(?:us(?:e|ing)|with) the `?([a-z][a-z0-9_-]*)`? (?:package|library)|\b({known})(?:[^\w-]|$)|\b(?:an?|us(?:e|ing)|with|in) ({common})\b"
+        );
+        let mut found = Vec::new();
+        for mention in Regex::new(&pattern).expect("a valid pattern").captures_iter(&self.text) {
+            let capital = mention.get(3).filter(|it| it.as_str().starts_with(char::is_uppercase));
+            let Some(name) = mention.get(1).or(mention.get(2)).or(capital) else { continue };
+            let name = name.as_str().to_lowercase();
+            let mut had = self
+                .conventions
+                .reserved
+                .split(' ')
+                .chain(["standard", "built-in", "fs", "path", "http"]);
+            if !had.any(|it| it == name) && !found.contains(&name) {
+                found.push(name);
+            }
+        }
+        found
+    }
+}
+
+fn checked(text: &str) -> Result<&str> {
+    let text = text.trim();
+    ensure!(!text.is_empty(), "the requirement is empty; say what you want done");
+    ensure!(
+        text.len() <= MAX_BYTES,
+        "the requirement is over {} KiB, more than a model can read; shorten it",
+        MAX_BYTES >> 10
+    );
+    Ok(text)
+}
+
+/// Where `text` asks outright for a language that is `called` so. The target of a port comes first.
+fn asked_at(text: &str, called: &str) -> Option<usize> {
+    let end = r"(?:[,;:]|\.?(?:\n|$)|\.\s|\s+(?:that|which|to|for|with|and|using)\b)";
+    let work = "(?i:cli|command.line|program|script|app|application|library|module|function|class|\
+                server|service|tool|crate|package|project|rest|api|http|web)";
+    let port =
+        format!(r"\b(?i:port|translate|rewrite)\b[^\n]*\b(?i:to|into|in)\s+(?:{called}){end}");
+    let pattern = format!(
+        r"(?<port>{port})|\b(?i:in|using)\s+(?:{called}){end}|(?:^|\s)(?:{called})\s+{work}\b"
+    );
+    let found = Regex::new(&pattern).expect("a valid pattern").captures(text)?;
+    Some(if found.name("port").is_some() { 0 } else { found.get_match().end() })
 }
 
 fn named_files(text: &str, language: &Language, conventions: &Conventions) -> Result<Vec<String>> {
@@ -119,22 +220,69 @@ mod tests {
     }
 
     #[test]
-    fn another_language_is_refused_rather_than_replaced() {
-        for text in [
-            "Build a Rust CLI calculator",
-            "A web server in Go.",
-            "a C++ program",
-            "A server in\nRust",
-            "A\u{a0}Rust\u{a0}CLI",
+    fn the_language_follows_the_requirement() {
+        for (text, name) in [
+            ("A calculator", "Python"),
+            ("A linked list with a Node class that reads JSON", "Python"),
+            ("A JavaScript minifier in Python", "Python"),
+            ("Count the lines in Rust files", "Python"),
+            ("Build a Go game", "Python"),
+            ("Run a shell command and time it", "Python"),
+            ("Port my C program to Python", "Python"),
+            ("Port my Python script to Go.", "Go"),
+            ("A Node.js to-do list", "JavaScript"),
+            ("A to-do list in\u{a0}Node", "JavaScript"),
+            ("write SLUG.JS", "JavaScript"),
+            ("A queue for Node.js, in TypeScript", "TypeScript"),
+            ("A\u{a0}Rust\u{a0}CLI that counts the lines of main.py", "Rust"),
+            ("A web server in Go.", "Go"),
+            ("a C program that sorts", "C"),
+            ("A shell script that renames photos", "Shell"),
         ] {
-            let error = Requirement::new(text).unwrap_err().to_string();
-            assert!(error.contains("writes only Python and JavaScript"), "{text}: {error}");
+            assert_eq!(Requirement::new(text).unwrap().language.name, name, "{text}");
         }
-        for text in
-            ["Count the lines in Rust files", "Build a Go game", "Port my C program to Python"]
-        {
-            assert_eq!(Requirement::new(text).unwrap().language.name, "Python");
+        for text in ["a C++ program", "A server in\nJava"] {
+            assert!(Requirement::new(text).unwrap_err().to_string().contains("cannot check"));
         }
+    }
+
+    #[test]
+    fn a_library_is_told_from_a_program() {
+        let is_library = |text| Requirement::new(text).unwrap().is_library();
+        assert!(
+            is_library("Write a function that wraps text")
+                && is_library("A Rust crate for fractions")
+        );
+        assert!(
+            !is_library("A calculator") && !is_library("A script with a function that wraps text")
+        );
+        assert!(!is_library("A module, so that `python wrap.py 3` works"));
+    }
+
+    #[test]
+    fn only_code_that_lacks_its_last_body_is_a_skeleton() {
+        let skeleton = |code: &str| {
+            Requirement::new(&format!("Finish:\n```python\n{code}\n```"))
+                .unwrap()
+                .skeleton()
+                .map(String::from)
+        };
+        let empty = "def f(x):\n    \"\"\"Doubles.\"\"\"";
+        assert_eq!(skeleton(&format!("{empty}\n    pass")).as_deref(), Some(empty));
+        assert_eq!(skeleton(&format!("{empty}\n    return x")), None);
+        assert_eq!(skeleton(&format!("{empty}\n\n{empty}")), None);
+    }
+
+    #[test]
+    fn a_package_that_is_ruled_out_is_not_wanted() {
+        let packages = |text| Requirement::new(text).unwrap().packages().join(" ");
+        assert_eq!(packages("A Flask API with PyJWT; do not use Django or pandas"), "flask pyjwt");
+        assert_eq!(
+            packages("Dates, using the `arrow` package and with the standard library"),
+            "arrow"
+        );
+        assert_eq!(packages("An Express server in Node.js"), "express");
+        assert_eq!(packages("In Node.js, express a length in feet"), "");
     }
 
     proptest! {

@@ -1,208 +1,317 @@
-//! The task that yields files: asking for one whole file at a time, and saving it.
+//! Asks for one whole file, or one part of a large file, at a time.
+//!
+//! Each prompt is made afresh from the plan and the present drafts, in the plan's order. So the model
+//! never sees an old version that it might copy, and finds most of the prompt in its cache.
+
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Job;
-use super::conversation::Conversation;
+use super::bench::Bench;
+use super::change;
+use super::conventions::Conventions;
 use super::definition::{Member, Task, Writing};
 use super::guard;
+use super::layout::Layout;
 use super::metered::Metered;
-use super::plan::Plan;
-use super::trial::{Copy, Files};
-use crate::agent::{Agent, FileTask, NoFile};
+use super::prompt::Prompt;
+use crate::agent::{self, Agent, FileTask, NoFile};
 use crate::chat::{ChatModel, ContextOverflow, Message, fence};
 use crate::event::{Event, Host};
 use crate::text;
 use crate::tools::Toolbox;
-use crate::workspace::Workspace;
+use crate::verify::{Language, outline};
+use crate::workspace::Files;
 
 /// A file may count on one part in this many of the context.
 const FILE_SHARE: usize = 4;
+/// A batch lasts as long as its longest reply, so a candidate may be only this much longer than
+/// twice the draft that it would replace.
+const SPARE_TOKENS: usize = 200;
 
-/// A file's text, or why the reply is of no use.
+/// A draft, or why the reply is of no use.
 pub type Answer = Result<String, String>;
 
 pub struct Writer<'a, 'model> {
     pub model: &'a mut Metered<'model>,
-    pub conversation: &'a mut Conversation,
     pub member: &'a Member,
     pub task: &'a Task,
     pub writing: &'a Writing,
-    pub plan: &'a Plan,
-    pub job: &'a Job,
-    pub project: &'a Workspace,
+    pub bench: &'a Bench<'a>,
+    /// The requirement and the plan, with which prompts begin.
+    pub briefing: &'a [Message],
+    /// The requirement alone, unless the user has had a say in the plan.
+    pub bare_briefing: Option<String>,
     pub host: &'a Host,
 }
 
-/// One request for a file.
+/// One request for some versions of a draft.
+#[derive(Clone, Copy)]
 pub struct Order<'a> {
-    pub path: &'a str,
-    pub prompt: &'a str,
-    /// The file's first lines, already written.
-    pub start: &'a str,
-    pub max_calls: usize,
+    pub label: &'a str,
+    pub manner: Manner<'a>,
+    pub count: usize,
     /// How often it has been asked for in vain.
     pub retries: usize,
 }
 
-impl Writer<'_, '_> {
-    /// Writes and saves the planned files, up to the first for which no usable reply comes.
-    pub fn draft(&mut self) -> Result<Files> {
-        let mut files = Files::new();
-        for path in self.plan.paths() {
-            let Some(text) = self.draft_file(path, &files)? else { break };
-            self.save(path, &text)?;
-            files.insert(path.into(), text);
-        }
-        Ok(files)
-    }
+#[derive(Clone, Copy)]
+pub enum Manner<'a> {
+    /// As if for the first time. A model that sees its own mistake tends to copy it.
+    Afresh,
+    /// Likewise, and without the plan where one file is all there is, since the plan may be the
+    /// mistake. It is then told only the names that its tests use.
+    Unplanned,
+    /// Likewise, for tests of code that is known to work: they need not be as many as before.
+    Replaced,
+    /// With the draft in sight, and a prompt with one more value, which says what is wrong.
+    Mended { prompt: &'a Prompt, fault: (&'a str, &'a str), with_tools: bool },
+}
 
-    fn draft_file(&mut self, path: &str, files: &Files) -> Result<Option<String>> {
-        let (prompt, start) = self.instructions(path, files)?;
+impl Writer<'_, '_> {
+    /// The first draft, or `None` if no usable reply comes.
+    pub fn draft(&mut self, label: &str, drafts: &Files) -> Result<Option<String>> {
         for retries in 0..=self.member.max_retry_limit {
-            self.announce(format!("writing {path}"));
-            let order = Order { path, prompt: &prompt, start: &start, max_calls: 0, retries };
-            match self.ask(&order, files)? {
+            self.announce(format!("writing {label}"));
+            match self
+                .ask(Order { label, manner: Manner::Afresh, count: 1, retries }, drafts)?
+                .remove(0)
+            {
                 Ok(text) => return Ok(Some(text)),
-                Err(why) => self.host.notice(format!("{path} was not saved: {why}")),
+                Err(why) => self.host.notice(format!("{label} was not saved: {why}")),
             }
         }
         Ok(None)
     }
 
-    /// Asks for a file as if for the first time. A model that sees its own mistake tends to copy it.
-    pub fn redraft(&mut self, path: &str, files: &Files, retries: usize) -> Result<Answer> {
-        let earlier: Vec<_> = self.plan.paths().into_iter().take_while(|it| *it != path).collect();
-        self.recap(&earlier, files, 0)?;
-        let (prompt, start) = self.instructions(path, files)?;
-        self.ask(&Order { path, prompt: &prompt, start: &start, max_calls: 0, retries }, files)
-    }
-
-    /// Shows the writer `files` in place of all that it has written.
-    pub fn start_from(&mut self, files: &Files) -> Result<()> {
-        self.recap(&self.plan.paths(), files, 0).map(drop)
-    }
-
-    /// The prompt for a file's first draft, and its first lines.
-    fn instructions(&self, path: &str, files: &Files) -> Result<(String, String)> {
-        let (language, conventions) =
-            (self.job.requirement.language, self.job.requirement.conventions);
-        let ask = |prompt, advice| self.task.ask(prompt, &[("path", path), ("advice", advice)]);
-        if !self.plan.is_test(path) {
-            let mut advice = conventions.code_advice.clone();
-            if path == self.plan.entry {
-                advice +=
-                    &format!(" {}", conventions.entry_advice.fill(&[("run", &self.plan.run)])?);
-            }
-            return Ok((ask(&self.task.description, &advice)?, String::new()));
-        }
-        // Another extension means another dialect, such as ES modules.
-        let start = if path.ends_with(&format!(".{}", language.extensions[0])) {
-            let sources = self.plan.sources.iter().map(|it| (&*it.path, &*files[&it.path]));
-            conventions.test_opening(sources)?
-        } else {
-            String::new()
-        };
-        Ok((ask(&self.writing.tests, &language.test_hint)?, start))
-    }
-
-    /// Asks once. The conversation keeps the turn only if it gave a file.
-    pub fn ask(&mut self, order: &Order, files: &Files) -> Result<Answer> {
-        let Order { path, start, max_calls, .. } = *order;
-        let max_tokens = match self.plan.is_test(path) {
+    pub fn ask(&mut self, order: Order, drafts: &Files) -> Result<Vec<Answer>> {
+        let Order { label, manner, count, retries } = order;
+        let mut start = self.opening(label, drafts)?;
+        let old =
+            drafts.get(label).cloned().or_else(|| self.bench.original(label)).unwrap_or_default();
+        let mut max_tokens = match self.bench.plan.is_test(label) {
             true => self.writing.max_test_tokens,
             false => self.writing.max_tokens,
         };
-        self.make_room(order, files, max_tokens)?;
-        let prompt = self.conversation.addressed(&self.member.persona(), order.prompt);
-        let (temperature, sequence) = self.model.sampling(order.retries);
-        let language = &self.job.requirement.language.fence;
+        if count > 1 {
+            max_tokens = max_tokens.min(2 * self.cost(label, drafts)? + SPARE_TOKENS);
+        }
+        let old_tokens = self.model.count_tokens(&old)?;
+        let room =
+            (self.model.context() / FILE_SHARE).max(old_tokens + old_tokens / 4).min(max_tokens);
+        let (history, prompt) = self.conversation(order, drafts, room)?;
+
+        let is_repair = matches!(manner, Manner::Mended { .. });
+        let (temperature, sequence) =
+            if count > 1 { self.model.varied() } else { self.model.sampling(retries) };
+        if is_repair && !old.starts_with(&start) {
+            start.clear();
+        }
         let task = FileTask {
             prompt: &prompt,
-            path,
-            language,
-            start,
+            path: self.bench.plan.path_of(label),
+            language: self.fence(label),
+            start: &start,
             max_tokens: Some(max_tokens),
-            max_calls,
+            max_calls: if let Manner::Mended { with_tools: true, .. } = manner {
+                self.member.max_iter
+            } else {
+                0
+            },
             temperature,
             sequence,
         };
-
-        let copy = Copy::new(files, self.job, self.job.limits)?;
+        let copy = self.bench.stage.copy(&self.bench.assemble(drafts), Duration::MAX)?;
         let toolbox = Toolbox::new(&copy.workspace, &copy.sandbox).only(&self.member.tools)?;
-        let mut messages = self.conversation.messages().to_vec();
-        let answer =
-            match Agent::new(self.model, &toolbox, self.host).write_file(&mut messages, &task) {
-                Ok(Ok(text)) => self.accept(path, &text, files),
-                Ok(Err(NoFile::CutOff)) => Err(format!(
-                    "the reply was cut off, at {max_tokens} tokens or the end of the context"
-                )),
-                Ok(Err(why)) => Err(why.to_string()),
-                Err(error) if error.is::<ContextOverflow>() => Err(error.to_string()),
-                Err(error) => return Err(error),
-            };
-        if answer.is_ok() {
-            self.conversation.grow_to(messages);
+        let mut agent = Agent::new(self.model, &toolbox, self.host);
+        let answers = match count {
+            1 => agent.write_file(&history, &task).map(|answer| vec![answer]),
+            _ => agent.write_versions(&history, &task, count),
+        };
+        let accept = |answer: agent::Answer| match answer {
+            Ok(text) if matches!(manner, Manner::Replaced) => self.accept(label, &text, ""),
+            Ok(text) => self.accept(label, &text, &old),
+            Err(NoFile::CutOff) => Err(format!(
+                "the reply was cut off, at {max_tokens} tokens or the end of the context"
+            )),
+            Err(why) => Err(why.to_string()),
+        };
+        match answers {
+            Err(error) if error.is::<ContextOverflow>() => Ok(vec![Err(error.to_string())]),
+            answers => Ok(answers?.into_iter().map(accept).collect()),
         }
-        Ok(answer)
     }
 
-    /// The text as it is to be saved.
-    fn accept(&self, path: &str, text: &str, files: &Files) -> Answer {
-        let text = text::decode(text.replace('\r', "").as_bytes()).map_err(|_| "it is not text")?;
-        let text = format!("{}\n", text.trim_start_matches('\n').trim_end());
-        let old = files.get(path).map_or("", String::as_str);
-        let refuse = if self.plan.is_test(path) { guard::refuse_tests } else { guard::refuse_code };
-        refuse(self.job.requirement.conventions, old, &text).map_or(Ok(text), |why| Err(why.into()))
-    }
-
-    /// Rebuilds the conversation from `files` if the order and its reply would not fit.
-    fn make_room(&mut self, order: &Order, files: &Files, max_tokens: usize) -> Result<()> {
-        let old = self.model.count_tokens(files.get(order.path).map_or("", String::as_str))?;
-        let reply = (self.model.context() / FILE_SHARE).max(old + old / 4).min(max_tokens);
-        let prompt = format!("{}\n{}", self.member.persona(), order.prompt);
-        let tokens = self.model.count_tokens(&prompt)? + reply;
-        if self.conversation.has_room(self.model, tokens)? {
-            return Ok(());
-        }
-
-        let mut paths = self.plan.paths();
-        paths.retain(|path| files.contains_key(*path));
-        paths.sort_by_key(|path| *path == order.path);
-        let added = self.recap(&paths, files, tokens)?;
-        let left_out = paths.iter().zip(added).filter(|(_, added)| !added);
-        let left_out: Vec<_> = left_out.map(|(path, _)| *path).collect();
-        let mut notice =
-            "the context is full, so the writer starts afresh from the plan and the files"
-                .to_owned();
-        if !left_out.is_empty() {
-            notice += &format!(
-                ", without the text of {}; a larger --context would help",
-                left_out.join(", ")
-            );
-        }
-        self.host.notice(notice);
-        Ok(())
-    }
-
-    /// Makes the conversation the plan and then those of `paths` that leave room for `tokens`
-    /// more. Says of each whether it is there.
-    fn recap(&mut self, paths: &[&str], files: &Files, tokens: usize) -> Result<Vec<bool>> {
-        let exchanges = paths.iter().map(|&path| {
-            let request = self.writing.recap.fill(&[("path", path)])?;
-            let file = fence::wrap(&self.job.requirement.language.fence, &files[path]);
-            Ok([Message::user(request), Message::assistant(file)])
-        });
-        self.conversation.rebuild(self.model, exchanges.collect::<Result<_>>()?, tokens)
-    }
-
-    pub fn save(&mut self, path: &str, text: &str) -> Result<()> {
-        let sandbox = (self.job.sandbox)(self.project, self.job.limits);
-        let toolbox = Toolbox::new(self.project, &sandbox).only(&self.member.tools)?;
-        Agent::new(self.model, &toolbox, self.host).save(path, text)
+    /// How many tokens the model wrote of the present draft.
+    pub fn cost(&self, label: &str, drafts: &Files) -> Result<usize> {
+        let text = drafts.get(label).map_or("", String::as_str);
+        self.model.count_tokens(text.strip_prefix(&self.opening(label, drafts)?).unwrap_or(text))
     }
 
     pub fn announce(&self, activity: String) {
         self.host.emit(Event::Agent { role: self.member.role.clone(), activity });
+    }
+
+    /// The draft's first lines, already written.
+    fn opening(&self, label: &str, drafts: &Files) -> Result<String> {
+        let Bench { plan, requirement, .. } = self.bench;
+        match requirement.skeleton().filter(|_| plan.sources.len() == 1 && label == plan.entry) {
+            Some(skeleton) => Ok(skeleton.into()),
+            None => Layout { plan, requirement }.opening(label, drafts),
+        }
+    }
+
+    /// The prompt for a first draft.
+    fn instructions(&self, label: &str) -> Result<String> {
+        let Bench { plan, requirement, .. } = self.bench;
+        let (mut prompt, conventions) = (&self.task.description, requirement.conventions);
+        let advice = match &plan.run {
+            _ if plan.is_change() => change::advice(self.bench, label),
+            _ if plan.is_test(label) => {
+                prompt = &self.writing.tests;
+                requirement.language.test_hint.clone()
+            }
+            None => conventions.library_advice.clone(),
+            Some(run) if label == plan.entry => {
+                let run = plan.typed_run.as_ref().unwrap_or(run);
+                format!(
+                    "{} {}",
+                    conventions.code_advice,
+                    conventions.entry_advice.fill(&[("run", run)])?
+                )
+            }
+            Some(_) => conventions.code_advice.clone(),
+        };
+        self.task.ask(
+            prompt,
+            &[("path", label), ("advice", &advice), ("requirement", &requirement.text)],
+        )
+    }
+
+    /// The messages before the prompt, and the prompt. They leave `room` tokens for the reply.
+    fn conversation(
+        &self,
+        order: Order,
+        drafts: &Files,
+        room: usize,
+    ) -> Result<(Vec<Message>, String)> {
+        let (label, plan) = (order.label, self.bench.plan);
+        let mut shown = plan.labels();
+        let prompt = match (order.manner, &self.bare_briefing) {
+            (Manner::Unplanned, Some(briefing))
+                if plan.sources.len() == 1 && !plan.is_test(label) =>
+            {
+                let (conventions, tests) =
+                    (self.bench.requirement.conventions, drafts.get(&plan.tests[0]));
+                let mut names = conventions.names_in(&drafts[label]);
+                names.retain(|name| {
+                    !briefing.contains(name) && tests.is_some_and(|it| it.contains(name))
+                });
+                let names = if names.is_empty() {
+                    String::new()
+                } else {
+                    format!(" It must define {}.", names.join(", "))
+                };
+                let prompt = format!(
+                    "{briefing}
+
+{}{names}",
+                    self.instructions(label)?
+                );
+                return Ok((self.briefing[..1].to_vec(), prompt));
+            }
+            (Manner::Mended { prompt, fault, .. }, _) => {
+                shown.retain(|other| drafts.contains_key(other));
+                self.task.ask(prompt, &[("path", label), fault])?
+            }
+            _ => {
+                shown.truncate(shown.iter().position(|other| other == label).unwrap_or(0));
+                self.instructions(label)?
+            }
+        };
+        let persona = self.member.persona();
+        let taken = self.model.count_messages(self.briefing)?
+            + self.model.count_tokens(&format!("{persona}\n{prompt}"))?;
+        let mut messages =
+            self.show(&shown, label, drafts, self.model.context().saturating_sub(taken + room))?;
+        messages.push(Message::user(prompt));
+        messages[0].content.insert_str(0, &format!("{persona}\n"));
+        let prompt = messages.pop().map(|last| last.content).unwrap_or_default();
+        Ok(([self.briefing, &messages].concat(), prompt))
+    }
+
+    /// Drafts as the turns that wrote them. Where `room` is short, the earliest give only their
+    /// signatures, or nothing; `needed` is always whole.
+    fn show(
+        &self,
+        labels: &[String],
+        needed: &str,
+        drafts: &Files,
+        room: usize,
+    ) -> Result<Vec<Message>> {
+        let turn = |prompt: String, label: &str, text: &str| {
+            let turn = vec![
+                Message::user(prompt),
+                Message::assistant(fence::wrap(self.fence(label), text)),
+            ];
+            Ok((self.model.count_messages(&turn)?, turn))
+        };
+        let whole =
+            labels.iter().map(|label| turn(self.instructions(label)?, label, &drafts[label]));
+        let mut turns: Vec<(usize, Vec<Message>)> = whole.collect::<Result<_>>()?;
+        for keeps_signatures in [true, false] {
+            let mut shortened = Vec::new();
+            for (index, label) in labels.iter().enumerate().filter(|(_, label)| *label != needed) {
+                if turns.iter().map(|(tokens, _)| tokens).sum::<usize>() <= room {
+                    break;
+                }
+                turns[index] =
+                    match outline::signatures(self.bench.plan.path_of(label), &drafts[label]) {
+                        Some(text) if keeps_signatures => {
+                            turn(self.writing.outline.fill(&[("path", label)])?, label, &text)?
+                        }
+                        _ => (0, Vec::new()),
+                    };
+                shortened.push(label.as_str());
+            }
+            if !shortened.is_empty() {
+                let seen = if keeps_signatures { "only the signatures" } else { "nothing" };
+                self.host.notice(format!(
+                    "the context is full, so the writer sees {seen} of {}",
+                    shortened.join(", ")
+                ));
+            }
+        }
+        Ok(turns.into_iter().flat_map(|(_, turn)| turn).collect())
+    }
+
+    fn fence(&self, label: &str) -> &'static str {
+        let path = self.bench.plan.path_of(label);
+        let other = if path.to_lowercase().ends_with(".md") { "markdown" } else { "" };
+        Language::for_path(path).map_or(other, |language| &language.fence)
+    }
+
+    /// The text as it is to be saved in place of `old`.
+    fn accept(&self, label: &str, text: &str, old: &str) -> Answer {
+        let text = text::decode(text.replace('\r', "").as_bytes()).map_err(|_| "it is not text")?;
+        let mut text = format!("{}\n", text.trim_start_matches('\n').trim_end());
+        let (plan, original) = (self.bench.plan, self.bench.original(label));
+        let path = plan.path_of(label);
+        text = match (&original, Conventions::for_path(path)) {
+            (Some(original), _) => change::fit(&text, original),
+            (None, Some(conventions)) => conventions.with_imports(&text),
+            (None, None) => text,
+        };
+        let is_test = Language::for_path(path).is_some_and(|language| language.is_test_file(path));
+        let had_tests = |it: &&Conventions| {
+            plan.is_test(label) || old.lines().any(|line| it.assertion.is_match(line.trim()))
+        };
+        let refusal = match Conventions::for_path(path).filter(|it| is_test && had_tests(it)) {
+            Some(conventions) => guard::refuse_tests(conventions, old, &text),
+            None => None,
+        };
+        let refusal =
+            refusal.or_else(|| guard::refuse_code(original.as_deref().unwrap_or(old), &text));
+        refusal.map_or(Ok(text), |why| Err(why.into()))
     }
 }

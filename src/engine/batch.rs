@@ -216,19 +216,6 @@ fn fit<'a>(texts: impl Iterator<Item = &'a [u32]>, room: u64) -> bool {
     count <= 1 || (count <= WIDEST && needed as u64 <= room)
 }
 
-/// The cost of replies that were written together: their tokens add up, but their time does not.
-pub fn total_usage(replies: &[Reply]) -> Usage {
-    let slowest =
-        replies.iter().map(|reply| reply.usage).max_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    let sum = |count: fn(&Usage) -> usize| replies.iter().map(|reply| count(&reply.usage)).sum();
-    Usage {
-        prompt_tokens: sum(|usage| usage.prompt_tokens),
-        cached_tokens: sum(|usage| usage.cached_tokens),
-        generated_tokens: sum(|usage| usage.generated_tokens),
-        ..slowest.unwrap_or_default()
-    }
-}
-
 fn group_alike(members: Vec<Member>) -> Vec<Vec<Member>> {
     let mut groups: Vec<Vec<Member>> = Vec::new();
     for member in members {

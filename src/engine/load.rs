@@ -71,6 +71,7 @@ fn load(
         context,
         bytes_a_token,
         decoder,
+        shelved: None,
         history: History { cache: Cache::new(&config), trail: Trail::default() },
         tokenizer: Arc::new(tokenizer),
         template,

@@ -21,13 +21,14 @@ pub use memory::available_memory;
 pub use model::{Cache, Config, Decoder, Gguf};
 pub use tokenizer::Tokenizer;
 
-use crate::chat::{ChatModel, ContextOverflow, Piece, Reply, Request, Template};
+use crate::chat::{ChatModel, ContextOverflow, Piece, Reply, Request, Template, total_usage};
 use crate::event::{Event, Host, Unit};
 use batch::{Batch, History};
 use draft::Drafter;
 use generation::{Generation, Rules};
 use grammar::Grammars;
 use memory::spare_memory;
+use model::common_prefix;
 use sampling::Sampler;
 
 pub const DEFAULT_CONTEXT: usize = 16_384;
@@ -55,6 +56,8 @@ pub struct Engine {
     bytes_a_token: u64,
     decoder: Decoder,
     history: History,
+    /// An earlier one, to which agents who take turns may come back.
+    shelved: Option<History>,
     tokenizer: Arc<Tokenizer>,
     template: Template,
     /// Built when a reply first needs it.
@@ -143,6 +146,7 @@ impl Engine {
     fn write(&mut self, orders: Vec<Order>, host: &Host) -> Result<Vec<Reply>> {
         // Several texts at once would be a jumble.
         let (shown, total) = (orders.len() == 1, orders.len() as u64);
+        self.choose_history(&orders);
         let generations = orders.into_iter().map(|(prompt, rules)| {
             Generation::new(prompt, Rules { shown, ..rules }, &self.tokenizer)
         });
@@ -154,8 +158,24 @@ impl Engine {
                 host.progress("writing", Unit::Replies, done as u64, total);
             }
         })?;
-        host.emit(Event::Replied { usage: batch::total_usage(&replies) });
+        host.emit(Event::Replied { usage: total_usage(&replies) });
         Ok(replies)
+    }
+
+    /// Goes on from the history that has more of the first prompt, and shelves what would be lost.
+    /// The two together never outgrow the memory that one full context takes.
+    fn choose_history(&mut self, orders: &[Order]) {
+        let Some((prompt, rules)) = orders.first() else { return };
+        let shared = |history: &History| common_prefix(history.cache.tokens(), prompt);
+        let lost = |history: &History| history.cache.tokens().len() - shared(history);
+        if let Some(shelved) = self.shelved.as_mut().filter(|it| shared(it) > shared(&self.history))
+        {
+            std::mem::swap(shelved, &mut self.history);
+        } else if lost(&self.history) > self.shelved.as_ref().map_or(0, lost) {
+            self.shelved = Some(self.history.clone());
+        }
+        let needed = prompt.len() + rules.max_tokens + kernels::PAGE;
+        self.shelved.take_if(|shelved| lost(shelved) + needed > self.context);
     }
 
     fn grammars(&mut self) -> Result<&Grammars> {
@@ -182,5 +202,9 @@ impl ChatModel for Engine {
 
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
         Ok(self.replies([request.clone()], host)?.remove(0))
+    }
+
+    fn reply_to_all(&mut self, requests: &[Request], host: &Host) -> Result<Vec<Reply>> {
+        self.replies(requests.iter().cloned(), host)
     }
 }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use super::*;
-use crate::event::{Event, Observer, Question};
+use crate::event::{Answer, Event, Observer, Question};
 
 /// Answers every question alike, and writes down questions and notices.
 #[derive(Clone, Default)]
@@ -24,11 +24,11 @@ impl Observer for User {
         }
     }
 
-    fn ask(&self, question: &Question) -> Option<bool> {
+    fn ask(&self, question: &Question) -> Option<Answer> {
         if let Question::Download { model, bytes } = question {
             self.heard.lock().unwrap().push(format!("asked about {model}, {bytes} bytes"));
         }
-        self.consent
+        self.consent.map(Answer::from)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::{Terminal, Verbosity, print_json};
-use crate::event::{Event, Observer, Question};
+use crate::event::{Answer, Event, Observer, Question};
 
 pub struct JsonLines {
     /// Notices and questions are for the person, whatever reads the events.
@@ -41,8 +41,12 @@ impl Observer for JsonLines {
         }
     }
 
-    fn ask(&self, question: &Question) -> Option<bool> {
-        self.terminal.ask(question)
+    fn ask(&self, question: &Question) -> Option<Answer> {
+        match question {
+            // These are about something that was shown only as JSON.
+            Question::Plan | Question::Apply { .. } => self.terminal.standing_answer(question),
+            _ => self.terminal.ask(question),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod json_lines;
 mod progress;
+mod questions;
 mod streams;
 mod summary;
 mod terminal;

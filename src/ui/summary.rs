@@ -1,4 +1,4 @@
-//! The wording of what a reply cost and of how a build ended.
+//! The wording of what a reply cost and of how a run ended.
 
 use console::{StyledObject, style};
 
@@ -32,16 +32,38 @@ pub fn check(check: &CheckSummary) -> String {
     printable_line(&match &check.subject {
         Subject::Syntax { file } => format!("syntax of {file}"),
         Subject::Tests { file, tests_passed } => format!("tests in {file} ({tests_passed} passed)"),
+        Subject::Calls { tests_passed } => {
+            format!("the requirement's examples ({tests_passed} passed)")
+        }
+        Subject::Suite { tests_passed: 0 } => "the project's tests".into(),
+        Subject::Suite { tests_passed } => format!("the project's tests ({tests_passed} passed)"),
         Subject::User => format!("your check `{}`", check.command),
         Subject::Example => format!("the example `{}`", check.command),
     })
 }
 
+/// A unified diff, in colour where standard output takes it.
+pub fn diff(patch: &str) -> String {
+    let paint = |line: &str| {
+        let text = style(printable(line).into_owned());
+        let text = match line.as_bytes() {
+            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => text.bold(),
+            [b'+', ..] => text.green(),
+            [b'-', ..] => text.red(),
+            [b'@', ..] => text.cyan(),
+            _ => text,
+        };
+        format!("{text}\n")
+    };
+    patch.lines().map(paint).collect()
+}
+
 pub fn outcome(outcome: &Outcome) -> String {
+    let work = if outcome.applied.is_some() { "Change" } else { "Build" };
     let verdict = match outcome.verdict {
-        Verdict::Passed => style("Build passed").green(),
-        Verdict::Failed => style("Build failed").red(),
-        Verdict::Unverified => style("Build unverified").yellow(),
+        Verdict::Passed => style(format!("{work} passed")).green(),
+        Verdict::Failed => style(format!("{work} failed")).red(),
+        Verdict::Unverified => style(format!("{work} unverified")).yellow(),
     };
     let reason = outcome.reason.as_ref().map(|reason| format!(": {}", printable(reason)));
     let mut text = format!("{}{}\n", verdict.bold(), reason.unwrap_or_default());
@@ -64,6 +86,16 @@ pub fn outcome(outcome: &Outcome) -> String {
     let (model, seconds) = (printable_line(&outcome.model), outcome.usage.seconds);
     row("Model", &format!("{model}, {seconds:.0} s"));
     row("", &usage(&outcome.usage));
+    match outcome.applied {
+        Some(true) => {
+            row("Applied", &format!("yes; to take it back: devcrew-local undo {}", outcome.id))
+        }
+        Some(false) if outcome.files.is_empty() => row("Applied", "no"),
+        Some(false) => {
+            row("Applied", &format!("no; to take it up again: devcrew-local resume {}", outcome.id))
+        }
+        None => {}
+    }
     let folder = shell_word(&outcome.folder);
     let ran = outcome.checks.iter().any(|it| it.passed && it.subject == Subject::Example);
     let doubt = if ran { "" } else { "  # not seen to work" };
@@ -86,6 +118,8 @@ mod tests {
         let text = outcome(&Outcome {
             verdict: Verdict::Failed,
             reason: Some("a check fails".into()),
+            applied: None,
+            id: "1".into(),
             model: "tiny".into(),
             folder: "my app".into(),
             files: vec!["a.py".into(), "b\n.py".into()],

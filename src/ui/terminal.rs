@@ -1,15 +1,14 @@
 //! Events for people: the work on standard error, and its result on standard output.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal};
 use std::sync::{Mutex, MutexGuard};
 
 use console::{StyledObject, style};
-use indicatif::{DecimalBytes, ProgressDrawTarget};
+use indicatif::ProgressDrawTarget;
 
 use super::progress::Step;
-use super::{eprint, print, summary};
-use crate::event::{Event, Observer, Question, Unit};
+use super::{eprint, print, questions, summary};
+use crate::event::{Answer, Event, Observer, Question, Unit};
 use crate::text::{counted, printable, printable_line};
 
 /// How much of a failed check's output shows without `--verbose`. Test runners conclude at the end.
@@ -36,7 +35,7 @@ pub enum Replies {
 pub struct Terminal {
     verbosity: Verbosity,
     replies: Replies,
-    /// Accept downloads without asking.
+    /// Accept downloads, plans and diffs without asking.
     yes: bool,
     screen: Mutex<Screen>,
 }
@@ -109,6 +108,15 @@ impl Terminal {
         self.verbosity
     }
 
+    /// What `--yes` says to a question, if anything.
+    pub fn standing_answer(&self, question: &Question) -> Option<Answer> {
+        let is_covered = matches!(
+            question,
+            Question::Download { .. } | Question::Plan | Question::Apply { failed: false, .. }
+        );
+        (self.yes && is_covered).then_some(Answer::Yes)
+    }
+
     fn screen(&self) -> MutexGuard<'_, Screen> {
         self.screen.lock().expect("no observer panics")
     }
@@ -141,6 +149,10 @@ impl Observer for Terminal {
                 }
                 print(&summary::outcome(outcome));
             }
+            Event::Diff { patch } => {
+                screen.clear();
+                print(&summary::diff(patch));
+            }
             _ if self.verbosity == Verbosity::Quiet => {}
             Event::Detail { text } if self.verbosity == Verbosity::Verbose => {
                 screen.say(dim(printable(text)));
@@ -171,46 +183,21 @@ impl Observer for Terminal {
         }
     }
 
-    fn ask(&self, question: &Question) -> Option<bool> {
-        let (prompt, default) = match question {
-            Question::Download { .. } if self.yes => return Some(true),
-            Question::Download { model, bytes } => {
-                (format!("Download {model} ({})? [Y/n] ", DecimalBytes(*bytes)), true)
+    fn ask(&self, question: &Question) -> Option<Answer> {
+        self.standing_answer(question).or_else(|| {
+            // Quiet, the plan was not shown.
+            if *question == Question::Plan && self.verbosity == Verbosity::Quiet {
+                return None;
             }
-            Question::RunUnconfined { command } => (
-                format!(
-                    "Commands cannot be confined here. Run `{command}` with all your rights? [y/N] "
-                ),
-                false,
-            ),
-        };
-        if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-            return None;
-        }
-        self.screen().clear();
-        eprint(&printable_line(&prompt));
-        let mut answer = String::new();
-        Some(io::stdin().read_line(&mut answer).is_ok() && accepts(&answer, default))
-    }
-}
-
-/// Enter alone takes the default. The end of input, which has no newline, is a refusal.
-fn accepts(answer: &str, default: bool) -> bool {
-    match answer.trim().to_lowercase().as_str() {
-        "" => default && answer.ends_with('\n'),
-        word => matches!(word, "y" | "yes"),
+            self.screen().clear();
+            questions::ask(question)
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_clear_answer_is_consent() {
-        assert!(accepts("Y\n", false) && accepts(" yes\r\n", false) && accepts("\n", true));
-        assert!(!accepts("\n", false) && !accepts("", true) && !accepts("yikes\n", true));
-    }
 
     #[test]
     fn a_failure_shows_its_end_and_says_what_it_leaves_out() {

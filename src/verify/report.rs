@@ -4,13 +4,22 @@ use std::cmp::Reverse;
 
 use crate::event::{CheckSummary, Subject, Verdict};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// In the order in which a failure is named and repaired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Syntax,
-    /// One file of tests.
-    Tests,
     /// One of the user's `--check` commands.
     User,
+    /// The requirement's examples of calls, all together.
+    Calls,
+    /// One of its examples of a command and its result.
+    Command,
+    /// The tests that a project had before it was changed.
+    Suite,
+    /// One file of the model's tests.
+    Tests,
+    /// A command that should run, with no result stated.
+    StartUp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,75 +35,114 @@ pub enum Status {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub kind: Kind,
-    /// The file that a syntax check or a test run is of.
+    /// The file that a syntax check or a test run is of, unless it is of them all.
     pub file: Option<String>,
     pub command: String,
     pub status: Status,
     /// Short, with relative paths and no timings.
     pub output: String,
     pub tests_passed: usize,
+    pub failures: Vec<Case>,
+}
+
+/// A test or an example that failed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    /// As it was reported.
+    pub text: String,
+    /// What went wrong, in words that are the same for any code that behaves so.
+    pub gist: String,
+    /// The lines of the test file that it mentions, counted from 0.
+    pub lines: Vec<usize>,
 }
 
 impl Check {
     /// `None` if it did not run.
     pub(super) fn summary(&self) -> Option<CheckSummary> {
-        let file = self.file.clone().unwrap_or_default();
+        let (file, tests_passed) = (self.subject().to_owned(), self.tests_passed);
         let subject = match (&self.status, self.kind) {
             (Status::NotRun(_), _) => return None,
             (_, Kind::Syntax) => Subject::Syntax { file },
-            (_, Kind::Tests) => Subject::Tests { file, tests_passed: self.tests_passed },
+            (_, Kind::Tests) => Subject::Tests { file, tests_passed },
             (_, Kind::User) => Subject::User,
+            (_, Kind::Calls) => Subject::Calls { tests_passed },
+            (_, Kind::Suite) => Subject::Suite { tests_passed },
+            (_, Kind::Command | Kind::StartUp) => Subject::Example,
         };
         let passed = self.status == Status::Passed;
         Some(CheckSummary { subject, command: self.command.clone(), passed })
     }
 
-    fn problem(&self) -> Option<String> {
-        let subject = self.file.as_ref().unwrap_or(&self.command);
+    fn subject(&self) -> &str {
+        self.file.as_deref().unwrap_or("the project")
+    }
+
+    /// What is wrong, if the code can be to blame.
+    pub fn problem(&self) -> Option<String> {
+        let (subject, command) = (self.subject(), &self.command);
         Some(match (&self.status, self.kind) {
             (Status::Passed | Status::NotRun(_), _) => return None,
-            (Status::Failed, Kind::Syntax) => format!("{subject} fails its syntax check"),
-            (Status::Failed, Kind::Tests) => format!("the tests in {subject} fail"),
-            (Status::Failed, Kind::User) => format!("the check `{subject}` fails"),
+            (Status::Empty, Kind::User) => format!("no test ran in `{command}`"),
             (Status::Empty, _) => format!("no test ran in `{subject}`"),
+            (_, Kind::Syntax) => format!("{subject} fails its syntax check"),
+            (_, Kind::Tests) => format!("the tests in {subject} fail"),
+            (_, Kind::User) => format!("the check `{command}` fails"),
+            (_, Kind::Calls) => "examples in the requirement fail".into(),
+            (_, Kind::Command) => format!("`{command}` does not do what the requirement says"),
+            (_, Kind::Suite) => "the project's tests fail".into(),
+            (_, Kind::StartUp) => format!("`{command}` should work, and does not"),
         })
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
-    pub verdict: Verdict,
-    /// Why the verdict is not `Passed`.
-    pub reason: Option<String>,
-    /// Planned files that are not on the disk.
+    /// Planned files that are not there.
     pub missing: Vec<String>,
     pub checks: Vec<Check>,
+    /// A file that the checks changed, after which their passing means nothing.
+    pub tampered: Option<String>,
+    /// What the code answered to calls whose answers nobody knows.
+    pub answers: Vec<String>,
 }
 
 impl Report {
-    pub(super) fn new(missing: Vec<String>, checks: Vec<Check>) -> Self {
-        let with = |status: Status| checks.iter().filter(move |check| check.status == status);
-        let obstacle = checks.iter().find_map(|check| match &check.status {
+    /// With the reason for any but a pass.
+    pub fn verdict(&self) -> (Verdict, Option<String>) {
+        let obstacle = self.checks.iter().find_map(|check| match &check.status {
             Status::NotRun(reason) => Some(reason.clone()),
             _ => None,
         });
-        let (verdict, reason) = if !missing.is_empty() {
-            (Verdict::Failed, Some(format!("planned files are missing: {}", missing.join(", "))))
-        } else if let Some(failed) =
-            with(Status::Failed).min_by_key(|check| check.kind == Kind::Tests)
-        {
+        let is_proof = |check: &Check| ![Kind::Syntax, Kind::StartUp].contains(&check.kind);
+        let fault = self.faults().next();
+        if !self.missing.is_empty() {
+            (
+                Verdict::Failed,
+                Some(format!("planned files are missing: {}", self.missing.join(", "))),
+            )
+        } else if let Some(failed) = fault.filter(|check| check.status == Status::Failed) {
             (Verdict::Failed, failed.problem())
-        } else if obstacle.is_some() {
-            (Verdict::Unverified, obstacle)
-        } else if let Some(empty) = with(Status::Empty).next() {
-            (Verdict::Unverified, empty.problem())
-        } else if with(Status::Passed).all(|check| check.kind == Kind::Syntax) {
+        } else if let Some(path) = &self.tampered {
+            (Verdict::Failed, Some(format!("the checks passed only after changing {path}")))
+        } else if obstacle.is_some() || fault.is_some() {
+            (Verdict::Unverified, obstacle.or_else(|| fault?.problem()))
+        } else if !self.checks.iter().any(is_proof) {
             let reason = "no test or check ran; add tests, or give a command with --check";
             (Verdict::Unverified, Some(reason.into()))
         } else {
             (Verdict::Passed, None)
-        };
-        Self { verdict, reason, missing, checks }
+        }
+    }
+
+    /// The checks that a change to the files could mend, the weightiest first.
+    pub fn faults(&self) -> impl Iterator<Item = &Check> {
+        let mut faults: Vec<_> = self.checks.iter().filter(|it| it.problem().is_some()).collect();
+        faults.sort_by_key(|check| (check.status != Status::Failed, check.kind));
+        faults.into_iter()
+    }
+
+    pub fn has_fault(&self) -> bool {
+        self.tampered.is_some() || self.faults().next().is_some()
     }
 
     /// Of the checks that ran.
@@ -102,23 +150,42 @@ impl Report {
         self.checks.iter().filter_map(Check::summary).collect()
     }
 
-    /// Whether this attempt is strictly nearer to a working project than `other`.
-    pub fn is_better_than(&self, other: &Self) -> bool {
-        self.rank() > other.rank()
+    /// How many checks of a kind passed, counting each case of one that has cases.
+    pub fn passes(&self, kind: Kind) -> usize {
+        let passes =
+            |check: &Check| check.tests_passed.max((check.status == Status::Passed).into());
+        self.checks.iter().filter(|check| check.kind == kind).map(passes).sum()
     }
 
-    /// Stronger evidence comes first. Passes count before failures, so dropping tests gains little.
-    fn rank(&self) -> impl Ord {
-        let count = |kind: Kind, status: Status| {
-            self.checks.iter().filter(|check| check.kind == kind && check.status == status).count()
-        };
+    /// Greater for an attempt that is nearer to a working project. Stronger evidence comes first,
+    /// and passes count before failures, so that doing less gains nothing.
+    pub fn rank(&self) -> impl Ord + Copy + use<> {
         (
-            self.verdict == Verdict::Passed,
-            Reverse(self.missing.len()),
-            count(Kind::User, Status::Passed),
-            Reverse(count(Kind::Syntax, Status::Failed)),
-            self.checks.iter().map(|check| check.tests_passed).sum::<usize>(),
-            Reverse(count(Kind::Tests, Status::Failed) + count(Kind::Tests, Status::Empty)),
+            self.rank_before_tests(),
+            !self.has_fault(),
+            self.passes(Kind::Tests),
+            self.fewer_faults(Kind::Tests),
         )
+    }
+
+    /// Like [`Self::rank`], without regard to the model's own tests.
+    pub fn rank_before_tests(&self) -> impl Ord + Copy + use<> {
+        (
+            Reverse(self.missing.len()),
+            self.passes(Kind::User),
+            self.fewer_faults(Kind::Syntax),
+            (self.passes(Kind::Calls) + self.passes(Kind::Command), self.fewer_faults(Kind::Calls)),
+            (self.fewer_faults(Kind::Suite), self.passes(Kind::Suite)),
+            self.fewer_faults(Kind::StartUp),
+        )
+    }
+
+    /// Whether a check or an example that the user gave has passed.
+    pub fn has_users_evidence(&self) -> bool {
+        [Kind::User, Kind::Calls, Kind::Command].into_iter().any(|kind| self.passes(kind) > 0)
+    }
+
+    fn fewer_faults(&self, kind: Kind) -> Reverse<usize> {
+        Reverse(self.faults().filter(|check| check.kind == kind).count())
     }
 }

@@ -1,61 +1,59 @@
-use std::time::Duration;
-
-use tempfile::TempDir;
-
 use super::*;
 use crate::event::Verdict::{self, Failed, Passed, Unverified};
-use crate::workspace::Limits;
+use crate::workspace::{Confine, Limits, Project, Sandbox};
 
 const ADD: &str = "def add(a, b):\n    return a + b\n";
 const WRONG_ADD: &str = "def add(a, b):\n    return a - b\n";
 const TEST: &str = "import unittest\nfrom calc import add\nclass T(unittest.TestCase):
     def test_add(self):\n        self.assertEqual(add(2, 3), 5)\n";
 
-fn project(files: &[(&str, &str)]) -> (TempDir, Workspace) {
-    let folder = TempDir::new().unwrap();
-    let workspace = Workspace::open(folder.path()).unwrap();
-    for (path, content) in files {
-        workspace.write(path, content).unwrap();
-    }
-    (folder, workspace)
+fn stage(confine: Confine) -> Stage {
+    Stage::new(Project::default(), Limits::default(), confine).unwrap()
 }
 
-fn check(workspace: &Workspace, planned: &[&str], checks: &[&str]) -> Report {
-    let sandbox = Sandbox::new(workspace, Limits::default());
-    let checks: Vec<_> = checks.iter().map(|check| check.to_string()).collect();
-    verify(workspace, &sandbox, planned, &checks, &Host::silent()).unwrap()
+fn texts(files: &[(&str, &str)]) -> Files {
+    files.iter().map(|&(path, text)| (path.into(), text.into())).collect()
+}
+
+fn run(stage: &Stage, files: &[(&str, &str)], evidence: &Evidence, time: Duration) -> Report {
+    let planned: Vec<_> = files.iter().map(|(path, _)| *path).collect();
+    let (files, host) = (&texts(files), &Host::silent());
+    Trial { stage, evidence, files, planned: &planned, time, host }.run().unwrap()
+}
+
+fn with_checks(checks: &[&str]) -> Evidence {
+    Evidence { checks: checks.iter().map(|it| it.to_string()).collect(), ..Evidence::default() }
 }
 
 fn report(files: &[(&str, &str)], checks: &[&str]) -> Report {
-    let planned: Vec<_> = files.iter().map(|(path, _)| *path).collect();
-    check(&project(files).1, &planned, checks)
+    run(&stage(Sandbox::new), files, &with_checks(checks), Duration::MAX)
+}
+
+/// Holds one file to the examples in `requirement`.
+fn against(requirement: &str, file: (&str, &str)) -> Report {
+    let language = Language::for_path(file.0).unwrap();
+    let evidence = Evidence {
+        calls: examples::calls(requirement),
+        modules: vec![file.0.into()],
+        commands: examples::commands(requirement, language, |_| {
+            Some(language.run_command(file.0, ""))
+        }),
+        ..Evidence::default()
+    };
+    run(&stage(Sandbox::new), &[file], &evidence, Duration::MAX)
 }
 
 /// `words` are in the reason or in a check's output.
 #[track_caller]
 fn expect(report: &Report, verdict: Verdict, words: &str) {
-    let outputs = report.checks.iter().map(|check| &check.output);
-    let found = outputs.chain(&report.reason).any(|text| text.contains(words));
-    assert!(report.verdict == verdict && found, "expected {verdict:?}, {words:?}: {report:#?}");
+    let ((actual, reason), outputs) = (report.verdict(), report.checks.iter().map(|it| &it.output));
+    let found = outputs.chain(&reason).any(|text| text.contains(words));
+    assert!(actual == verdict && found, "expected {verdict:?}, {words:?}: {report:#?}");
 }
 
 #[track_caller]
 fn expect_python(code: &str, test: &str, verdict: Verdict, words: &str) {
     expect(&report(&[("calc.py", code), ("test_calc.py", test)], &[]), verdict, words);
-}
-
-#[test]
-fn the_language_follows_the_requirement() {
-    for (requirement, name) in [
-        ("A calculator", "Python"),
-        ("A linked list with a Node class that reads JSON", "Python"),
-        ("A JavaScript minifier in Python", "Python"),
-        ("A Node.js to-do list", "JavaScript"),
-        ("A to-do list in\u{a0}Node", "JavaScript"),
-        ("write SLUG.JS", "JavaScript"),
-    ] {
-        assert_eq!(Language::for_requirement(requirement).name, name, "{requirement}");
-    }
 }
 
 #[test]
@@ -87,12 +85,12 @@ class TestGroup:
 
 #[test]
 fn running_no_real_test_is_not_a_pass() {
-    expect(&report(&[("calc.py", ADD)], &[" "]), Unverified, "--check");
+    expect(&report(&[("calc.py", ADD)], &[]), Unverified, "--check");
     expect_python(ADD, "import calc\n", Unverified, "0 passed");
     expect_python(ADD, "def test_nothing():\n    pass\n", Unverified, "uses no code");
     let skipped = TEST.replace("class T", "@unittest.skip('later')\nclass T");
     expect_python(ADD, &skipped, Unverified, "1 skipped");
-    assert_ne!(report(&[("calc.py", ADD)], &["python3 -m unittest"]).verdict, Passed);
+    assert_ne!(report(&[("calc.py", ADD)], &["python3 -m unittest"]).verdict().0, Passed);
 }
 
 #[test]
@@ -121,10 +119,12 @@ fn exiting_early_is_not_a_pass() {
 
 #[test]
 fn every_planned_file_must_be_there_at_the_end() {
-    let (_folder, workspace) = project(&[("calc.py", ADD), ("test_calc.py", TEST)]);
-    let absent = check(&workspace, &["calc.py", "test_calc.py", "README.md"], &[]);
-    expect(&absent, Failed, "missing: README.md");
-    expect(&check(&workspace, &["calc.py"], &["rm calc.py"]), Failed, "missing: calc.py");
+    expect(&report(&[("calc.py", ADD)], &["rm calc.py"]), Failed, "missing: calc.py");
+    expect(
+        &report(&[("calc.py", ADD)], &["echo > calc.py"]),
+        Failed,
+        "only after changing calc.py",
+    );
 }
 
 #[test]
@@ -147,75 +147,180 @@ fn attempts_are_ranked() {
     let with = |code| report(&[("calc.py", code), ("test_calc.py", TEST)], &[]);
     let (broken, wrong, right) = (with("def add(:\n"), with(WRONG_ADD), with(ADD));
     expect(&broken, Failed, "File \"calc.py\", line 1");
-    assert!(right.is_better_than(&wrong) && wrong.is_better_than(&broken));
-    assert!(!wrong.is_better_than(&wrong) && !broken.is_better_than(&wrong));
-}
-
-#[test]
-fn bytecode_is_neither_trusted_nor_left() {
-    let (_folder, workspace) = project(&[("calc.py", ADD), ("test_calc.py", TEST)]);
-    let compile = "python3 -m compileall --invalidation-mode unchecked-hash calc.py";
-    let sandbox = Sandbox::new(&workspace, Limits::default());
-    assert!(sandbox.run(compile, &Host::silent()).unwrap().succeeded());
-    workspace.write("calc.py", WRONG_ADD).unwrap();
-    expect(&check(&workspace, &["calc.py", "test_calc.py"], &[compile]), Failed, "-1 != 5");
-    assert!(!workspace.root().join("__pycache__").exists());
+    assert!(right.rank() > wrong.rank() && wrong.rank() > broken.rank());
 }
 
 #[test]
 fn file_names_stay_text() {
     let files = [("calc.py", ADD), ("-c.py", ""), ("test_$(touch x) 'é;.py", TEST)];
-    let (_folder, workspace) = project(&files);
-    expect(&check(&workspace, &files.map(|(path, _)| path), &[]), Passed, "1 passed");
-    assert!(!workspace.is_file("x"));
+    expect(&report(&files, &["test ! -e x"]), Passed, "1 passed");
 }
 
 #[test]
 fn a_check_that_hangs_says_so() {
-    let (_folder, workspace) = project(&[("a.txt", "")]);
-    let limits = Limits { time: Duration::from_millis(100), ..Limits::default() };
-    let sandbox = Sandbox::new(&workspace, limits);
-    let report = verify(&workspace, &sandbox, &["a.txt"], &["sleep 60".into()], &Host::silent());
-    expect(&report.unwrap(), Failed, "time limit of 100ms");
+    let (evidence, time) = (with_checks(&["sleep 60"]), Duration::from_millis(100));
+    expect(
+        &run(&stage(Sandbox::new), &[("a.txt", "")], &evidence, time),
+        Failed,
+        "time limit of 100ms",
+    );
+}
+
+#[test]
+fn a_server_that_starts_on_import_is_named_and_one_that_a_test_leaves_running_does_no_harm() {
+    let serve = format!("{ADD}import time\ntime.sleep(60)\n");
+    let files = [("calc.py", &*serve), ("test_calc.py", TEST)];
+    let report = run(&stage(Sandbox::new), &files, &Evidence::default(), Duration::from_secs(5));
+    expect(&report, Failed, "still being imported");
+    let leaves = format!(
+        "import threading, time\nthreading.Thread(target=time.sleep, args=[60]).start()\n{TEST}"
+    );
+    expect_python(ADD, &leaves, Passed, "1 passed");
+}
+
+#[test]
+fn a_name_that_is_never_defined_is_found_though_no_test_reaches_it() {
+    let code = format!(
+        "{ADD}def fail():\n    global seen\n    seen = 1\n    sys.exit(seen, len, __file__)\n"
+    );
+    let report = report(&[("calc.py", &code)], &[]);
+    assert_eq!(
+        report.checks[0].output,
+        "ERROR: calc.py uses `sys`, and neither defines nor imports it"
+    );
 }
 
 #[test]
 fn without_confinement_nothing_runs_and_nothing_is_claimed() {
-    let (_folder, workspace) = project(&[("calc.py", ADD)]);
-    let sandbox = Sandbox::unconfinable(&workspace, Limits::default());
-    let report =
-        verify(&workspace, &sandbox, &["calc.py"], &["touch ran".into()], &Host::silent()).unwrap();
+    let report = run(
+        &stage(Sandbox::unconfinable),
+        &[("calc.py", ADD)],
+        &with_checks(&["true"]),
+        Duration::MAX,
+    );
     expect(&report, Unverified, "use a terminal");
-    assert!(!workspace.is_file("ran"));
-}
-
-#[test]
-fn a_missing_or_broken_toolchain_is_not_the_projects_fault() {
-    for (program, words) in [("absent-python", "install Python 3"), ("/bin/false", "empty file")] {
-        let table = include_str!("languages.yaml").replace("python3", program);
-        let languages: Vec<Language> = serde_saphyr::from_str(&table).unwrap();
-        let source = ("calc.py", &languages.leak()[0]);
-        let (_folder, workspace) = project(&[("calc.py", ADD)]);
-        let (sandbox, host) = (&Sandbox::new(&workspace, Limits::default()), &Host::silent());
-        let mut run = Run { sandbox, host, sources: &[], checks: Vec::new() };
-        run.check(Kind::Syntax, source.1.syntax_command(source.0), Some(source)).unwrap();
-        run.check(Kind::User, "absent-python calc.py".into(), None).unwrap();
-        let report = Report::new(Vec::new(), run.checks);
-        expect(&report, Unverified, words);
-    }
+    assert!(report.summaries().is_empty());
 }
 
 #[test]
 fn people_are_given_only_a_command_that_runs_the_tests() {
     let command = |files: &[(&str, &str)]| {
-        let (_folder, workspace) = project(files);
-        let report = check(&workspace, &[files[0].0, files[1].0], &[]);
-        let sandbox = Sandbox::new(&workspace, Limits::default());
-        command_for_people(&report, &sandbox, &Host::silent()).unwrap()
+        command_for_people(
+            &report(files, &[]),
+            &texts(files),
+            &stage(Sandbox::new),
+            &Host::silent(),
+        )
+        .unwrap()
     };
     let usual = command(&[("calc.py", ADD), ("test_calc.py", TEST)]);
     assert_eq!(usual.unwrap(), "python3 -m unittest test_calc.py");
     let plain = format!("{TEST}def test_plain():\n    assert add(1, 1) == 2\n");
     assert_eq!(command(&[("calc.py", ADD), ("test_calc.py", &plain)]), None);
     assert_eq!(command(&[("src/calc.py", ADD), ("test_calc.py", TEST)]), None);
+}
+
+#[test]
+fn example_calls_are_run_in_each_form() {
+    let requirement = "add(2, 3) returns 5, add(0.1, 0.2) is 0.3 and add(1, 'a') raises TypeError.
+>>> x = add([1], [2])\n>>> print(x)\n[1, 2]\n>>> add('a', 'b')\n\"ab\"\n";
+    expect(&against(requirement, ("calc.py", ADD)), Passed, "5 passed");
+    expect(
+        &against(requirement, ("calc.py", WRONG_ADD)),
+        Failed,
+        "It should return 5, and returns -1",
+    );
+    expect(&against("add(0, 1) -> true", ("calc.py", ADD)), Failed, "returns 1");
+    expect(&against("plus(2, 3) == 5", ("calc.py", ADD)), Failed, "'plus' is not defined");
+    let stack = ("stack.py", "class Stack:\n    def push(self, x): ...\n");
+    expect(
+        &against("push(1) returns 1, as len([0]) is 1", stack),
+        Unverified,
+        "no test or check ran",
+    );
+}
+
+#[test]
+fn code_that_passes_the_examples_is_told_apart_by_its_answers_to_others() {
+    let answers =
+        |body| against("f(2) is 4", ("f.py", &format!("def f(x):\n    {body}\n"))).answers;
+    assert_eq!(answers("return x * 2"), answers("return x + x"));
+    assert_ne!(answers("return x * 2"), answers("return x * x"));
+    assert_eq!(answers("while x != 2: pass\n    return 4").len(), 3);
+}
+
+#[test]
+fn example_commands_run_in_turn() {
+    let notes = "import sys
+if sys.argv[1] == 'add': print(f'- [{sys.argv[2]}]', file=open('notes', 'a'))
+elif sys.argv[1] == 'list': print(open('notes').read())
+else: sys.exit('unknown')\n";
+    let check = |requirement| against(requirement, ("n.py", notes));
+    let stored = "`python n.py add a` stores it, `python n.py list` prints `- [a]`, and `python n.py x` fails.";
+    assert_eq!(check(stored).passes(Kind::Command), 2);
+    expect(
+        &check("$ python n.py add a\n$ python n.py list\n* a\n"),
+        Failed,
+        "should print exactly this:\n* a",
+    );
+    expect(&check("`python n.py add` fails"), Failed, "and not crash");
+    let like =
+        |sample| format!("`python n.py add TEXT`; `python n.py list` prints lines like `{sample}`");
+    assert!(
+        !check(like("- [milk]").leak()).has_fault() && check(like("1. milk").leak()).has_fault()
+    );
+}
+
+const JS_ADD: &str = "exports.add = (a, b) => a + b;\n";
+const JS_TEST: &str = "const { describe, it } = require('node:test');
+const assert = require('node:assert');
+const { add } = require('./calc');
+describe('add', () => {
+  it('adds', () => assert.strictEqual(add(2, 3), 5));
+  it('adds later', async () => assert.strictEqual(add(await 1, 0), 1));
+});\n";
+
+fn javascript(code: &str, test: &str) -> Report {
+    report(&[("calc.js", code), ("calc.test.js", test)], &[])
+}
+
+#[test]
+#[ignore = "needs node"]
+fn javascript_tests_are_run_and_counted() {
+    expect(&javascript(JS_ADD, JS_TEST), Passed, "2 passed");
+    expect(&javascript("exports.add = (", JS_TEST), Failed, "SyntaxError");
+    let module = "import test from 'node:test';\ntest('one', (t) => t.test('two', () => {}));\n";
+    expect(&report(&[("tests/a.test.mjs", module)], &[]), Passed, "2 passed");
+
+    let [wrong, again] = [(); 2].map(|()| javascript(&JS_ADD.replace('+', "-"), JS_TEST));
+    expect(&wrong, Failed, "1 passed, 1 failed");
+    let failure = &wrong.checks.last().unwrap().output;
+    assert!(failure.contains("(calc.test.js:5:") && !failure.contains("node:"), "{failure}");
+    assert_eq!(wrong, again);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn javascript_that_tests_nothing_is_not_a_pass() {
+    expect(&javascript(JS_ADD, "require('./calc');"), Unverified, "0 passed");
+    expect(&javascript(JS_ADD, &JS_TEST.replace("  it(", "  it.skip(")), Unverified, "2 skipped");
+    expect(&javascript(&format!("{JS_ADD}process.exit(0);"), JS_TEST), Failed, "require.main");
+    expect(&javascript("exports.add = () => process.exit(0);", JS_TEST), Failed, "process.exit");
+    expect(&javascript(JS_ADD, "describe('jest', () => {});"), Failed, "not defined");
+    let late = format!("{JS_TEST}setTimeout(() => assert.fail('too late'), 50);");
+    expect(&javascript(JS_ADD, &late), Failed, "too late");
+    assert_eq!(report(&[("calc.js", JS_ADD)], &["node --test"]).verdict().0, Unverified);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn javascript_examples_are_run() {
+    let requirement = "add(2, 3) returns 5; add('a', 'b') gives 'ab'";
+    expect(&against(requirement, ("calc.js", JS_ADD)), Passed, "2 passed");
+    expect(
+        &against(requirement, ("calc.mjs", "export const add = (a, b) => b;")),
+        Failed,
+        "returns 3",
+    );
+    expect(&against("add(1) throws a RangeError", ("calc.js", JS_ADD)), Failed, "should throw");
 }

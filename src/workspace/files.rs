@@ -1,16 +1,22 @@
 //! Files beneath one folder. No `..`, absolute path or link leads out of it.
 
-use std::io::{ErrorKind, Write};
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 
+use super::form::Form;
 use crate::text;
 
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
+/// How the name of a file that is still being written starts and ends.
+const DRAFT: (&str, &str) = (".devcrew-", ".tmp");
 
 /// Checks a path that a model chose, and returns it in its plain form: `./a//b.py` is `a/b.py`.
 pub fn relative_path(path: &str) -> Result<String> {
@@ -42,13 +48,19 @@ pub fn relative_path(path: &str) -> Result<String> {
 pub struct Workspace {
     root: PathBuf,
     dir: Dir,
+    /// Whether a write waits for the disk.
+    durable: bool,
 }
 
 impl Workspace {
     /// Opens a folder that exists.
     pub fn open(folder: &Path) -> Result<Self> {
         let opened = folder.canonicalize().and_then(|root| {
-            Ok(Self { dir: Dir::open_ambient_dir(&root, ambient_authority())?, root })
+            Ok(Self {
+                dir: Dir::open_ambient_dir(&root, ambient_authority())?,
+                root,
+                durable: true,
+            })
         });
         opened.with_context(|| format!("cannot open the folder {}", folder.display()))
     }
@@ -58,6 +70,11 @@ impl Workspace {
         std::fs::create_dir_all(folder)
             .with_context(|| format!("cannot create the folder {}", folder.display()))?;
         Self::open(folder)
+    }
+
+    /// For a folder that nobody would miss after a power cut.
+    pub(super) fn temporary(self) -> Self {
+        Self { durable: false, ..self }
     }
 
     /// Absolute, with links resolved.
@@ -71,65 +88,148 @@ impl Workspace {
 
     /// Reads a regular text file. Links are followed only while they stay in the folder.
     pub fn read(&self, path: &str) -> Result<String> {
-        let path = relative_path(path)?;
-        self.read_text(&path).with_context(|| format!("cannot read {path}"))
+        let bytes = self.bytes(path)?.ok_or(io::Error::from(ErrorKind::NotFound));
+        bytes
+            .map_err(Into::into)
+            .and_then(|it| text::decode(&it))
+            .context(format!("cannot read {path}"))
     }
 
-    /// Replaces a file in one step, keeping its mode, or creates it and its folders.
+    /// A regular file as it is stored, or `None` if there is nothing at `path`.
+    pub fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let path = relative_path(path)?;
+        self.read_bytes(&path).with_context(|| format!("cannot read {path}"))
+    }
+
+    /// Replaces a file's text, keeping its encoding and line ends, or creates the file.
     pub fn write(&self, path: &str, content: &str) -> Result<()> {
+        self.write_bytes(path, &self.encode(path, content))
+    }
+
+    /// What [`Self::write`] would store.
+    pub fn encode(&self, path: &str, content: &str) -> Vec<u8> {
+        let old = self.bytes(path).ok().flatten();
+        old.and_then(|bytes| Form::of(&bytes).ok()).unwrap_or_default().encode(content)
+    }
+
+    /// Replaces a file in one step, keeping its mode and owner, or creates it and its folders.
+    pub fn write_bytes(&self, path: &str, content: &[u8]) -> Result<()> {
         let path = relative_path(path)?;
         self.replace(Path::new(&path), content).with_context(|| format!("cannot write {path}"))
     }
 
-    /// Removes, as far as it can, the folder `name` from beside `file`.
-    pub fn remove_folder_beside(&self, file: &str, name: &str) {
-        if let Ok(file) = relative_path(file) {
-            let _ = self.dir.remove_dir_all(Path::new(&file).with_file_name(name));
+    /// The text of a file that [`Self::write`] could change and lose nothing else of.
+    pub fn read_to_edit(&self, path: &str) -> Result<String> {
+        let path = relative_path(path)?;
+        self.refuse_links(Path::new(&path))?;
+        let file = self.dir.open(&path)?.into_std().metadata()?;
+        ensure!(!file.permissions().readonly(), "it is read-only");
+        #[cfg(unix)]
+        {
+            let user = rustix::process::geteuid();
+            ensure!(file.nlink() == 1, "it has another name, as a hard link");
+            ensure!(user.is_root() || file.uid() == user.as_raw(), "another user owns it");
+        }
+        let bytes = self.read_bytes(&path)?.context("it is gone")?;
+        Form::of(&bytes)?;
+        text::decode(&bytes)
+    }
+
+    /// Removes a file, if it is there.
+    pub fn remove(&self, path: &str) -> Result<()> {
+        self.refuse_links(Path::new(&relative_path(path)?))?;
+        match self.dir.remove_file(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            result => result.with_context(|| format!("cannot remove {path}")),
         }
     }
 
-    fn read_text(&self, path: &str) -> Result<String> {
+    /// Removes what a write that was killed may have left beside `path`.
+    pub fn remove_drafts_beside(&self, path: &str) {
+        let folder = Path::new(".").join(path).with_file_name("");
+        for entry in self.dir.read_dir(folder).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with(DRAFT.0) && name.ends_with(DRAFT.1) {
+                let _ = entry.remove_file();
+            }
+        }
+    }
+
+    /// Keeps other runs from writing to the folder for as long as the result lives. `None` if one
+    /// has it already.
+    pub fn lock(&self) -> Result<Option<File>> {
+        let lock = File::open(&self.root)?;
+        // A file system without locks is no reason to refuse the work.
+        Ok((!matches!(lock.try_lock(), Err(TryLockError::WouldBlock))).then_some(lock))
+    }
+
+    fn read_bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let mut options = OpenOptions::new();
         // Opening a named pipe would otherwise wait for a writer.
         #[cfg(unix)]
         cap_std::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
-        let file = self.dir.open_with(path, options.read(true))?;
+        let file = match self.dir.open_with(path, options.read(true)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            opened => opened?,
+        };
         ensure!(file.metadata()?.is_file(), "it is not a regular file");
-        text::read_from(file)
+        let mut bytes = Vec::new();
+        file.take(text::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        refuse_oversized(&bytes)?;
+        Ok(Some(bytes))
     }
 
-    fn replace(&self, path: &Path, content: &str) -> Result<()> {
-        ensure!(content.len() <= text::MAX_BYTES, "it is over {} MiB", text::MAX_BYTES >> 20);
-        // Even a link that stays in the folder could lead into .git.
+    /// Even a link that stays in the folder could lead into .git.
+    fn refuse_links(&self, path: &Path) -> Result<()> {
         for step in path.ancestors() {
             let is_link = self.dir.symlink_metadata(step).is_ok_and(|found| found.is_symlink());
             ensure!(!is_link, "{} is a link", step.display());
         }
+        Ok(())
+    }
+
+    fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
+        refuse_oversized(content)?;
+        self.refuse_links(path)?;
         if let Some(parent) = path.parent() {
             self.dir.create_dir_all(parent)?;
         }
-        let permissions = match self.dir.metadata(path) {
-            Ok(old) => {
-                ensure!(old.is_file(), "it is not a regular file");
-                Some(old.permissions())
-            }
+        let old = match self.dir.metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => return Err(error.into()),
+            old => Some(old?),
         };
+        ensure!(old.as_ref().is_none_or(Metadata::is_file), "it is not a regular file");
 
-        let draft = path.with_file_name(format!(".devcrew-{:016x}.tmp", rand::random::<u64>()));
+        let (start, end) = DRAFT;
+        let draft = path.with_file_name(format!("{start}{:016x}{end}", rand::random::<u64>()));
         let mut file =
             self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
-        let written = permissions
-            .map_or(Ok(()), |permissions| file.set_permissions(permissions))
-            .and_then(|()| file.write_all(content.as_bytes()))
-            .and_then(|()| file.sync_all())
+        let written = old
+            .map_or(Ok(()), |old| take_over(&old, &file))
+            .and_then(|()| file.write_all(content))
+            .and_then(|()| if self.durable { file.sync_all() } else { Ok(()) })
             .and_then(|()| self.dir.rename(&draft, &self.dir, path));
         if written.is_err() {
             let _ = self.dir.remove_file(&draft);
         }
         Ok(written?)
     }
+}
+
+fn refuse_oversized(bytes: &[u8]) -> Result<()> {
+    ensure!(bytes.len() <= text::MAX_BYTES, "it is over {} MiB", text::MAX_BYTES >> 20);
+    Ok(())
+}
+
+/// Gives `new` the owner and the mode of the file that it replaces.
+fn take_over(old: &Metadata, new: &cap_std::fs::File) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use cap_std::fs::MetadataExt;
+        // Only root may give a file away, and only a member may choose its group.
+        let _ = std::os::unix::fs::fchown(new, Some(old.uid()), Some(old.gid()));
+    }
+    new.set_permissions(old.permissions())
 }
 
 #[cfg(test)]

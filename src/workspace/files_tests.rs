@@ -69,7 +69,29 @@ fn a_huge_file_is_refused() {
     let huge = "a".repeat(text::MAX_BYTES + 1);
     assert!(workspace.write("huge", &huge).is_err());
     fs::write(workspace.root().join("huge"), huge).unwrap();
-    assert!(format!("{:#}", workspace.read("huge").unwrap_err()).contains("larger"));
+    assert!(format!("{:#}", workspace.read("huge").unwrap_err()).contains("over 16 MiB"));
+}
+
+#[test]
+fn a_write_keeps_the_encoding_and_line_ends() {
+    let (_outside, workspace) = project();
+    let forms: [fn(&str) -> Vec<u8>; 5] = [
+        |text| text.into(),
+        |text| text.replace('\n', "\r").into(),
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for store in forms {
+        workspace.write_bytes("a", &store("é\nold\n")).unwrap();
+        assert_eq!(workspace.read_to_edit("a").unwrap(), "é\nold\n");
+        workspace.write("a", "é\nnew\n").unwrap();
+        assert_eq!(workspace.bytes("a").unwrap(), Some(store("é\nnew\n")));
+    }
+    for (bytes, why) in [(&b"caf\xe9\n"[..], "neither UTF-8"), (b"a\r\nb\n", "different ways")] {
+        workspace.write_bytes("a", bytes).unwrap();
+        assert!(workspace.read_to_edit("a").unwrap_err().to_string().contains(why));
+    }
 }
 
 #[cfg(unix)]
@@ -104,6 +126,7 @@ mod unix {
         let (secret, script) = (outside.path().join("secret"), workspace.root().join("run.sh"));
         fs::hard_link(&secret, &script).unwrap();
         fs::set_permissions(&script, fs::Permissions::from_mode(0o750)).unwrap();
+        assert!(workspace.read_to_edit("run.sh").unwrap_err().to_string().contains("hard link"));
         workspace.write("run.sh", "new").unwrap();
         assert_eq!(fs::metadata(script).unwrap().permissions().mode() & 0o777, 0o750);
         assert_eq!(fs::read_to_string(secret).unwrap(), "kept");

@@ -1,9 +1,17 @@
-//! The project folder as the crew may touch it: confined files and confined commands.
+//! The project folder as the crew may touch it: confined files, confined commands on copies, and a
+//! journal of every write.
 
 mod abridge;
 mod files;
+mod form;
+mod journal;
+mod project;
 mod sandbox;
+mod stage;
 
 pub use abridge::abridge;
 pub use files::{Workspace, relative_path};
+pub use journal::{EDITED, Journal};
+pub use project::{Project, is_secret};
 pub use sandbox::{Ending, Limits, Output, Sandbox};
+pub use stage::{Confine, Copy, Files, Stage, first_changed};

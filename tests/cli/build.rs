@@ -11,11 +11,11 @@ use crate::{Run, Scratch, parrot};
 const REPLIES: [&str; 3] = [
     "import unittest\ndef one():\n    return 1\nclass One(unittest.TestCase):
     def test_one(self):\n        self.assertEqual(one(), 1)\n",
-    "one.py\nPurpose: One.\nSignatures:\n- def one()\n\nData flow: None.\nRun: python3 one.py",
+    "one.py\nPurpose: One.\nSignatures:\n- def one()\n\nData flow: None.\nPackages: none\nRun: python3 one.py",
     "No problems found.",
 ];
 
-fn build(scratch: &Scratch, args: &[&str]) -> std::process::Command {
+pub fn build(scratch: &Scratch, args: &[&str]) -> std::process::Command {
     let model = scratch.home().join("parrot.gguf");
     parrot::write_choice(&model, &REPLIES);
     let mut command = scratch.command(&["build", "--temperature", "0", "--model"]);
@@ -57,7 +57,10 @@ fn a_check_that_runs_out_of_time_exits_1() {
 
     let outcome = finished(&run);
     assert_eq!(outcome["verdict"], "failed");
-    assert_eq!(outcome["files"], serde_json::json!(["one.py", "test_one.py"]));
+    assert_eq!(
+        outcome["files"],
+        serde_json::json!(["one.py", "test_one.py", "README.md", "pyproject.toml"])
+    );
     let last_check = outcome["checks"].as_array().unwrap().last().unwrap();
     assert_eq!(
         *last_check,
@@ -93,8 +96,9 @@ fn bad_input_is_refused_before_the_model_and_leaves_nothing() {
         (&["--file", "binary"], "it is binary"),
         (&["--file", "long"], "over 256 KiB"),
         (&["Add", "--file", "long"], "cannot be used with"),
-        (&["A web server in Rust"], "writes only Python and JavaScript"),
-        (&["Add", "--out", "full"], "already holds files"),
+        (&["A web server in Java"], "cannot check"),
+        (&["Add", "--out", "full"], "devcrew-local change"),
+        (&["Add", "--max-time", "soon"], "such as 90s"),
         (&["Add", "--out", "binary"], "is a file"),
         (&["Add", "--out", "binary/inside"], "cannot write to"),
         (&["Add", "--check", " "], "give a command"),
@@ -105,6 +109,22 @@ fn bad_input_is_refused_before_the_model_and_leaves_nothing() {
         Run::of(command.args(args)).exits(2).says(expected);
         assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 3, "{args:?}");
     }
+}
+
+#[test]
+fn a_missing_toolchain_is_named_and_nothing_is_claimed() {
+    let scratch = Scratch::new();
+    let run = Run::of(build(&scratch, &["One, in Python"]).env("PATH", scratch.home()));
+    run.exits(1).prints("Build unverified").prints("install Python 3");
+}
+
+#[test]
+fn a_run_that_is_out_of_time_stops_and_can_go_on() {
+    let scratch = Scratch::new();
+    Run::of(&mut build(&scratch, &["One", "--max-time", "1ms"]))
+        .exits(1)
+        .prints("the time ran out");
+    scratch.run(&["resume", "--temperature", "0"]).exits(0).prints("Build passed");
 }
 
 #[test]

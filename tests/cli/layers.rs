@@ -87,5 +87,9 @@ fn unsafe_code_stays_in_its_few_places() {
 
 #[test]
 fn the_core_never_prints() {
-    only_in(&["cli/", "ui/"], r"\b(e?print(ln)?|dbg)!|\b(stdout|stderr)\(\)");
+    // The last holds sample programs.
+    only_in(
+        &["cli/", "ui/", "crew/tests/languages.rs"],
+        r"\b(e?print(ln)?|dbg)!|\b(stdout|stderr)\(\)",
+    );
 }

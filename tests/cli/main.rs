@@ -3,10 +3,14 @@
 mod ask;
 #[cfg(target_os = "linux")]
 mod build;
+#[cfg(target_os = "linux")]
+mod change;
 mod checkpoint;
 mod convert;
 mod engine;
 mod hub;
+#[cfg(target_os = "linux")]
+mod kills;
 mod layers;
 mod model_file;
 mod models;

@@ -1,4 +1,6 @@
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{PermissionsExt, chown, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -145,4 +147,33 @@ fn a_change_to_what_git_would_run_is_announced() {
     assert_eq!(run("mkdir .git/hooks; touch .git/index a.py").stderr, "");
     run("echo x > .git/hooks/pre-commit").says("read them before you use git");
     run("echo x >> .git/config").says("read them before you use git");
+}
+
+/// Only root can set up these two, and only an ordinary user's commands need a user namespace.
+#[test]
+fn root_works_in_another_users_folder_and_that_user_has_loopback() {
+    const NOBODY: u32 = 65534;
+    let as_nobody = |program: &str| {
+        let mut command = Command::new(program);
+        command.uid(NOBODY).gid(NOBODY);
+        command
+    };
+    let trial = as_nobody("unshare").args(["-rn", "python3", "-c", ""]).output();
+    if !trial.is_ok_and(|trial| trial.status.success()) {
+        return;
+    }
+    let project = tempfile::tempdir().unwrap();
+    chown(project.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+    // By descriptor, as the build folder may be closed to that user.
+    let binary = fs::File::open(env!("CARGO_BIN_EXE_devcrew-local")).unwrap();
+    let binary = format!("/proc/self/fd/{}", binary.as_raw_fd());
+    let code = "import os, socket
+server = socket.create_server(('', 8000))
+socket.create_connection(('localhost', 8000))
+os.chmod(open(str(os.getuid()), 'x').name, 0o600)
+print('user', os.getuid())";
+    for (mut command, user) in [(as_nobody(&binary), NOBODY), (Command::new(&binary), 0)] {
+        command.args(["sandbox", "--dir", ".", "--", "python3", "-c", code]);
+        Run::of(command.current_dir(&project)).exits(0).prints(&format!("user {user}"));
+    }
 }

@@ -1,12 +1,6 @@
 //! Tests that need `../shared`, the real hub or a real model. Each is `#[ignore]`d, runs with
 //! `cargo test --test conformance -- --ignored`, and fails when what it needs is missing.
 
-#[path = "../cli/model_file.rs"]
-#[allow(dead_code, reason = "the other crate uses the rest")]
-mod model_file;
-#[path = "../cli/parrot.rs"]
-#[allow(dead_code, reason = "the other crate uses the rest")]
-mod parrot;
 #[path = "../cli/scratch.rs"]
 mod scratch;
 
@@ -15,8 +9,6 @@ mod llama_cpp;
 mod real_model;
 mod replies;
 mod template;
-#[cfg(target_os = "linux")]
-mod toolchains;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -1,10 +1,10 @@
-# Tasks run in this order. `kind` is our key: what the task must yield, and within which limits.
+# The tasks of `build`, in order. `kind` is our key: what the task must yield, and within which limits.
 # The agents share one conversation, so a prompt need not repeat what came before it.
 
 plan:
   agent: architect
   description: >-
-    Plan it in {language}, with the standard library only. List each source file after those that it
+    Plan it in {language}. Prefer the standard library. List each source file after those that it
     imports. Leave out tests and documents.
   expected_output: |-
     Reply in this form:
@@ -13,19 +13,19 @@ plan:
     Signatures:
     - one function or class a line
 
-    Data flow: one sentence
-    Run: an example command that does one thing, in the style of `python3 notes.py remove 2`
+    Data flow: one sentence{ending}
   kind:
     plan:
       system: You are an expert programmer on a small team. You are brief and exact.
       briefing: "Requirement:\n{requirement}"
-      max_files: 5
+      notes: "Plan it again, in the same form, with this change:\n{notes}"
+      max_files: 12
       max_signatures: 12
       max_line: 200
 
 write:
   agent: writer
-  description: Write {path}, as the requirement and the plan say. {advice}
+  description: Write {path}. {advice}
   expected_output: Reply with the whole file in one code block.
   kind:
     files:
@@ -40,10 +40,14 @@ write:
         {failure}
 
         The tests may be wrong. Fix {path} so that it uses the code as it is written and expects what the requirement says. Correct a wrong test; do not remove it.
-      recap: Show {path} as it is now.
+      revise: |-
+        The reviewer found this:
+        {findings}
+
+        Fix what is really wrong in {path}, and keep the rest as it is.
+      outline: Show the signatures in {path}.
       max_tokens: 4000
       max_test_tokens: 2000
-      repairs: 8
 
 review:
   agent: reviewer

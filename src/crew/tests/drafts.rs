@@ -1,72 +1,86 @@
 //! From the requirement to the verdict on the first drafts.
 
-use std::sync::OnceLock;
-
 use super::*;
 use crate::chat::Stop;
-use crate::event::{Interrupted, Verdict};
+use crate::chat::scripted::ScriptedModel;
+use crate::event::Interrupted;
 
 #[test]
 fn a_build_is_planned_written_checked_reviewed_and_kept() {
     let finding = "Code: `print(add(*map(int, sys.argv[1:])))`\nProblem: Crashes on words.\n\
                    Category: bug\nSeverity: medium\nFix: Catch ValueError.";
-    let bench = Bench::adder();
-    let mut model = ScriptedModel::new([PLAN, &body(CODE), &body(TESTS), finding]);
-    let outcome = bench.build(&mut model);
+    let mut desk = Desk::adder();
+    let outcome =
+        desk.expect(&mut adders(&[CODE], &[TESTS]).says("review", [finding]), Verdict::Passed);
 
-    assert_eq!((outcome.verdict, outcome.findings), (Verdict::Passed, Some(1)));
-    assert_eq!(outcome.files, ["calc.py", "test_calc.py"]);
-    assert_eq!(bench.listing(), outcome.files);
-    assert_eq!(bench.read("calc.py"), CODE);
-    assert_eq!(bench.read("test_calc.py"), format!("{IMPORTS}{TESTS}"));
+    assert_eq!(outcome.files, ["calc.py", "test_calc.py", "README.md", "pyproject.toml"]);
+    assert_eq!((desk.listing().len(), outcome.findings), (4, Some(1)));
+    assert_eq!(desk.read("calc.py"), CODE);
+    assert_eq!(desk.read("test_calc.py"), format!("{IMPORTS}{TESTS}"));
     assert_eq!(outcome.run.as_deref(), Some("python3 calc.py 2 3"));
+    assert!(
+        desk.read("README.md").contains("## Test\n\n```sh\npython3 -m unittest test_calc.py\n```")
+    );
 
-    let events = bench.events();
-    let saved =
-        Event::Tool { name: "file_writer".into(), subject: "calc.py".into(), succeeded: true };
-    assert!(events.contains(&saved));
+    let events = desk.events();
+    assert!(events.contains(&Event::Tool {
+        name: "file_writer".into(),
+        subject: "calc.py".into(),
+        succeeded: true
+    }));
+    assert!(events.contains(&Event::Text { text: format!("```python\n{IMPORTS}") }));
     let costs = events.iter().filter_map(|event| match event {
         Event::Replied { usage } => Some(usage.generated_tokens),
         _ => None,
     });
     assert_eq!(outcome.usage.generated_tokens, costs.sum::<usize>());
-    assert_eq!(events.last(), Some(&Event::Finished(outcome)));
+    assert_eq!(events.last(), Some(&Event::Finished(outcome.into())));
 
-    let record = bench.record();
+    let record = desk.record();
     assert_eq!((&record["version"], &record["outcome"]["verdict"]), (&1.into(), &"passed".into()));
     assert_eq!(record["review"]["findings"][0]["line"], 5);
-    assert!(bench.recorded("plan.md").contains(PLAN));
-    assert!(bench.recorded("review.md").contains("Crashes on words"));
+    assert!(desk.recorded("plan.md").contains(PLAN));
+    assert!(desk.recorded("review.md").contains("Crashes on words"));
 }
 
 #[test]
 fn each_prompt_continues_the_one_before_and_the_requirement_stays_text() {
     let requirement = "Add {path} to {{ two }} {% numbers %}";
-    let mut model = script(CODE, TESTS, &[]);
-    Bench::new(requirement).build(&mut model);
+    let mut cast = adders(&[CODE], &[TESTS]);
+    Desk::new(requirement).expect(&mut cast, Verdict::Passed);
 
-    let [plan, code, tests, review] = &model.requests[..] else { panic!("four requests") };
+    let [plan, code, tests, review] = &cast.model.requests[..] else { panic!("four requests") };
     assert!(last_prompt(plan).starts_with(&format!("Requirement:\n{requirement}\n")));
     assert!(code.messages.starts_with(&plan.messages) && code.messages[2].content == PLAN);
     assert!(tests.messages.starts_with(&code.messages));
     assert!(review.messages.starts_with(&code.messages[..3]));
-    assert_eq!(tests.opening, format!("```python\n{IMPORTS}"));
     assert!(last_prompt(code).starts_with("You are the Writer"));
     assert!(last_prompt(tests).starts_with("Write test_calc.py"));
 }
 
 #[test]
+fn notes_revise_the_plan_and_a_refusal_ends_the_run() {
+    let mut cast = adders(&[CODE], &[TESTS]).says("plan", [&PLAN.replace("calc", "sums"), PLAN]);
+    let mut desk = Desk::adder().answering([Answer::Notes("Call it calc.py".into()), Answer::Yes]);
+    assert_eq!(desk.expect(&mut cast, Verdict::Passed).files[0], "calc.py");
+    assert!(last_prompt(cast.asked("plan")[1]).ends_with("Call it calc.py"));
+
+    let mut desk = Desk::adder().answering([Answer::No]);
+    assert_eq!(desk.expect(&mut cast, Verdict::Failed).reason.unwrap(), "the plan was declined");
+    assert!(desk.listing().is_empty());
+}
+
+#[test]
 fn unusable_replies_are_asked_for_again_and_never_saved() {
-    let bench = Bench::adder();
+    let mut desk = Desk::adder();
     let mut model = ScriptedModel::new([PLAN])
         .then("def add(a, b):\n    return a", Stop::Length)
         .then("x = 1\nx = 1\n", Stop::Loop)
         .then("```\n", Stop::Complete);
-    let outcome = bench.build(&mut model);
+    let outcome = desk.expect(&mut model, Verdict::Failed);
 
-    assert_eq!((outcome.verdict, outcome.run), (Verdict::Failed, None));
-    assert!(outcome.reason.unwrap().contains("missing: calc.py"));
-    assert!(bench.listing().is_empty());
+    assert!(outcome.reason.unwrap().contains("missing: calc.py") && outcome.run.is_none());
+    assert_eq!(desk.listing(), ["pyproject.toml"]);
     let [_, first, second, third] = &model.requests[..] else { panic!("four requests") };
     assert_eq!(first.messages, third.messages);
     assert!(first.temperature < second.temperature && second.temperature < third.temperature);
@@ -75,99 +89,120 @@ fn unusable_replies_are_asked_for_again_and_never_saved() {
 
 #[test]
 fn tests_that_check_nothing_are_asked_for_again() {
-    let empty = "def test_add():\n    add(1, 2)\n";
-    let bench = Bench::adder();
-    assert_eq!(bench.build(&mut script(CODE, empty, &[body(TESTS)])).verdict, Verdict::Passed);
-    assert!(bench.noticed("the tests check nothing"));
+    let mut desk = Desk::adder();
+    desk.expect(
+        &mut adders(&[CODE], &["def test_add():\n    add(1, 2)\n", TESTS]),
+        Verdict::Passed,
+    );
+    assert!(desk.noticed("the tests check nothing"));
 }
 
 #[test]
 fn a_build_without_a_whole_plan_fails() {
-    let cut_off = &PLAN[..PLAN.len() - 2];
-    let none: [&str; 0] = [];
-    let mut model =
-        (0..3).fold(ScriptedModel::new(none), |model, _| model.then(cut_off, Stop::Length));
-    let outcome = Bench::adder().build(&mut model);
-    assert_eq!(outcome.verdict, Verdict::Failed);
-    assert!(outcome.reason.unwrap().contains("no plan"));
+    let mut model = ScriptedModel::new([""; 0]);
+    (0..3).for_each(|_| model.push(&PLAN[..PLAN.len() - 2], Stop::Length));
+    assert!(Desk::adder().expect(&mut model, Verdict::Failed).reason.unwrap().contains("no plan"));
 }
 
 #[test]
 fn with_no_confinement_and_nobody_to_ask_the_build_is_unverified() {
-    let mut bench = Bench::adder();
-    bench.job.sandbox = Sandbox::unconfinable;
-    let outcome = bench.try_build(&mut script(CODE, TESTS, &[]), &Host::silent()).unwrap();
-    assert_eq!((outcome.verdict, outcome.findings), (Verdict::Unverified, Some(0)));
-    assert_eq!(outcome.files.len(), 2);
+    let mut desk = Desk::adder();
+    desk.confine = Sandbox::unconfinable;
+    assert_eq!(desk.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Unverified).files.len(), 4);
 }
 
 #[test]
 fn what_tests_write_does_not_reach_the_project_or_earn_a_pass() {
-    let mut bench = Bench::adder();
-    bench.job.repairs = Some(0);
+    let mut desk = Desk::adder();
+    desk.order.repairs = Some(0);
     let tests = format!("open('state.json', 'w')\nopen('calc.py', 'w')\n{TESTS}");
-    let outcome = bench.build(&mut script(CODE, &tests, &[]));
+    let outcome = desk.expect(&mut adders(&[CODE], &[&tests]), Verdict::Failed);
     assert_eq!(outcome.reason.unwrap(), "the checks passed only after changing calc.py");
-    assert_eq!(bench.listing(), ["calc.py", "test_calc.py"]);
-    assert_eq!(bench.read("calc.py"), CODE);
+    assert!(desk.read("calc.py") == CODE && !desk.path("state.json").exists());
 }
 
 #[test]
-fn a_file_that_is_changed_after_its_checks_is_not_vouched_for() {
-    let mut bench = Bench::adder();
-    let file = bench.job.folder.path().join("calc.py");
-    bench.job.repairs = Some(0);
-    let host = Host::new(move |event: &Event| {
+fn a_file_that_the_user_edits_is_neither_overwritten_nor_vouched_for() {
+    let mut desk = Desk::adder();
+    let file = desk.path("calc.py");
+    desk.watch(move |event| {
         if matches!(event, Event::Agent { role, .. } if role == "Reviewer") {
-            fs::write(&file, "broken").unwrap();
+            fs::write(&file, returning("b + a")).unwrap();
         }
     });
-    let outcome = bench.try_build(&mut script(CODE, TESTS, &[]), &host).unwrap();
-    assert_eq!(outcome.reason.unwrap(), "calc.py was changed after it was checked");
+    let error = desk.try_run(&mut adders(&[CODE], &[TESTS])).unwrap_err();
+    assert!(error.to_string().starts_with("calc.py was edited during the run"));
+    desk.expect(&mut Cast::new(""), Verdict::Passed);
+    assert!(desk.noticed("your version of calc.py") && desk.read("calc.py").contains("b + a"));
 }
 
 #[test]
-fn an_interruption_keeps_the_files_and_the_plan() {
-    static HOST: OnceLock<Host> = OnceLock::new();
-    let host = HOST.get_or_init(|| {
-        Host::new(|event: &Event| {
-            if matches!(event, Event::Tool { .. }) {
-                HOST.get().unwrap().interrupt();
-            }
-        })
+fn an_interrupted_build_goes_on_without_redoing_anything_and_can_be_undone_and_redone() {
+    let mut desk = Desk::adder();
+    let host = desk.host.clone();
+    desk.watch(move |event| {
+        if matches!(event, Event::Tool { subject, .. } if subject == "calc.py") {
+            host.interrupt();
+        }
     });
-    let bench = Bench::adder();
-    assert!(bench.try_build(&mut script(CODE, TESTS, &[]), host).unwrap_err().is::<Interrupted>());
-    assert_eq!(bench.listing(), ["calc.py"]);
-    assert_eq!(bench.record()["plan"]["entry"], "calc.py");
-    assert!(bench.record()["outcome"].is_null());
+    assert!(desk.try_run(&mut adders(&[CODE], &[TESTS])).unwrap_err().is::<Interrupted>());
+    assert!(desk.read("calc.py") == CODE && desk.record()["outcome"].is_null());
+
+    let mut cast = adders(&[CODE], &[TESTS]);
+    desk.expect(&mut cast, Verdict::Passed);
+    assert_eq!((cast.asked("test_calc.py").len(), cast.model.requests.len()), (1, 2));
+
+    assert_eq!(desk.kept().unwrap().undo(false, &desk.host).unwrap().len(), 4);
+    assert!(desk.listing().is_empty());
+    desk.expect(&mut ScriptedModel::new([""; 0]), Verdict::Passed);
+    assert_eq!(desk.read("calc.py"), CODE);
 }
 
 #[test]
-fn files_that_outgrow_the_context_are_left_out_openly() {
-    let names = ["a", "b", "c", "d"];
+fn ten_files_agree_though_they_outgrow_the_context() {
     let files =
-        names.map(|it| format!("File: {it}.py\nPurpose: P.\nSignatures:\n- def {it}()\n\n"));
-    let plan = format!("{}Data flow: None.\nRun: python3 d.py", files.concat());
-    let code = names.map(|it| body(&format!("def {it}():\n    return '{}'\n", it.repeat(1600))));
-    let tests = body("def test_a():\n    assert a() < d()\n");
-    let replies =
-        [plan].into_iter().chain(code).chain([tests]).chain([APPROVAL; 4].map(String::from));
-    let mut model = ScriptedModel::new(replies);
-    model.context = 2200;
+        (0..9).map(|n| format!("File: m{n}.py\nPurpose: P.\nSignatures:\n- def f{n}()\n\n"));
+    let mut cast = Cast::new(&format!(
+        "{}Data flow: Up.\nPackages: none\nRun: python3 m8.py",
+        files.collect::<String>()
+    ));
+    for n in 0..9 {
+        let (import, below) = if n == 0 {
+            Default::default()
+        } else {
+            (format!("from m{0} import f{0}\n", n - 1), format!("f{}() + ", n - 1))
+        };
+        cast = cast.says(
+            &format!("m{n}.py"),
+            [format!("{import}def f{n}():\n    return {below}len('{}')\n", "x".repeat(1000))],
+        );
+    }
+    cast = cast.says("test_m0.py", ["def test_all():\n    assert f8() == 9000\n"]);
+    cast.model.context = 2600;
 
-    let bench = Bench::adder();
-    assert_eq!(bench.build(&mut model).verdict, Verdict::Passed);
-    assert!(bench.noticed("without the text of a.py"));
-    let last = &model.requests[5].messages;
-    assert!(last.starts_with(&model.requests[1].messages[..3]));
-    assert!(last[last.len() - 2].content.contains("dddd"));
-    assert!(last[last.len() - 1].content.starts_with("You are the Writer"));
+    let mut desk = Desk::adder();
+    assert_eq!(desk.expect(&mut cast, Verdict::Passed).files.len(), 12);
+    assert!(desk.noticed("only the signatures of m0.py") && !desk.noticed("sees nothing"));
+    let seen = &cast.asked("test_m0.py")[0].messages;
+    assert!(
+        seen[4].content.contains("def f0(): ...") && seen[seen.len() - 2].content.contains("xxx")
+    );
 }
 
 #[test]
-fn the_start_of_a_test_file_is_streamed_with_the_rest() {
-    let bench = Bench::adder();
-    bench.build(&mut script(CODE, TESTS, &[]));
-    assert!(bench.events().contains(&Event::Text { text: format!("```python\n{IMPORTS}") }));
+fn a_package_is_installed_only_with_consent() {
+    let plan = PLAN.replace("Packages: none", "Packages: numpy");
+    let mut cast = adders(&[&format!("import pygame\n{CODE}")], &[TESTS]).says("plan", [plan]);
+    let mut desk = Desk::new("Add two numbers with pygame").answering([Answer::Yes, Answer::No]);
+    let reason = desk.expect(&mut cast, Verdict::Unverified).reason.unwrap();
+
+    assert_eq!(
+        desk.log.lock().unwrap().questions[1],
+        Question::Install { packages: vec!["pygame".into(), "numpy".into()] }
+    );
+    assert!(reason.contains("--allow-package pygame") && !desk.path(".venv").exists());
+    assert!(
+        desk.read("pyproject.toml").contains(r#"dependencies = ["pygame"]"#)
+            && desk.rounds().is_empty()
+    );
 }

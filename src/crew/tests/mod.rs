@@ -1,22 +1,29 @@
-//! Whole builds with a scripted model, and real tools and python3.
+//! Whole runs with a scripted model, and real tools and python3.
 
+mod cast;
+mod changes;
 mod drafts;
-mod repairs;
+mod languages;
+mod recorded;
+mod search;
 
+use std::collections::VecDeque;
 use std::fs;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Crew, Job, OutputFolder, Requirement};
-use crate::chat::scripted::{Recorded, ScriptedModel};
-use crate::event::{Event, Host, Observer, Outcome, Question};
-use crate::workspace::{Limits, Sandbox};
+use self::cast::{Cast, last_prompt};
+use super::{Crew, Effort, Folder, Job, Kept, Order, Verb};
+use crate::chat::ChatModel;
+use crate::event::{Answer, Event, Host, Observer, Outcome, Question, Verdict};
+use crate::workspace::{Confine, Limits, Sandbox};
 
 const PLAN: &str = "File: calc.py\nPurpose: Adds.\nSignatures:\n- def add(a, b)\n\n\
-                    Data flow: Arguments in, sum out.\nRun: python3 calc.py 2 3";
+                    Data flow: Arguments in, sum out.\nPackages: none\nRun: python3 calc.py 2 3";
 const CODE: &str = "import sys
 def add(a, b):
     return a + b
@@ -33,94 +40,134 @@ const TESTS: &str = "class Add(unittest.TestCase):
     def test_sum(self):
         self.assertEqual(add(2, 3), 5)
 ";
-const APPROVAL: &str = "No problems found.";
 
-/// A reply that continues an opening fence.
-fn body(text: &str) -> String {
-    format!("{text}```\n")
+/// [`CODE`], returning something else.
+fn returning(expression: &str) -> String {
+    CODE.replace("a + b", expression)
 }
 
-/// A reply that opens its own fence, as a repair's does.
-fn block(text: &str) -> String {
-    format!("```python\n{text}```\n")
+/// A model that plans, gives versions of the code and of the tests, and approves.
+fn adders(code: &[&str], tests: &[&str]) -> Cast {
+    Cast::new(PLAN).says("calc.py", code.to_vec()).says("test_calc.py", tests.to_vec())
 }
 
-/// A model that plans, drafts `code` and `tests`, gives the `repairs` and approves.
-fn script(code: &str, tests: &str, repairs: &[String]) -> ScriptedModel {
-    let drafts = [PLAN.into(), body(code), body(tests)];
-    ScriptedModel::new(drafts.iter().chain(repairs).map(String::as_str).chain([APPROVAL]))
+type Watcher = Box<dyn Fn(&Event) + Send>;
+
+/// Keeps events and questions, and gives the answers that it holds.
+#[derive(Default)]
+struct Log {
+    events: Vec<Event>,
+    questions: Vec<Question>,
+    answers: VecDeque<Answer>,
+    watcher: Option<Watcher>,
 }
 
-fn last_prompt(request: &Recorded) -> &str {
-    &request.messages.last().unwrap().content
-}
-
-/// Keeps events, and lets commands run on a system that cannot confine them.
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<Event>>>);
-
-impl Observer for Log {
+impl Observer for Arc<Mutex<Log>> {
     fn observe(&self, event: &Event) {
-        self.0.lock().unwrap().push(event.clone());
+        let mut log = self.lock().unwrap();
+        log.events.push(event.clone());
+        log.watcher.iter().for_each(|watch| watch(event));
     }
 
-    fn ask(&self, _: &Question) -> Option<bool> {
-        Some(true)
+    fn ask(&self, question: &Question) -> Option<Answer> {
+        let mut log = self.lock().unwrap();
+        log.questions.push(question.clone());
+        log.answers.pop_front()
     }
 }
 
-struct Bench {
-    job: Job,
-    log: Log,
-    _root: TempDir,
+struct Desk {
+    order: Order,
+    confine: Confine,
+    log: Arc<Mutex<Log>>,
+    host: Host,
+    root: TempDir,
 }
 
-impl Bench {
+impl Desk {
     fn new(requirement: &str) -> Self {
-        let root = TempDir::new().unwrap();
-        let job = Job {
-            requirement: Requirement::new(requirement).unwrap(),
-            folder: OutputFolder::claim(root.path(), None).unwrap(),
-            checks: Vec::new(),
-            repairs: None,
-            temperature: 0.2,
-            limits: Limits::default(),
-            sandbox: Sandbox::new,
-            runs: root.path().join("runs"),
-        };
-        Self { job, log: Log::default(), _root: root }
+        let (root, log) = (TempDir::new().unwrap(), Arc::<Mutex<Log>>::default());
+        let folder = root.path().canonicalize().unwrap().join("project");
+        fs::create_dir(&folder).unwrap();
+        let order = Order { requirement: requirement.into(), folder, ..Order::default() };
+        Self { order, confine: Sandbox::new, host: Host::new(log.clone()), log, root }
     }
 
     fn adder() -> Self {
         Self::new("Add two numbers")
     }
 
-    fn try_build(&self, model: &mut ScriptedModel, host: &Host) -> Result<Outcome> {
-        Crew::builtin().build(model, &self.job, host)
+    fn answering(self, answers: impl IntoIterator<Item = Answer>) -> Self {
+        self.log.lock().unwrap().answers.extend(answers);
+        self
     }
 
-    /// Builds, and expects every reply to be asked for.
+    fn watch(&self, watcher: impl Fn(&Event) + Send + 'static) {
+        self.log.lock().unwrap().watcher = Some(Box::new(watcher));
+    }
+
+    /// Starts the run, or goes on with it if there has been one.
+    fn try_run(&mut self, model: &mut dyn ChatModel) -> Result<Outcome> {
+        let (resumed, folder) = match self.kept() {
+            Some(run) => run.reopen().map(|(record, folder)| (Some(record), folder))?,
+            None => (None, Folder::hold(&self.order.folder)?),
+        };
+        let job = Job {
+            order: self.order.clone(),
+            requirement: self.order.read(&self.host)?,
+            folder,
+            temperature: 0.2,
+            max_time: None,
+            limits: Limits::default(),
+            confine: self.confine,
+            runs: self.runs(),
+        };
+        let outcome = Crew::builtin(self.order.verb).run(model, &job, resumed, &self.host);
+        self.host = Host::new(self.log.clone());
+        self.log.lock().unwrap().watcher = None;
+        outcome
+    }
+
     #[track_caller]
-    fn build(&self, model: &mut ScriptedModel) -> Outcome {
-        let outcome = self.try_build(model, &Host::new(self.log.clone()));
-        assert!(outcome.is_ok() && model.remaining() == 0, "{outcome:?}\n{:#?}", self.events());
+    fn expect(&mut self, model: &mut dyn ChatModel, verdict: Verdict) -> Outcome {
+        let outcome = self.try_run(model);
+        let events: Vec<_> =
+            self.events().into_iter().filter(|it| !matches!(it, Event::Replied { .. })).collect();
+        assert!(outcome.as_ref().is_ok_and(|it| it.verdict == verdict), "{outcome:?}\n{events:#?}");
         outcome.unwrap()
     }
 
+    fn runs(&self) -> PathBuf {
+        self.root.path().join("runs")
+    }
+
+    fn kept(&self) -> Option<Kept> {
+        Kept::all(&self.runs(), &self.host).pop()
+    }
+
     fn events(&self) -> Vec<Event> {
-        self.log.0.lock().unwrap().clone()
+        self.log.lock().unwrap().events.clone()
     }
 
     fn noticed(&self, words: &str) -> bool {
         self.events().iter().any(|it| matches!(it, Event::Notice { text } if text.contains(words)))
     }
 
+    fn path(&self, path: &str) -> PathBuf {
+        self.order.folder.join(path)
+    }
+
+    fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
     fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.job.folder.path().join(path)).unwrap()
+        fs::read_to_string(self.path(path)).unwrap()
     }
 
     fn listing(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.job.folder.path()).unwrap();
+        let entries = fs::read_dir(self.path("")).unwrap();
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
@@ -128,11 +175,19 @@ impl Bench {
     }
 
     fn recorded(&self, name: &str) -> String {
-        let run = fs::read_dir(&self.job.runs).unwrap().next().unwrap().unwrap();
+        let run = fs::read_dir(self.runs()).unwrap().next().unwrap().unwrap();
         fs::read_to_string(run.path().join(name)).unwrap()
     }
 
     fn record(&self) -> Value {
         serde_json::from_str(&self.recorded("run.json")).unwrap()
+    }
+
+    /// Each round's technique and draft.
+    fn rounds(&self) -> Vec<String> {
+        let describe = |it: &Value| {
+            format!("{} {}", it["technique"].as_str().unwrap(), it["path"].as_str().unwrap())
+        };
+        self.record()["repairs"].as_array().into_iter().flatten().map(describe).collect()
     }
 }

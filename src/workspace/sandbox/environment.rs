@@ -4,6 +4,9 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::grants::{Grants, Network};
+use super::installer;
+
 /// These choose a toolchain or a time zone, and hold no secrets.
 const INHERITED: &[&str] = &[
     "TZ",
@@ -33,18 +36,35 @@ const FIXED: &[(&str, &str)] = &[
     ("GOTOOLCHAIN", "local"),
 ];
 
-pub fn variables(scratch: &Path) -> Vec<(&'static str, OsString)> {
+const CACHES: [(&str, &str); 2] = [("GOCACHE", "go-build"), ("XDG_CACHE_HOME", "xdg")];
+
+pub fn variables(scratch: &Path, grants: &Grants) -> Vec<(OsString, OsString)> {
     let inherited = INHERITED.iter().filter_map(|&name| Some((name, env::var_os(name)?)));
     let fixed = FIXED.iter().map(|&(name, value)| (name, value.into()));
     let private = ["HOME", "TMPDIR", "TMP", "TEMP"].map(|name| (name, scratch.into()));
     // Toolchains that would look for themselves under the real home folder.
     let located = [
-        ("PATH", env::join_paths(search_path()).ok()),
+        ("PATH", env::join_paths(program_folders(grants).chain(search_path())).ok()),
         ("RUSTUP_HOME", rustup_home().map(Into::into)),
         ("PYTHONUSERBASE", dirs::home_dir().map(|home| home.join(".local").into())),
     ];
     let located = located.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    inherited.chain(fixed).chain(private).chain(located).collect()
+    let caches = grants
+        .cache()
+        .into_iter()
+        .flat_map(|cache| CACHES.map(|(name, folder)| (name, cache.join(folder).into())));
+    let ours = inherited.chain(fixed).chain(private).chain(located).chain(caches);
+    let mut variables: Vec<_> = ours.map(|(name, value)| (name.into(), value)).collect();
+    if grants.network == Network::Internet {
+        variables.extend(installer::variables());
+    }
+    variables
+}
+
+/// Where the granted environments keep their programs, if `PATH` can spell that.
+fn program_folders(grants: &Grants) -> impl Iterator<Item = PathBuf> {
+    let folders = grants.environments().flat_map(|it| [it.join("bin"), it.join(".bin")]);
+    folders.filter(|folder| folder.is_dir() && env::join_paths([folder]).is_ok())
 }
 
 /// `PATH` without relative entries, by which a project's file could pose as a toolchain.

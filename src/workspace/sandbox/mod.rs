@@ -4,6 +4,8 @@ mod capture;
 mod environment;
 #[cfg(unix)]
 mod git;
+mod grants;
+mod installer;
 #[cfg(target_os = "linux")]
 mod linux;
 mod scratch;
@@ -12,13 +14,14 @@ mod tests;
 mod unconfined;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 use self::capture::Capture;
+use self::grants::{Grants, Network};
 use self::scratch::Scratch;
 use super::Workspace;
 use crate::event::{Host, Question};
@@ -143,21 +146,58 @@ pub struct Sandbox {
     limits: Limits,
     /// The version of Landlock to use, or why commands cannot be confined.
     confinement: Result<i64, String>,
+    grants: Grants,
 }
 
 impl Sandbox {
     pub fn new(workspace: &Workspace, limits: Limits) -> Self {
         #[cfg(target_os = "linux")]
-        let confinement = linux::probe();
+        let (confinement, network) = linux::support();
         #[cfg(not(target_os = "linux"))]
-        let confinement = Err("confinement needs Linux".into());
-        Self { project: workspace.root().into(), limits, confinement }
+        let (confinement, network) = (Err("confinement needs Linux".into()), Network::Refused);
+        Self { project: workspace.root().into(), limits, confinement, grants: Grants::new(network) }
+    }
+
+    /// Opens the network to a package installer that the user has consented to.
+    pub fn with_network(mut self) -> Self {
+        self.grants.network = Network::Internet;
+        self
+    }
+
+    /// Lets commands read and run, but not change, a virtual environment or `node_modules` that
+    /// lies outside the project, and puts its programs first on `PATH`. A link is ignored.
+    pub fn with_environment(mut self, folder: &Path) -> Self {
+        self.grants.add_environment(folder);
+        self
+    }
+
+    /// Lets commands keep compilers' caches in `folder`, which is made if it is missing.
+    pub fn with_cache(mut self, folder: &Path) -> Self {
+        self.grants.set_cache(folder);
+        self
+    }
+
+    /// Whether a command that runs can talk to a TCP server of its own, as an unconfined one can.
+    #[cfg(test)]
+    pub fn has_loopback(&self) -> bool {
+        self.confinement.is_err() || self.grants.network != Network::Refused
     }
 
     /// A sandbox as it is on a system without confinement.
     #[cfg(test)]
     pub fn unconfinable(workspace: &Workspace, limits: Limits) -> Self {
         Self { confinement: Err("this is a test".into()), ..Self::new(workspace, limits) }
+    }
+
+    /// Lowers the time limit to `time`.
+    pub fn within(mut self, time: Duration) -> Self {
+        self.limits.time = self.limits.time.min(time);
+        self
+    }
+
+    /// Whether commands run without the user's approval of each.
+    pub fn is_confined(&self) -> bool {
+        self.confinement.is_ok()
     }
 
     /// Runs a line of `sh`. A command that fails or is not run is an [`Output`], not an error.
@@ -203,7 +243,7 @@ impl Sandbox {
             .args(["-c", "--", line])
             .current_dir(&self.project)
             .env_clear()
-            .envs(environment::variables(scratch.path()))
+            .envs(environment::variables(scratch.path(), &self.grants))
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
@@ -211,7 +251,13 @@ impl Sandbox {
         let git = git::GitControls::of(&self.project);
         let (mut child, mut guard) = match self.confinement {
             #[cfg(target_os = "linux")]
-            Ok(abi) => linux::spawn(command, abi, [&self.project, scratch.path()], self.limits),
+            Ok(abi) => linux::spawn(
+                command,
+                abi,
+                [&self.project, scratch.path()],
+                &self.grants,
+                self.limits,
+            ),
             _ => unconfined::spawn(command),
         }
         .context("cannot start the command")?;

@@ -47,7 +47,7 @@ pub const SIGNAL_CALLS: &[c_long] = &[
 
 pub struct Broker {
     listener: OwnedFd,
-    writable: [PathBuf; 2],
+    writable: Vec<PathBuf>,
     family: Family,
     shared_memory: SharedMemory,
 }
@@ -55,7 +55,7 @@ pub struct Broker {
 impl Broker {
     pub fn new(
         listener: OwnedFd,
-        writable: [PathBuf; 2],
+        writable: Vec<PathBuf>,
         family: Family,
         shared_memory: SharedMemory,
     ) -> Self {

@@ -12,6 +12,7 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
+use super::super::grants::Network;
 use super::{broker, check, shared_memory};
 
 /// The Landlock versions that first restrict truncation, and signals.
@@ -22,12 +23,12 @@ const ABI_SIGNALS: i64 = 6;
 /// opens no new way round these rules. Libraries fall back to older calls.
 const FIRST_UNKNOWN_CALL: u32 = 452;
 
+const SOCKET_CALLS: &[c_long] =
+    &[libc::SYS_socket, libc::SYS_connect, libc::SYS_bind, libc::SYS_listen];
+/// The bits of a socket's type that are not flags.
+const TYPE_BITS: c_int = 0xf;
+
 const REFUSED: &[c_long] = &[
-    // The network, and services behind Unix sockets.
-    libc::SYS_socket,
-    libc::SYS_connect,
-    libc::SYS_bind,
-    libc::SYS_listen,
     // Other processes.
     libc::SYS_ptrace,
     libc::SYS_process_vm_readv,
@@ -101,7 +102,7 @@ pub struct Filters {
 }
 
 impl Filters {
-    pub fn new(abi: i64) -> Result<Self> {
+    pub fn new(abi: i64, network: Network) -> Result<Self> {
         let mut absent = Calls::all(ABSENT);
         let mut brokered = Calls::all(broker::FILE_CALLS);
         for &call in broker::TUNING_CALLS {
@@ -116,7 +117,7 @@ impl Filters {
             brokered.0.extend(Calls::all(broker::SIGNAL_CALLS).0);
         }
         let fixed = [
-            refused(abi)?.compile(failure(libc::EPERM))?,
+            refused(abi, network)?.compile(failure(libc::EPERM))?,
             absent.compile(failure(libc::ENOSYS))?,
             Calls::all(UNSUPPORTED).compile(failure(libc::EOPNOTSUPP))?,
             unknown_calls(),
@@ -138,13 +139,33 @@ impl Filters {
     }
 }
 
-fn refused(abi: i64) -> Result<Calls> {
-    let mut calls = Calls::all(REFUSED);
-    // Runtimes talk to their children over socket pairs, but a datagram can be sent to any address.
-    const TYPE: SeccompCmpOp = MaskedEq(0xf);
+fn refused_sockets(network: Network) -> Result<Calls> {
+    let of_type = |kind| (1, MaskedEq(TYPE_BITS as u64), kind);
+    let mut calls = Calls::all(&[]);
+    if network == Network::Refused {
+        calls = Calls::all(SOCKET_CALLS);
+    } else {
+        // Never a Unix socket: a service behind one would act for the command, unconfined.
+        calls.add(libc::SYS_socket, &[libc::AF_INET, libc::AF_INET6].map(|it| (0, Ne, it)))?;
+        // On loopback too: Flask, bound to every address, fails if it cannot open a UDP socket.
+        let types = [libc::SOCK_STREAM, libc::SOCK_DGRAM];
+        for kind in (0..=TYPE_BITS).filter(|kind| !types.contains(kind)) {
+            calls.add(libc::SYS_socket, &[of_type(kind)])?;
+        }
+        let protocols = [0, libc::IPPROTO_TCP, libc::IPPROTO_UDP];
+        calls.add(libc::SYS_socket, &protocols.map(|it| (2, Ne, it)))?;
+    }
+    // Runtimes talk to their children over socket pairs. A stream stays with its first peer, but a
+    // datagram can be sent to any address.
     calls.add(libc::SYS_socketpair, &[(0, Ne, libc::AF_UNIX)])?;
-    calls.add(libc::SYS_socketpair, &[(1, TYPE, libc::SOCK_DGRAM)])?;
-    calls.add(libc::SYS_socketpair, &[(1, TYPE, libc::SOCK_RAW)])?;
+    calls.add(libc::SYS_socketpair, &[of_type(libc::SOCK_DGRAM)])?;
+    calls.add(libc::SYS_socketpair, &[of_type(libc::SOCK_RAW)])?;
+    Ok(calls)
+}
+
+fn refused(abi: i64, network: Network) -> Result<Calls> {
+    let mut calls = Calls::all(REFUSED);
+    calls.0.extend(refused_sockets(network)?.0);
     calls.add(libc::SYS_clone, &[has_flag(0, libc::CLONE_NEWUSER)])?;
     // A process may lower its own priority only.
     calls.add(libc::SYS_setpriority, &[(0, Ne, libc::PRIO_PROCESS as c_int)])?;

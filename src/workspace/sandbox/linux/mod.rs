@@ -1,4 +1,4 @@
-//! Confinement on Linux, with no need for privileges or namespaces.
+//! Confinement on Linux, with no need for privileges. Only `loopback` needs a namespace.
 //!
 //! ```text
 //! devcrew       Warden: counts memory, disk and processes, and answers the calls that `broker` handles
@@ -7,11 +7,14 @@
 //! ```
 
 mod access;
+mod base_python;
 mod broker;
 mod family;
 mod filter;
 mod keeper;
 mod lifeline;
+mod loopback;
+mod privileges;
 mod shared_memory;
 mod space;
 mod toolchains;
@@ -21,8 +24,9 @@ use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -30,19 +34,31 @@ use anyhow::Result;
 use self::broker::Broker;
 use self::family::Family;
 use self::filter::Filters;
+use self::loopback::Loopback;
 use self::shared_memory::SharedMemory;
 use self::space::Space;
+use super::grants::{Grants, Network};
 use super::{Ending, Guard, Limits, TICK};
 
+/// What [`probe`] says, and the network that commands get by default. The kernel is asked once.
+pub fn support() -> (Result<i64, String>, Network) {
+    static SUPPORT: LazyLock<(Result<i64, String>, Network)> = LazyLock::new(|| {
+        (probe(), if Loopback::is_available() { Network::Loopback } else { Network::Refused })
+    });
+    SUPPORT.clone()
+}
+
 /// The Landlock version that this kernel has, or why it cannot confine a command.
-pub fn probe() -> Result<i64, String> {
+fn probe() -> Result<i64, String> {
     let abi = access::landlock_abi()
         .map_err(|_| "Landlock is off, or Linux is older than 5.13".to_string())?;
     if !Path::new(&*family::OWN_CHILDREN.to_string_lossy()).exists() {
         return Err("/proc does not list child processes".into());
     }
     // A filter binds only the thread that installs it, so this trial leaves nothing behind.
-    let trial = std::thread::spawn(move || Ok::<_, anyhow::Error>(Filters::new(abi)?.install()?));
+    let trial = std::thread::spawn(move || {
+        Ok::<_, anyhow::Error>(Filters::new(abi, Network::Refused)?.install()?)
+    });
     match trial.join().expect("installing a filter does not panic") {
         Ok(_listener) => Ok(abi),
         Err(error) => Err(format!("seccomp is not available: {error}")),
@@ -52,19 +68,24 @@ pub fn probe() -> Result<i64, String> {
 pub fn spawn(
     mut command: Command,
     abi: i64,
-    writable: [&Path; 2],
+    [project, scratch]: [&Path; 2],
+    grants: &Grants,
     limits: Limits,
 ) -> Result<(Child, Box<dyn Guard>)> {
     let (lifeline, far_end) = UnixStream::pair()?;
-    let ruleset = access::ruleset(abi, writable)?;
-    let filters = Filters::new(abi)?;
+    let writable = [project, scratch].into_iter().chain(grants.cache());
+    let writable: Vec<_> = writable.map(PathBuf::from).collect();
+    let ruleset = access::ruleset(abi, access::readable(project, grants), &writable)?;
+    let filters = Filters::new(abi, grants.network)?;
+    let loopback = (grants.network == Network::Loopback).then(Loopback::new);
     let resources = resource_limits(limits)?;
     let shared_memory = SharedMemory::new()?;
     let disks = writable.iter().filter_map(|folder| Space::of(folder, limits.disk_bytes)).collect();
     let confine = move || {
         keeper::fork(far_end.as_raw_fd())?;
+        loopback.as_ref().map_or(Ok(()), Loopback::enter)?;
         limit_resources(&resources)?;
-        drop_privileges()?;
+        privileges::reduce()?;
         let listener = filters.install()?;
         access::enforce(&ruleset)?;
         lifeline::send(&far_end, &listener)
@@ -75,7 +96,7 @@ pub fn spawn(
 
     let listener = lifeline::receive(&lifeline).inspect_err(|_| dismiss(&lifeline, &mut child))?;
     let family = Family::of(child.id());
-    let broker = Broker::new(listener, writable.map(Into::into), family, shared_memory);
+    let broker = Broker::new(listener, writable, family, shared_memory);
     Ok((
         child,
         Box::new(Warden { lifeline, broker, family, disks, limits, counted: Instant::now() }),
@@ -150,22 +171,6 @@ fn limit_resources(resources: &ResourceLimits) -> io::Result<()> {
         // SAFETY: as above.
         check(unsafe { libc::setrlimit(resource as _, &limit) })?;
     }
-    Ok(())
-}
-
-/// Leaves root only the power to ignore file modes, which Landlock bounds: without it, root could
-/// not work in a folder that another user owns, as is usual in a container.
-fn drop_privileges() -> io::Result<()> {
-    const VERSION_3: u32 = 0x2008_0522;
-    const DAC_OVERRIDE: u32 = 1 << 1;
-    let mut header = [VERSION_3, 0];
-    // Effective, permitted and inheritable: their low words, then their high words.
-    let mut sets = [0u32; 6];
-    // SAFETY: the arrays have the layouts that version 3 of the call asks for.
-    check(unsafe { libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()) })?;
-    let sets = [sets[0] & DAC_OVERRIDE, sets[1] & DAC_OVERRIDE, 0, 0, 0, 0];
-    // SAFETY: as above.
-    check(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) })?;
     Ok(())
 }
 

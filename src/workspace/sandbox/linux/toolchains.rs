@@ -18,20 +18,22 @@ const SETTINGS_ABOVE: &str =
     ".python-version .node-version rust-toolchain rust-toolchain.toml package.json";
 const RUSTUP: &str = "toolchains settings.toml";
 
+/// Entries of `path` in `project` or in one of its `environments` count for nothing.
 pub fn readable(
     path: &[PathBuf],
     project: &Path,
+    environments: &[PathBuf],
     home: Option<&Path>,
     rustup: Option<&Path>,
 ) -> BTreeSet<PathBuf> {
-    let home = home.and_then(|home| home.canonicalize().ok());
-    let holds_home = |folder: &Path| home.as_ref().is_some_and(|home| home.starts_with(folder));
-
     let mut found = BTreeSet::new();
     let mut bins = BTreeSet::new();
-    // A command can plant links in the project, so nothing there may widen the next one's reach.
+    // A command or a repository can plant links there, which must not widen a command's reach.
+    let is_projects = |step: &Path| step == project || environments.iter().any(|it| it == step);
     let in_project = |folder: &Path| {
-        folder.ancestors().any(|step| step.canonicalize().is_ok_and(|step| step == project))
+        folder.ancestors().any(|step| {
+            is_projects(step) || step.canonicalize().is_ok_and(|step| is_projects(&step))
+        })
     };
     let trusted = path.iter().filter(|folder| !in_project(folder));
     for folder in trusted.filter_map(|folder| folder.canonicalize().ok()) {
@@ -52,7 +54,7 @@ pub fn readable(
     bins.extend(bases);
 
     for prefix in bins.iter().filter(|bin| bin.ends_with("bin")).filter_map(|bin| bin.parent()) {
-        if holds_home(prefix) {
+        if home.is_some_and(|home| home.starts_with(prefix)) {
             continue;
         }
         // ~/.local/share holds the user's data, key rings included.
@@ -66,13 +68,11 @@ pub fn readable(
     found.extend(above.filter(|file| file.symlink_metadata().is_ok_and(|it| it.is_file())));
     found.extend(rustup.into_iter().flat_map(|rustup| entries(rustup, RUSTUP)));
     found.extend(home.iter().flat_map(|home| entries(&home.join(".local/lib"), "python*")));
-
-    let resolved = found.into_iter().filter_map(|path| path.canonicalize().ok());
-    resolved.filter(|path| path.parent().is_some() && !holds_home(path)).collect()
+    found
 }
 
 /// The `bin` folder of the Python that a virtual environment was made from.
-fn base_of_virtual_environment(bin: &Path) -> Option<PathBuf> {
+pub fn base_of_virtual_environment(bin: &Path) -> Option<PathBuf> {
     let settings = Some(bin.with_file_name("pyvenv.cfg")).filter(|file| file.is_file())?;
     let settings = fs::read_to_string(settings).ok()?;
     Path::new(settings.lines().find_map(|line| line.strip_prefix("home = "))?).canonicalize().ok()

@@ -1,16 +1,15 @@
 //! Every target here is a file, socket or process that the test itself made.
 
+mod grants;
+mod network;
+
 use std::fs;
-use std::io::ErrorKind::WouldBlock;
-use std::net::{TcpListener, UdpSocket};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::{UnixDatagram, UnixListener};
-use std::path::Path;
 
 use tempfile::TempDir;
 
 use super::*;
-use crate::event::{Event, Interrupted, Observer};
+use crate::event::{Answer, Event, Interrupted, Observer};
 
 /// A project, with the file `secret` beside it.
 struct Fixture {
@@ -31,6 +30,10 @@ impl Fixture {
         let mut old = Self::new(Limits::default());
         old.sandbox.confinement = old.sandbox.confinement.and(Ok(1));
         [Self::new(Limits::default()), old]
+    }
+
+    fn with(self, change: impl FnOnce(Sandbox) -> Sandbox) -> Self {
+        Self { sandbox: change(self.sandbox), ..self }
     }
 
     fn run(&self, line: &str) -> Output {
@@ -123,36 +126,6 @@ fn etc_is_readable_only_piece_by_piece() {
     let fixture = Fixture::new(Limits::default());
     fixture.allows("cat /etc/passwd");
     fixture.refuses("ls /etc");
-}
-
-#[test]
-fn no_socket_reaches_a_listener() {
-    for fixture in Fixture::on_new_and_old_kernels() {
-        let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
-        let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
-        let stream = UnixListener::bind(fixture.outside.path().join("stream")).unwrap();
-        let datagram = UnixDatagram::bind(fixture.outside.path().join("datagram")).unwrap();
-        let [tcp_port, udp_port] =
-            [tcp.local_addr(), udp.local_addr()].map(|it| it.unwrap().port());
-        for code in [
-            &format!("socket().connect(('127.0.0.1', {tcp_port}))"),
-            &format!("socket(type=SOCK_DGRAM).sendto(b'x', ('127.0.0.1', {udp_port}))"),
-            "socket(AF_UNIX).connect('../stream')",
-            "socketpair(type=SOCK_DGRAM)[0].sendto(b'x', '../datagram')",
-        ] {
-            fixture.refuses(&python(code));
-        }
-        tcp.set_nonblocking(true).and(udp.set_nonblocking(true)).unwrap();
-        stream.set_nonblocking(true).and(datagram.set_nonblocking(true)).unwrap();
-        assert_eq!(tcp.accept().unwrap_err().kind(), WouldBlock);
-        assert_eq!(udp.recv(&mut [0]).unwrap_err().kind(), WouldBlock);
-        assert_eq!(stream.accept().unwrap_err().kind(), WouldBlock);
-        assert_eq!(datagram.recv(&mut [0]).unwrap_err().kind(), WouldBlock);
-
-        let io_uring = "ctypes.CDLL(None, use_errno=True).syscall(425, 1, bytes(120))
-print(ctypes.get_errno())";
-        assert_eq!(fixture.allows(&python(io_uring)), libc::ENOSYS.to_string());
-    }
 }
 
 #[test]
@@ -275,9 +248,9 @@ struct Answers(Option<bool>);
 impl Observer for Answers {
     fn observe(&self, _: &Event) {}
 
-    fn ask(&self, question: &Question) -> Option<bool> {
+    fn ask(&self, question: &Question) -> Option<Answer> {
         assert_eq!(*question, Question::RunUnconfined { command: "touch ran".into() });
-        self.0
+        self.0.map(Answer::from)
     }
 }
 

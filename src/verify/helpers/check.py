@@ -1,4 +1,4 @@
-"""Checks one Python file: `check.py syntax FILE` or `check.py test FILE`.
+"""Checks Python files: `check.py syntax FILE`, `check.py test FILE` or `check.py calls FILE...`.
 
 Unlike `python -m unittest`, this also runs plain `test_*` functions and `Test*` classes, and it
 does not let a module that exits, or a test that does nothing, look like a pass.
@@ -6,16 +6,34 @@ does not let a module that exits, or a test that does nothing, look like a pass.
 
 from __future__ import annotations
 
+import builtins
 import importlib
 import importlib.util
 import inspect
 import os
+import re
+import symtable
 import sys
+import threading
 import traceback
 import unittest
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
+
+IMPORT_SECONDS = 2
+GUARD = 'Put code that runs the program under `if __name__ == "__main__":`.'
+# Tests often replace sys.stdout and sys.stderr, and do not always put them back.
+OUT = open(os.dup(2), "w", encoding="utf-8", errors="replace", buffering=1)
+
+
+def say(text: str) -> None:
+    print(text, file=OUT)
+
+
+def leave(status: int) -> NoReturn:
+    """Exits without waiting for threads, such as that of a server that a test started."""
+    os._exit(status)
 
 
 def describe(error: BaseException) -> str:
@@ -108,16 +126,23 @@ def load(path: str) -> ModuleType:
     return module
 
 
-def test(path: str) -> int:
-    # Tests often replace sys.stdout and sys.stderr, and do not always put them back.
-    out = open(os.dup(2), "w", encoding="utf-8", errors="replace", buffering=1)
+def load_or_exit(path: str) -> ModuleType:
+    # Names the import that never ends, as when a server is started there, before it is stopped.
+    waiting = threading.Timer(IMPORT_SECONDS, say, [f"{path} is still being imported. {GUARD}"])
+    waiting.start()
     try:
-        module = load(path)
+        return load(path)
     except BaseException as error:
-        print(f"{describe(error)}{path} could not be imported.", file=out)
+        say(f"{describe(error)}{path} could not be imported.")
         if isinstance(error, (SystemExit, EOFError)):
-            print('Put code that runs the program under `if __name__ == "__main__":`.', file=out)
-        return 1
+            say(GUARD)
+        leave(1)
+    finally:
+        waiting.cancel()
+
+
+def test(path: str) -> int:
+    module = load_or_exit(path)
     suite = unittest.defaultTestLoader.loadTestsFromModule(module)
     suite.addTests(plain_tests(module))
     result = Result()
@@ -126,23 +151,53 @@ def test(path: str) -> int:
     failures = result.failures + result.errors
     failures += [(case, "It was expected to fail.\n") for case in result.unexpectedSuccesses]
     for case, text in failures:
-        print(f"FAILED {case}\n{text}", file=out)
+        say(f"FAILED {case}\n{text}")
     for case, reason in result.skipped:
-        print(f"SKIPPED {case}: {reason}", file=out)
+        say(f"SKIPPED {case}: {reason}")
     skipped = len(result.skipped) + len(result.expectedFailures)
-    print(f"\ntests: {result.passed} passed, {len(failures)} failed, {skipped} skipped", file=out)
+    say(f"\ntests: {result.passed} passed, {len(failures)} failed, {skipped} skipped")
     return 1 if failures else 0
 
 
-def syntax(path: str) -> int | str:
+def calls(*paths: str) -> int:
+    examples = importlib.import_module("example_calls")
+    modules = [load_or_exit(path) for path in paths]
+    failed: int = examples.attempt_all(modules, say, describe)
+    return min(failed, 1)
+
+
+def undefined_names(source: str) -> list[str]:
+    """What a compiler would find, and tests only if they reach that line."""
+    if re.search(r"import \*|\b(globals|exec|vars)\(|NameError|builtins", source):
+        return []
+    used, defined = set(), set(dir(builtins))
+    scopes = [module := symtable.symtable(source, "source", "exec")]
+    while scopes:
+        scope = scopes.pop()
+        scopes += scope.get_children()
+        for symbol in scope.get_symbols():
+            if scope is module or symbol.is_global():
+                is_bound = symbol.is_assigned() or symbol.is_imported()
+                (defined if is_bound else used).add(symbol.get_name())
+    return sorted(name for name in used - defined if name[0].isalpha())
+
+
+def syntax(path: str) -> int:
     with open(path, "rb") as file:
         source = file.read()
     try:
         compile(source, os.path.relpath(path), "exec")
     except (SyntaxError, ValueError) as error:
-        return describe(error)
-    return 0
+        say(describe(error))
+        return 1
+    # Every line of a test runs, and then fails only that test.
+    is_test = "test" in os.path.basename(path).replace(".", "_").split("_")
+    names = [] if is_test else undefined_names(importlib.util.decode_source(source))
+    for name in names:
+        say(f"ERROR: {path} uses `{name}`, and neither defines nor imports it")
+    return min(len(names), 1)
 
 
 if __name__ == "__main__":
-    sys.exit({"syntax": syntax, "test": test}[sys.argv[1]](sys.argv[2]))
+    MODES: dict[str, Callable[..., int]] = {"syntax": syntax, "test": test, "calls": calls}
+    leave(MODES[sys.argv[1]](*sys.argv[2:]))

@@ -1,0 +1,98 @@
+//! `runs` and `undo`: the runs that have been kept.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use console::truncate_str;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::Settings;
+use crate::crew::Kept;
+use crate::store::Store;
+use crate::text::{counted, printable_line};
+use crate::ui;
+use crate::workspace::Workspace;
+
+const REQUIREMENT_COLUMNS: usize = 48;
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Print each run as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Undo {
+    /// As `runs` lists it [default: the latest that wrote in this folder]
+    id: Option<String>,
+    /// Also restore files that were edited since, keeping a copy of each in the run's record
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn folder() -> Result<PathBuf> {
+    Ok(Store::home()?.join("runs"))
+}
+
+pub fn find(id: Option<&str>, wanted: fn(&Kept) -> bool, settings: &Settings) -> Result<Kept> {
+    Kept::find(&folder()?, id, Workspace::open(Path::new("."))?.root(), wanted, &settings.host())
+}
+
+pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
+    let runs = Kept::all(&folder()?, &settings.host());
+    if args.json {
+        runs.iter().for_each(ui::print_json);
+    } else if runs.is_empty() {
+        ui::eprint("there are no runs yet; `devcrew-local build` starts one\n");
+    } else {
+        let heading = row(["ID", "STARTED", "VERB", "STATUS", "REQUIREMENT", "FOLDER"]);
+        ui::print(&(heading + &runs.iter().map(describe).collect::<Result<String>>()?));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe(run: &Kept) -> Result<String> {
+    let started = Timestamp::from_second(run.started)?
+        .to_zoned_datetime(TimeZone::system())
+        .strftime("%F %R")
+        .to_string();
+    let wish = printable_line(run.order.requirement.lines().next().unwrap_or_default());
+    let wish = truncate_str(&wish, REQUIREMENT_COLUMNS, "…");
+    let folder = printable_line(&run.order.folder.to_string_lossy());
+    Ok(row([
+        &printable_line(&run.id),
+        &started,
+        &word(run.order.verb)?,
+        &word(run.status)?,
+        &wish,
+        &folder,
+    ]))
+}
+
+fn word(value: impl Serialize) -> Result<String> {
+    Ok(serde_json::to_value(value)?.as_str().unwrap_or_default().replace('_', " "))
+}
+
+fn row([id, started, verb, status, wish, folder]: [&str; 6]) -> String {
+    format!("{id:<10}{started:<18}{verb:<8}{status:<13}{wish:<REQUIREMENT_COLUMNS$}  {folder}\n")
+}
+
+pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {
+    let run = find(args.id.as_deref(), Kept::can_be_undone, settings)?;
+    let paths = run.undo(args.force, &settings.host())?;
+    let (count, folder) = (counted(paths.len(), "file"), run.order.folder.display());
+    let text = match paths.is_empty() {
+        true => format!("Run {} has left nothing to undo", run.id),
+        false => format!(
+            "Undid {count} in {folder}: {}; to redo it: devcrew-local resume {}",
+            paths.join(", "),
+            run.id
+        ),
+    };
+    ui::print(&format!("{}\n", printable_line(&text)));
+    Ok(ExitCode::SUCCESS)
+}

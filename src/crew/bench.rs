@@ -1,0 +1,89 @@
+//! Puts drafts together into files, and tries them out.
+
+use std::cmp::Reverse;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::plan::{Plan, Source};
+use super::requirement::Requirement;
+use crate::event::Host;
+use crate::verify::{Evidence, Report, Trial};
+use crate::workspace::{Files, Stage};
+
+pub struct Bench<'a> {
+    pub plan: &'a Plan,
+    pub requirement: &'a Requirement,
+    /// The planned files that a change starts from.
+    pub originals: &'a Files,
+    pub stage: &'a Stage,
+    pub evidence: Evidence,
+}
+
+/// Texts by label, and what came of running them.
+#[derive(Clone, Debug, Default)]
+pub struct Attempt {
+    pub drafts: Files,
+    pub report: Report,
+    pub took: Duration,
+}
+
+impl Bench<'_> {
+    /// What the file or part was before the change, if it was there.
+    pub fn original(&self, label: &str) -> Option<String> {
+        let Source { path, part, .. } = self.plan.source(label)?;
+        let text = self.originals.get(path)?;
+        Some(match part {
+            Some(part) => {
+                text.split_inclusive('\n').take(part.lines.end).skip(part.lines.start).collect()
+            }
+            None => text.clone(),
+        })
+    }
+
+    /// The files that `drafts` make.
+    pub fn assemble(&self, drafts: &Files) -> Files {
+        let mut files = self.originals.clone();
+        let mut parts = Vec::new();
+        for (label, text) in drafts {
+            match self.plan.source(label).and_then(|it| Some((&it.path, it.part.as_ref()?))) {
+                Some((path, part)) => parts.push((path, part.lines.clone(), text)),
+                None => drop(files.insert(label.clone(), text.clone())),
+            }
+        }
+        // From the end, so that the lines of those still to come stay where they are.
+        parts.sort_by_key(|(_, lines, _)| Reverse(lines.start));
+        for (path, range, text) in parts {
+            let old = &files[path];
+            let mut lines: Vec<_> = old.split_inclusive('\n').collect();
+            let gap = if !range.is_empty() {
+                ""
+            } else if old.ends_with('\n') {
+                "\n"
+            } else {
+                "\n\n"
+            };
+            lines.splice(range, [gap, text]);
+            files.insert(path.clone(), lines.concat());
+        }
+        files
+    }
+
+    /// Gives each command `time`, if that is less than the user's limit. Until a new project has
+    /// its tests, they and the user's checks, which may run them, are left out.
+    pub fn attempt(&self, drafts: Files, time: Duration, host: &Host) -> Result<Attempt> {
+        let is_whole = self.plan.tests.iter().all(|path| drafts.contains_key(path));
+        let mut evidence = self.evidence.clone();
+        let mut planned: Vec<_> =
+            self.plan.sources.iter().map(|source| source.path.as_str()).collect();
+        planned.dedup();
+        match is_whole {
+            true => planned.extend(self.plan.tests.iter().map(String::as_str)),
+            false => evidence.checks.clear(),
+        }
+        let (began, files) = (Instant::now(), &self.assemble(&drafts));
+        let trial =
+            Trial { stage: self.stage, evidence: &evidence, files, planned: &planned, time, host };
+        Ok(Attempt { report: trial.run()?, drafts, took: began.elapsed() })
+    }
+}

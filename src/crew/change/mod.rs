@@ -1,0 +1,134 @@
+//! What `change` has that `build` has not: a project to read first, and a diff to approve at the end.
+
+mod offer;
+mod relevance;
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+use similar::TextDiff;
+
+pub use self::offer::Offer;
+pub use self::relevance::defines;
+use super::Job;
+use super::bench::Bench;
+use super::keeper::Keeper;
+use crate::chat::fence;
+use crate::event::{Event, Host, Question, Verdict};
+use crate::verify::{Language, outline};
+use crate::workspace::{Files, Project, abridge};
+
+/// Of the signatures of the file around a part.
+const MAX_SURROUNDINGS_CHARS: usize = 1_500;
+
+/// The language in which most of `project` is written, or the default.
+pub fn main_language(project: &Project) -> &'static Language {
+    let count = |language: &&Language| {
+        project
+            .files
+            .iter()
+            .filter_map(|path| Language::for_path(path))
+            .filter(|it| it.name == language.name)
+            .count()
+    };
+    Language::all().iter().rev().max_by_key(count).expect("there are languages")
+}
+
+/// Whether a request is about checks that fail, which are then no excuse.
+pub fn is_to_mend_checks(request: &str) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        let checks = r"\b(test|syntax|compil|build)";
+        Regex::new(&format!(
+            r"(?i)\b(fix|fail|broken).{{0,40}}{checks}|{checks}.{{0,40}}\b(fail|pass)"
+        ))
+        .expect("a valid pattern")
+    });
+    WORDS.is_match(request)
+}
+
+/// What the writer must know to write `label`.
+pub fn advice(bench: &Bench, label: &str) -> String {
+    let Some(source) = bench.plan.source(label) else { return String::new() };
+    let language = Language::for_path(&source.path).map_or("", |language| &language.fence);
+    let mut advice = String::new();
+    if let Some(text) = source
+        .part
+        .as_ref()
+        .and_then(|_| outline::signatures(&source.path, &bench.originals[&source.path]))
+    {
+        let text = fence::wrap(language, &abridge(&text, MAX_SURROUNDINGS_CHARS));
+        advice = format!("In outline, {} holds:\n{text}\n", source.path);
+    }
+    advice
+        + &match bench.original(label) {
+            None => format!("{label} is a new file."),
+            Some(text) if text.is_empty() => {
+                format!("{label} is empty so far. Write only what is to be added there.")
+            }
+            Some(text) => format!("This is {label} now:\n{}", fence::wrap(language, &text)),
+        }
+}
+
+/// `text` with the margins of the `original`: its indentation, which a model drops from a method that
+/// it sees alone, and its blank lines or the lack of a last line end.
+pub fn fit(text: &str, original: &str) -> String {
+    fn indent(text: &str) -> &str {
+        let line = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        &line[..line.len() - line.trim_start().len()]
+    }
+    if original.trim().is_empty() {
+        return text.into();
+    }
+    let lost = indent(original).strip_suffix(indent(text)).unwrap_or_default();
+    let line =
+        |line: &str| if line.trim().is_empty() { line.into() } else { format!("{lost}{line}") };
+    let body: String = text.trim_end().split_inclusive('\n').map(line).collect();
+    let before = original.len() - original.trim_start_matches('\n').len();
+    format!("{}{body}{}", &original[..before], &original[original.trim_end().len()..])
+}
+
+/// Shows the diff, and writes `files` if the user agrees. Says whether they were written, or what
+/// stands in the way.
+pub fn deliver(
+    files: &Files,
+    verdict: Verdict,
+    keeper: &mut Keeper,
+    job: &Job,
+    host: &Host,
+) -> Result<Result<bool, String>> {
+    if files.is_empty() {
+        return Ok(Err(
+            "the writer changed nothing; say more exactly what to change, and where".into()
+        ));
+    }
+    let diff = |(path, text): (&String, &String)| {
+        let old = keeper.state.originals.get(path);
+        let old_name = old.map_or("/dev/null".into(), |_| format!("a/{path}"));
+        let diff = TextDiff::from_lines(old.map_or("", String::as_str), text.as_str());
+        diff.unified_diff().header(&old_name, &format!("b/{path}")).to_string()
+    };
+    let patch: String = files.iter().map(diff).collect();
+    keeper.record.write("change.diff", &patch)?;
+    host.emit(Event::Diff { patch });
+
+    let folder = job.folder.path().to_string_lossy().into();
+    let failed = verdict == Verdict::Failed;
+    let answer = host.ask(&Question::Apply { folder, failed });
+    host.proceed()?;
+    if answer.is_none() && !failed {
+        host.notice("there is nobody to approve the change; add --yes to apply it");
+    }
+    // Looked at last, since the question can wait for a long time.
+    let edited = keeper.journal.edited();
+    if !edited.is_empty() {
+        return Ok(Err(format!(
+            "{} was edited meanwhile, so nothing was applied",
+            edited.join(", ")
+        )));
+    }
+    if answer == Some(true) {
+        keeper.write(files, host)?;
+    }
+    Ok(Ok(crate::workspace::first_changed(files, &keeper.project).is_none()))
+}

@@ -1,0 +1,222 @@
+//! The files, and parts of large files, from which the architect picks what a change touches.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::relevance::{Ranking, definitions};
+use crate::chat::{ChatModel, fence};
+use crate::crew::definition::Planning;
+use crate::crew::plan::{Part, Plan, Source, literal};
+use crate::crew::requirement::Requirement;
+use crate::event::Host;
+use crate::verify::outline;
+use crate::workspace::{Files, Journal, Project, Workspace, abridge, is_secret, relative_path};
+
+/// A longer file is edited in parts of at most this many lines.
+const MAX_LINES: usize = 120;
+const MAX_FILES: usize = 8;
+const MAX_PIECES: usize = 8;
+/// A piece that scores less than this share of the best is noise.
+const LEAST_SHARE: f32 = 0.15;
+const MAX_PIECE_CHARS: usize = 700;
+/// A longer file is data or generated code.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub struct Offer {
+    /// For the prompt.
+    pub listing: String,
+    pieces: Vec<Source>,
+    texts: Files,
+    /// Paths that a new file may have, as a Lark expression.
+    new_paths: String,
+    root: PathBuf,
+}
+
+impl Offer {
+    pub fn new(
+        project: &Project,
+        workspace: &Workspace,
+        request: &Requirement,
+        model: &dyn ChatModel,
+        host: &Host,
+    ) -> Result<Self> {
+        let texts = relevant_files(project, workspace, &request.text, host)?;
+        let pieces: Vec<_> = texts.iter().flat_map(|(path, text)| split(path, text)).collect();
+        let mut ranking = Ranking::new(&request.text);
+        pieces.iter().for_each(|(_, text)| ranking.add("", text));
+        let mut best = ranking.best();
+        // A file that the request names must be on offer, whatever it holds.
+        for path in texts.keys().filter(|path| ranking.names(path)) {
+            let top = best[0].1;
+            best.iter_mut()
+                .find(|(index, _)| pieces[*index].0.path == *path)
+                .into_iter()
+                .for_each(|it| it.1 += top);
+            best.sort_by(|a, b| b.1.total_cmp(&a.1));
+        }
+        let least = best.first().map_or(0.0, |(_, score)| score * LEAST_SHARE);
+        let mut chosen: Vec<_> = best
+            .iter()
+            .take(MAX_PIECES)
+            .filter(|it| it.1 >= least)
+            .map(|it| pieces[it.0].clone())
+            .collect();
+        // New code needs a place, and its imports do.
+        if let Some((Source { path, part: Some(_), .. }, _)) = chosen.first().cloned() {
+            let (top, end) =
+                (pieces.iter().find(|(it, _)| it.path == path), texts[&path].lines().count());
+            chosen.extend(top.filter(|top| !chosen.contains(top)).cloned());
+            let part = Some(Part { place: "new code at its end".into(), lines: end..end });
+            chosen.push((Source { path, part, ..Source::default() }, String::new()));
+        }
+
+        let (mut offered, mut entries, mut room) = (Vec::new(), Vec::new(), model.context() / 4);
+        for (piece, text) in chosen {
+            let shown = outline::signatures(&piece.path, &text)
+                .filter(|_| text.len() > MAX_PIECE_CHARS)
+                .unwrap_or(text);
+            let shown = if shown.is_empty() {
+                shown
+            } else {
+                format!("\n{}", fence::wrap("", &abridge(&shown, MAX_PIECE_CHARS)))
+            };
+            let entry = format!("File: {}{shown}", piece.label());
+            if let Some(left) = room.checked_sub(model.count_tokens(&entry)?) {
+                room = left;
+                entries.push(entry);
+                offered.push(piece);
+            }
+        }
+        let named: String =
+            request.files.iter().map(|path| format!(" | {}", literal(path))).collect();
+        let extensions =
+            [&request.language.extensions[..], &["md".into(), "txt".into()]].concat().join("|");
+        let new_paths = format!(
+            r"/([A-Za-z0-9_][A-Za-z0-9_-]{{0,39}}\/){{0,4}}[A-Za-z_][A-Za-z0-9_.-]{{0,39}}\.({extensions})/{named}"
+        );
+        Ok(Self {
+            listing: entries.join("\n\n"),
+            pieces: offered,
+            texts,
+            new_paths,
+            root: workspace.root().into(),
+        })
+    }
+
+    pub fn grammar(&self, limits: &Planning) -> String {
+        let labels: String =
+            self.pieces.iter().map(|piece| format!("{} | ", literal(&piece.label()))).collect();
+        // Or a model would name a large file, and not the part of it.
+        let taken: String =
+            self.texts.keys().map(|path| format!(" & ~{}", literal(path))).collect();
+        format!(
+            r#"start: entry ("\n\n" entry){{0,{more}}}
+entry: "File: " LABEL "\nChange: " /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,{line}}}/
+LABEL: {labels}NEW
+NEW: ({new}){taken}
+"#,
+            more = limits.max_files - 1,
+            line = limits.max_line,
+            new = self.new_paths,
+        )
+    }
+
+    /// Reads a whole reply that matches the [`Self::grammar`].
+    pub fn read(&self, reply: &str) -> Option<Plan> {
+        let mut plan = Plan::default();
+        for entry in reply.split("\n\n") {
+            let (label, purpose) = entry.strip_prefix("File: ")?.split_once("\nChange: ")?;
+            // A file that is there and was not offered is ignored, secret, or cannot be written back.
+            let is_free = |path: &String| {
+                !is_secret(path) && self.root.join(path).symlink_metadata().is_err()
+            };
+            let new = || {
+                Some(Source {
+                    path: relative_path(label).ok().filter(is_free)?,
+                    ..Source::default()
+                })
+            };
+            let piece =
+                self.pieces.iter().find(|piece| piece.label() == label).cloned().or_else(new);
+            if let Some(piece) = piece.filter(|piece| plan.source(&piece.label()).is_none()) {
+                plan.sources.push(Source { purpose: purpose.into(), ..piece });
+            }
+        }
+        (!plan.sources.is_empty()).then_some(plan)
+    }
+
+    /// The texts of the files that `plan` touches, which `journal` watches from now on.
+    pub fn take(
+        mut self,
+        plan: &Plan,
+        workspace: &Workspace,
+        journal: &mut Journal,
+    ) -> Result<Files> {
+        self.texts.retain(|path, _| plan.sources.iter().any(|source| source.path == *path));
+        for Source { path, .. } in &plan.sources {
+            journal.watch(path)?;
+            ensure!(
+                workspace.read(path).ok().as_ref() == self.texts.get(path),
+                "{path} was edited while the change was planned; run it again"
+            );
+        }
+        Ok(self.texts)
+    }
+}
+
+/// The texts that match `request` best, of those that can be written back.
+fn relevant_files(
+    project: &Project,
+    workspace: &Workspace,
+    request: &str,
+    host: &Host,
+) -> Result<Files> {
+    let mut ranking = Ranking::new(request);
+    for path in &project.files {
+        host.proceed()?;
+        let is_small =
+            workspace.root().join(path).metadata().is_ok_and(|it| it.len() <= MAX_FILE_BYTES);
+        let text = is_small.then(|| workspace.read(path).ok()).flatten();
+        ranking.add(path, &text.unwrap_or_default());
+    }
+    for path in project.secrets.iter().filter(|path| ranking.names(path)) {
+        host.notice(format!("{path} is left alone, because it may hold secrets"));
+    }
+    let (best, mut texts) = (ranking.best(), Files::new());
+    for &(index, score) in best.iter().take(MAX_FILES) {
+        let path = &project.files[index];
+        let is_minified = |text: &str| text.lines().any(|line| line.len() > 2_000);
+        let text = workspace.read_to_edit(path).and_then(|text| {
+            ensure!(
+                text.len() as u64 <= MAX_FILE_BYTES && !is_minified(&text),
+                "it is too large, or its lines are"
+            );
+            Ok(text)
+        });
+        match text {
+            Ok(text) => drop(texts.insert(path.clone(), text)),
+            Err(why) if score > 0.0 && score >= best[0].1 * LEAST_SHARE => {
+                host.notice(format!("{path} is left alone, because {why:#}"));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(texts)
+}
+
+/// The file as one piece, or its parts, each with its text.
+fn split(path: &str, text: &str) -> Vec<(Source, String)> {
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let piece = |part| Source { path: path.into(), part, ..Source::default() };
+    if lines.len() <= MAX_LINES / 2 {
+        return vec![(piece(None), text.into())];
+    }
+    let part = |range: std::ops::Range<usize>| {
+        let text = lines[range.clone()].concat();
+        let name = definitions(&text).next().map(|name| format!("{name}, ")).unwrap_or_default();
+        let place = format!("{name}from line {}", range.start + 1);
+        (piece(Some(Part { place, lines: range })), text)
+    };
+    outline::parts(path, text, MAX_LINES).into_iter().map(part).collect()
+}

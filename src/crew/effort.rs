@@ -1,0 +1,40 @@
+//! How much work a run may spend on failures.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    Quick,
+    #[default]
+    Normal,
+    Thorough,
+}
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// How often a failure may go back to the writer, and how often in a row to no avail.
+    pub rounds: usize,
+    pub patience: usize,
+    /// The most candidates in a round, and the most tokens that they may be expected to take.
+    pub candidates: usize,
+    pub tokens: usize,
+    /// Whether the reviewer's findings go back to the writer.
+    pub revises: bool,
+}
+
+impl Effort {
+    pub(super) fn budget(self) -> Budget {
+        match self {
+            Self::Quick => {
+                Budget { rounds: 2, patience: 2, candidates: 1, tokens: 0, revises: false }
+            }
+            Self::Normal => {
+                Budget { rounds: 8, patience: 4, candidates: 16, tokens: 2_000, revises: true }
+            }
+            Self::Thorough => {
+                Budget { rounds: 24, patience: 10, candidates: 32, tokens: 5_000, revises: true }
+            }
+        }
+    }
+}

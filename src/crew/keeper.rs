@@ -1,0 +1,140 @@
+//! How far a run has come, kept after every step so that it can go on from there.
+
+use std::fs::File;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::definition::FILE_WRITER;
+use super::metered::Metered;
+use super::plan::Plan;
+use super::record::Record;
+use super::search::Round;
+use super::{Job, Verb};
+use crate::chat::Message;
+use crate::event::{Event, Host, Usage};
+use crate::review::Finding;
+use crate::workspace::{Files, Journal, Workspace};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// How many of the crew's tasks are done.
+    pub done: usize,
+    pub plan: Option<Plan>,
+    /// The messages that hold the requirement and the plan.
+    pub briefing: Vec<Message>,
+    /// What to do if a package that was not installed turns out to be missing.
+    pub package_advice: Option<String>,
+    /// The planned files that a change starts from.
+    pub originals: Files,
+    /// The best text so far of everything that the run writes, and the first, by label.
+    pub drafts: Files,
+    pub first_drafts: Files,
+    #[serde(skip)]
+    pub rounds: Vec<Round>,
+    /// With whether the review read everything.
+    pub findings: Option<(Vec<Finding>, bool)>,
+    pub test_command: Option<String>,
+    pub replies: u64,
+    pub usage: Usage,
+}
+
+pub struct Keeper {
+    pub state: State,
+    pub record: Record,
+    pub journal: Journal,
+    pub project: Workspace,
+    /// A build's drafts go to its folder as they come. A change's wait for approval.
+    delivers: bool,
+    _running: File,
+}
+
+impl Keeper {
+    /// Takes up `record` where it was left, which may be at its start.
+    pub fn open(mut record: Record, job: &Job, host: &Host) -> Result<Self> {
+        let _running =
+            record.lock()?.context("that run is still going on; wait for it, or stop it")?;
+        let mut state: State = record.get("state")?.unwrap_or_default();
+        state.rounds = record.get("repairs")?.unwrap_or_default();
+        record.update(json!({"state": state, "outcome": null, "undone": false}))?;
+        let (project, journal) =
+            (Workspace::open(job.folder.path())?, Journal::open(job.folder.path(), record.path())?);
+        let mut keeper = Self {
+            state,
+            record,
+            journal,
+            project,
+            delivers: job.order.verb == Verb::Build,
+            _running,
+        };
+        keeper.journal.tidy();
+        keeper.take_on_edits(host)?;
+        Ok(keeper)
+    }
+
+    /// The user may have worked on the files since the run stopped, and their work comes first.
+    fn take_on_edits(&mut self, host: &Host) -> Result<()> {
+        if !self.delivers {
+            let edited = self.journal.edited().join(", ");
+            if !edited.is_empty() {
+                ensure!(
+                    !self.journal.has_writes(),
+                    "{edited} was edited after the change was applied; start a new change"
+                );
+                host.notice(format!("{edited} has been edited, so the change is worked out again"));
+                self.state = State {
+                    replies: self.state.replies,
+                    usage: self.state.usage,
+                    ..State::default()
+                };
+                self.journal.forget()?;
+            }
+            return Ok(());
+        }
+        let planned = self.state.plan.iter().flat_map(Plan::labels);
+        let paths: Vec<_> = planned.chain(self.state.drafts.keys().cloned()).collect();
+        for path in paths {
+            if self.journal.is_edited(&path) {
+                host.notice(format!("going on from your version of {path}"));
+                self.state.drafts.insert(
+                    path.clone(),
+                    self.project.read_to_edit(&path).context(format!("cannot use {path}"))?,
+                );
+                self.state.done = self.state.done.min(1);
+                // First, or a kill in between would let the old draft overwrite the edit.
+                self.record.set("state", &self.state)?;
+                self.journal.watch(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the state, and brings a build's folder up to it.
+    pub fn save(&mut self, model: &Metered, host: &Host) -> Result<()> {
+        (self.state.replies, self.state.usage) = (model.replies, model.usage);
+        self.record.set("state", &self.state)?;
+        if self.delivers { self.write(&self.state.drafts.clone(), host) } else { Ok(()) }
+    }
+
+    /// Writes those of `files` that the project does not hold already.
+    pub fn write(&mut self, files: &Files, host: &Host) -> Result<()> {
+        for (path, text) in files {
+            if !self.project.read(path).is_ok_and(|held| held == *text) {
+                self.journal.write(path, text)?;
+                host.emit(Event::Tool {
+                    name: FILE_WRITER.into(),
+                    subject: path.clone(),
+                    succeeded: true,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn note(&mut self, round: Round) -> Result<()> {
+        self.state.rounds.push(round);
+        self.record.set("repairs", &self.state.rounds)
+    }
+}

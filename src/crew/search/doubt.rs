@@ -1,0 +1,92 @@
+//! Tells a wrong test from wrong code.
+//!
+//! The model writes its tests as it writes its code, by guessing. Where versions of the code that
+//! were written without sight of a test all give the same other answer, the test is the likelier
+//! mistake. Nothing that the user gave is ever doubted.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::pool::Pool;
+use crate::crew::bench::{Attempt, Bench};
+use crate::crew::conventions::Conventions;
+use crate::verify::{Case, Kind, outline};
+use crate::workspace::Files;
+
+/// How many versions must agree against a test if they pass the user's examples or checks, and how
+/// many if the user gave none.
+const PROVEN_WITNESSES: usize = 2;
+const UNPROVEN_WITNESSES: usize = 4;
+
+/// One case in a file of tests.
+pub struct Test {
+    lines: Range<usize>,
+    pub text: String,
+}
+
+impl Test {
+    /// The one that `case` reports on.
+    pub fn of(case: &Case, path: &str, drafts: &Files, conventions: &Conventions) -> Option<Self> {
+        let file = drafts.get(path)?;
+        let lines = case
+            .lines
+            .iter()
+            .find_map(|line| outline::statement_at(path, file, *line, &conventions.test_case))?;
+        Some(Self {
+            text: file.split_inclusive('\n').take(lines.end).skip(lines.start).collect(),
+            lines,
+        })
+    }
+}
+
+/// A file of tests without those that are judged wrong.
+pub struct Overruled {
+    pub path: String,
+    pub text: String,
+    /// The first line of each.
+    pub dropped: Vec<String>,
+}
+
+/// `pool` holds the versions of the source `label`.
+pub fn overrule(best: &Attempt, pool: &Pool, label: &str, bench: &Bench) -> Option<Overruled> {
+    let conventions = bench.requirement.conventions;
+    let tests = best.report.faults().next().filter(|check| check.kind == Kind::Tests)?;
+    let path = tests.file.clone()?;
+    let text = &best.drafts[&path];
+    let is_proven = best.report.has_users_evidence();
+
+    let mut cases = BTreeSet::new();
+    for case in &tests.failures {
+        let (alike, passing) = pool.testimony(label, best, case);
+        let is_wrong = match is_proven {
+            true => alike >= PROVEN_WITNESSES && alike > passing,
+            false => alike >= UNPROVEN_WITNESSES && passing == 0,
+        };
+        // Versions of one file all agree about a fault in another.
+        let is_about_it = |test: &Test| {
+            bench.plan.concerned_in(&format!("{}\n{}", case.text, test.text))[0].path == label
+        };
+        let test = Test::of(case, &path, &best.drafts, conventions)
+            .filter(|it| is_wrong && is_about_it(it));
+        cases.extend(test.map(|test| (test.lines.start, test.lines.end)));
+    }
+    // With nothing else to go by, code that fails most of its tests is more likely wrong itself.
+    let fewest_left = if is_proven { 1 } else { cases.len() + 1 };
+    if cases.is_empty() || tests.tests_passed < fewest_left {
+        return None;
+    }
+
+    let mut lines: Vec<_> = text.split_inclusive('\n').collect();
+    let mut dropped = Vec::new();
+    for &(start, end) in cases.iter().rev() {
+        let start = start - usize::from(start > 0 && lines[start - 1].trim().is_empty());
+        let mut removed = lines.drain(start..end.min(lines.len()));
+        dropped.extend(
+            removed
+                .find(|line| conventions.test_case.is_match(line))
+                .map(|it| it.trim().to_owned()),
+        );
+    }
+    dropped.reverse();
+    Some(Overruled { text: lines.concat(), path, dropped })
+}

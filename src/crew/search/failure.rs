@@ -1,0 +1,111 @@
+//! What the writer is told of a failed attempt, and which drafts may be at fault.
+
+use std::cmp::Reverse;
+
+use super::doubt::Test;
+use crate::chat::fence;
+use crate::crew::bench::Attempt;
+use crate::crew::conventions::Conventions;
+use crate::crew::plan::Plan;
+use crate::text::counted;
+use crate::verify::{Check, Kind, Status};
+use crate::workspace::abridge;
+
+/// Further cases mostly fail for the same reason.
+const CASES_SHOWN: usize = 2;
+const MAX_CASE_CHARS: usize = 800;
+
+pub struct Failure {
+    pub text: String,
+    /// Labels, the likeliest first.
+    pub suspects: Vec<String>,
+    /// Whether it points at a slip, such as a crash, and is not merely a wrong answer.
+    pub is_slip: bool,
+    /// Of the check that it is.
+    pub kind: Kind,
+}
+
+impl Failure {
+    /// `None` if there is nothing that a repair could mend.
+    pub fn of(attempt: &Attempt, plan: &Plan, conventions: &Conventions) -> Option<Self> {
+        let Attempt { report, drafts, .. } = attempt;
+        let Some(first) = report.faults().next() else {
+            let text = report.verdict().1.filter(|_| report.tampered.is_some())?;
+            let suspects = plan.labels().into_iter().rev().collect();
+            return Some(Self { text, suspects, is_slip: true, kind: Kind::User });
+        };
+        let error = first.failures.first().map(|case| &case.text).filter(|text| !text.is_empty());
+        let error = error.unwrap_or(&first.output);
+        let origin = conventions.origin.captures(error).and_then(|found| found.get(1));
+        let origin = origin.map(|path| path.as_str().trim_start_matches("./"));
+        let own_file = first.file.as_deref().filter(|_| first.kind == Kind::Syntax);
+        let origin = own_file
+            .or(origin)
+            .filter(|path| plan.labels().iter().any(|it| plan.path_of(it) == *path));
+
+        // A report seldom says which code a test called, but the test does.
+        let test = first.failures.first().zip(first.file.as_ref());
+        let test = test
+            .and_then(|(case, path)| Test::of(case, path, drafts, conventions))
+            .map(|it| it.text);
+        let mut sources = plan.concerned_in(&format!("{error}\n{}", test.unwrap_or_default()));
+        let is_run = [Kind::Command, Kind::StartUp].contains(&first.kind);
+        sources.sort_by_key(|it| {
+            Reverse((Some(it.path.as_str()) == origin, is_run && it.path == plan.entry))
+        });
+        let mut suspects: Vec<_> = sources.iter().map(|source| source.label()).collect();
+        // The tests are suspects only if it is they that ran.
+        let ran = |path: &&String| {
+            first.file.as_ref() == Some(path)
+                || first.output.contains(*path)
+                || first.status == Status::Empty
+        };
+        let tests = plan.tests.iter().find(ran);
+        let disagree = tests.is_some() && conventions.disagreement.is_match(error);
+        let is_own_fault =
+            first.status == Status::Empty || (origin == tests.map(|it| &**it) && !disagree);
+        match tests {
+            Some(tests) if first.status == Status::Empty || own_file.is_some() => {
+                suspects = vec![tests.clone()]
+            }
+            Some(tests) => {
+                suspects.insert(if is_own_fault { 0 } else { suspects.len().min(2) }, tests.clone())
+            }
+            None if own_file.is_some() => {
+                suspects.retain(|label| Some(plan.path_of(label)) == own_file)
+            }
+            None => {}
+        }
+
+        let mut text = describe(first);
+        if let Some(tests) =
+            report.faults().find(|it| it.kind == Kind::Tests && first.kind == Kind::User)
+        {
+            // The user's check may say no more than that it failed.
+            text += &format!("\n{}", describe(tests));
+        }
+        let is_answer = [Kind::Calls, Kind::Command, Kind::Tests].contains(&first.kind);
+        let is_slip =
+            !is_answer || (origin.is_some() && !disagree) || first.status == Status::Empty;
+        Some(Self { text, suspects, is_slip, kind: first.kind })
+    }
+}
+
+fn describe(check: &Check) -> String {
+    let (file, command) = (check.file.as_deref().unwrap_or("The code"), &check.command);
+    let heading = match check.kind {
+        Kind::Syntax => format!("{file} has errors"),
+        Kind::Tests => format!("The tests in {file} do not pass"),
+        Kind::Calls => "The code fails the requirement's examples".into(),
+        Kind::Suite => "The project's tests do not pass".into(),
+        Kind::User => format!("The command `{command}` must pass, and does not"),
+        Kind::Command | Kind::StartUp => format!("`{command}` does not do what it should"),
+    };
+    let cases = check.failures.iter().filter(|case| !case.text.is_empty());
+    let mut shown: Vec<_> = cases.map(|case| abridge(&case.text, MAX_CASE_CHARS)).collect();
+    if let Some(more @ 1..) = shown.len().checked_sub(CASES_SHOWN) {
+        shown.splice(CASES_SHOWN.., [format!("[{} left out]", counted(more, "more failure"))]);
+    }
+    let output = if shown.is_empty() { check.output.clone() } else { shown.join("\n\n") };
+    format!("{heading}:\n{}", fence::wrap("", &output))
+}

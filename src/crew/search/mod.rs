@@ -1,0 +1,289 @@
+//! From a failed attempt to the best that can be had: candidates, repairs, and doubt in the tests.
+//!
+//! Every version is tried on a copy and kept only if it does no worse, so the run holds its best
+//! attempt at every moment.
+
+mod doubt;
+mod failure;
+mod pool;
+mod revision;
+mod tactics;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use self::failure::Failure;
+use self::pool::{Candidate, Pool, are_peers};
+use self::tactics::Situation;
+use super::bench::Attempt;
+use super::effort::Budget;
+use super::keeper::Keeper;
+use super::writer::{Manner, Order, Writer};
+use crate::text::counted;
+use crate::verify::Kind;
+use crate::workspace::Files;
+
+/// Candidates often loop for ever, so each gets only this much longer than the best attempt needed.
+const SPARE_TIME: Duration = Duration::from_secs(2);
+
+/// One round, for the record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Round {
+    pub technique: Technique,
+    pub path: String,
+    pub failure: String,
+    pub candidates: usize,
+    pub result: String,
+    /// The draft that was kept, if one was.
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Technique {
+    Candidates,
+    Repair,
+    Agreement,
+    Revision,
+}
+
+pub struct Search<'a, 'model> {
+    pub writer: Writer<'a, 'model>,
+    pub keeper: &'a mut Keeper,
+    pub best: &'a mut Attempt,
+    budget: Budget,
+    pools: HashMap<String, Pool>,
+    turns: HashMap<String, Turns>,
+}
+
+/// How many turns a draft has had: in all, and since the project last got better.
+#[derive(Default)]
+struct Turns {
+    all: usize,
+    idle: usize,
+}
+
+impl<'a, 'model> Search<'a, 'model> {
+    pub fn new(
+        writer: Writer<'a, 'model>,
+        keeper: &'a mut Keeper,
+        best: &'a mut Attempt,
+        budget: Budget,
+    ) -> Self {
+        Self { writer, keeper, best, budget, pools: HashMap::new(), turns: HashMap::new() }
+    }
+
+    /// Writes the drafts that are missing among `labels`. Says whether all are then there.
+    pub fn draft(&mut self, labels: &[String]) -> Result<bool> {
+        for label in labels {
+            let mut drafts = self.keeper.state.drafts.clone();
+            if !drafts.contains_key(label) {
+                let Some(text) = self.writer.draft(label, &drafts)? else { return Ok(false) };
+                self.keeper.state.first_drafts.insert(label.clone(), text.clone());
+                drafts.insert(label.clone(), text);
+                self.save(drafts)?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Checks the present drafts, and works on their failures for as long as that pays.
+    pub fn settle(&mut self) -> Result<()> {
+        let Writer { bench, host, .. } = self.writer;
+        *self.best = bench.attempt(self.keeper.state.drafts.clone(), Duration::MAX, host)?;
+        while let Some(failure) = Failure::of(self.best, bench.plan, bench.requirement.conventions)
+        {
+            if failure.kind == Kind::Tests && self.settle_dispute(&failure)? {
+                continue;
+            }
+            let is_search = |round: &&Round| {
+                matches!(round.technique, Technique::Candidates | Technique::Repair)
+            };
+            let spent = self.keeper.state.rounds.iter().filter(is_search).count();
+            let turns = |label: &&String| self.turns.get(*label).map_or(0, |turns| turns.idle);
+            let has_hope = spent < self.budget.rounds
+                && self.turns.values().map(|turns| turns.idle).sum::<usize>()
+                    < self.budget.patience;
+            let Some(label) = failure.suspects.iter().min_by_key(turns).filter(|_| has_hope) else {
+                break;
+            };
+            self.take_turn(label, &failure, spent + 1)?;
+        }
+        Ok(())
+    }
+
+    fn take_turn(&mut self, label: &str, failure: &Failure, number: usize) -> Result<()> {
+        let Writer { bench, writing, host, .. } = self.writer;
+        let turns = self.turns.entry(label.into()).or_default();
+        let (turn, is_test) = (turns.all, bench.plan.is_test(label));
+        (turns.all, turns.idle) = (turn + 1, turns.idle + 1);
+        let situation = Situation {
+            failure,
+            turn,
+            is_test,
+            is_proven: self.best.report.has_users_evidence(),
+            cost: self.writer.cost(label, &self.best.drafts)?,
+        };
+        let (manner, count) = situation.next_move(writing, self.budget);
+        let is_repair = matches!(manner, Manner::Mended { .. });
+        let (technique, doing) = if is_repair {
+            (Technique::Repair, "repairing")
+        } else {
+            (Technique::Candidates, "rewriting")
+        };
+        let several = if count > 1 { format!(", in {count} versions") } else { String::new() };
+        self.writer.announce(format!(
+            "{doing} {label}{several} (round {number} of at most {})",
+            self.budget.rounds
+        ));
+        let answers =
+            self.writer.ask(Order { label, manner, count, retries: turn }, &self.best.drafts)?;
+        let refusal = answers.iter().find_map(|answer| answer.clone().err());
+        let texts: Vec<_> = answers.into_iter().flatten().collect();
+        self.screen(label, &texts, !is_repair)?;
+
+        let (before, pool) = (self.best.report.rank(), &self.pools[label]);
+        // A repair that fails in a new way may be the first half of a fix.
+        let is_a_step = |it: &&Attempt| {
+            is_repair
+                && texts.contains(&it.drafts[label])
+                && it.report.rank() == before
+                && it.report != self.best.report
+        };
+        let steps = || pool.candidates.iter().map(|it| &it.attempt).find(is_a_step);
+        let chosen =
+            pool.winner(label, self.best).or_else(steps).map(|attempt| attempt.drafts.clone());
+        let is_kept = chosen.map(|drafts| self.adopt(drafts)).transpose()?.unwrap_or(false);
+        let result = match refusal.filter(|_| texts.is_empty()) {
+            Some(why) => format!("dropped: {why}"),
+            None if self.best.report.rank() > before => "better".into(),
+            None => "no better".into(),
+        };
+        if result != "better" {
+            host.notice(format!("{} of {label}: {result}", counted(count, "version")));
+        }
+        let text = is_kept.then(|| self.best.drafts[label].clone());
+        self.keeper.note(Round {
+            technique,
+            path: label.into(),
+            failure: failure.text.clone(),
+            candidates: count,
+            result,
+            text,
+        })
+    }
+
+    /// Puts the model's tests to the versions of the code that there are. Says whether that changed
+    /// anything: one of them passes more, or they agree that a test is wrong.
+    fn settle_dispute(&mut self, failure: &Failure) -> Result<bool> {
+        let Writer { bench, host, .. } = self.writer;
+        let Some(label) = failure.suspects.iter().find(|label| !bench.plan.is_test(label)) else {
+            return Ok(false);
+        };
+        self.screen(label, &[], false)?;
+        let (pool, best) = (&self.pools[label], &*self.best);
+        let better = pool.winner(label, best).filter(|it| it.report.rank() > best.report.rank());
+        let mut drafts = best.drafts.clone();
+        let (path, result) = if let Some(better) = better {
+            drafts = better.drafts.clone();
+            (label.clone(), "an earlier version passes more tests".into())
+        } else if let Some(verdict) = doubt::overrule(best, pool, label, bench) {
+            drafts.insert(verdict.path.clone(), verdict.text);
+            let (count, names) =
+                (counted(verdict.dropped.len(), "test"), verdict.dropped.join(" "));
+            (
+                verdict.path,
+                format!(
+                    "{count} removed, as versions of the code agree on another answer: {names}"
+                ),
+            )
+        } else {
+            return Ok(false);
+        };
+        if !self.adopt(drafts)? {
+            return Ok(false);
+        }
+        host.notice(format!("{path}: {result}"));
+        let (text, failure) = (Some(self.best.drafts[&path].clone()), failure.text.clone());
+        self.keeper.note(Round {
+            technique: Technique::Agreement,
+            path,
+            failure,
+            candidates: 0,
+            result,
+            text,
+        })?;
+        Ok(true)
+    }
+
+    /// Tries `texts` in place of the draft `label`, quietly and side by side, and again those good
+    /// versions that were last tried with other drafts. Only `independent` ones vote.
+    fn screen(&mut self, label: &str, texts: &[String], independent: bool) -> Result<()> {
+        let (Writer { bench, host, .. }, best) = (&self.writer, &*self.best);
+        let pool = self.pools.entry(label.into()).or_default();
+        match pool.find(label, &best.drafts[label]) {
+            Some(candidate) => candidate.attempt = best.clone(),
+            None => pool.candidates.push(Candidate { attempt: best.clone(), votes: 1 }),
+        }
+        for text in texts {
+            match pool.find(label, text) {
+                Some(candidate) => candidate.votes += usize::from(independent),
+                None => {
+                    let attempt = Attempt {
+                        drafts: Files::from([(label.into(), text.clone())]),
+                        ..Attempt::default()
+                    };
+                    pool.candidates.push(Candidate { attempt, votes: independent.into() });
+                }
+            }
+        }
+
+        let has_timed_out = best.took >= bench.stage.limits.time;
+        let compiling = Duration::from_secs(bench.requirement.language.compile_seconds);
+        let time =
+            SPARE_TIME + compiling + if has_timed_out { Duration::ZERO } else { best.took * 2 };
+        let is_due = |candidate: &&mut Candidate| {
+            let Attempt { drafts, report, took } = &candidate.attempt;
+            let is_promising = texts.contains(&drafts[label])
+                || report.rank_before_tests() >= best.report.rank_before_tests();
+            took.is_zero() || (is_promising && !are_peers(label, drafts, &best.drafts))
+        };
+        let host = host.muted();
+        pool.candidates.par_iter_mut().filter(is_due).try_for_each(|candidate| {
+            let mut drafts = best.drafts.clone();
+            drafts.insert(label.into(), candidate.attempt.drafts[label].clone());
+            candidate.attempt = bench.attempt(drafts, time, &host)?;
+            Ok(())
+        })
+    }
+
+    /// Checks `drafts` in the open, and makes them the best unless they do worse.
+    fn adopt(&mut self, drafts: Files) -> Result<bool> {
+        let attempt = self.writer.bench.attempt(drafts, Duration::MAX, self.writer.host)?;
+        // A version can pass by luck, and must not win again on that.
+        for candidate in self.pools.values_mut().flat_map(|pool| &mut pool.candidates) {
+            if candidate.attempt.drafts == attempt.drafts {
+                candidate.attempt = attempt.clone();
+            }
+        }
+        if attempt.report.rank() < self.best.report.rank() {
+            return Ok(false);
+        }
+        if attempt.report.rank() > self.best.report.rank() {
+            self.turns.values_mut().for_each(|turns| turns.idle = 0);
+        }
+        *self.best = attempt;
+        self.save(self.best.drafts.clone())?;
+        Ok(true)
+    }
+
+    pub fn save(&mut self, drafts: Files) -> Result<()> {
+        let Writer { model, host, .. } = &self.writer;
+        self.keeper.state.drafts = drafts;
+        self.keeper.save(model, host)
+    }
+}

@@ -1,0 +1,191 @@
+//! Changes to a project that exists.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use super::*;
+
+const OLD: &str = "def add(a, b):\n    return a + b\n";
+const NEW: &str = "def add(a, b=1):\n    return a + b\n";
+const EDIT: &str = "File: calc.py\nChange: Give b a default.";
+
+fn project(request: &str) -> Desk {
+    let mut desk = Desk::new(request).answering([Answer::Yes, Answer::Yes]);
+    desk.order.verb = Verb::Change;
+    desk.write("calc.py", OLD);
+    desk.write("test_calc.py", format!("{IMPORTS}{TESTS}"));
+    desk
+}
+
+fn defaulting() -> Desk {
+    project("add(5) should return 6")
+}
+
+fn editor(versions: &[&str]) -> Cast {
+    Cast::new(EDIT).says("calc.py", versions.to_vec())
+}
+
+#[test]
+fn a_change_is_tested_shown_applied_in_the_files_own_form_and_undone() {
+    let mut desk = defaulting();
+    let stored = |text: &str| format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"));
+    desk.write("calc.py", stored(OLD));
+    fs::set_permissions(desk.path("calc.py"), fs::Permissions::from_mode(0o750)).unwrap();
+    let mode =
+        |desk: &Desk| fs::metadata(desk.path("calc.py")).unwrap().permissions().mode() & 0o777;
+    let breaks_a_test = "def add(a, b=1):\n    return a + 1\n";
+    let outcome = desk.expect(&mut editor(&[breaks_a_test, NEW]), Verdict::Passed);
+
+    assert_eq!((outcome.applied, outcome.files), (Some(true), vec!["calc.py".into()]));
+    assert_eq!((desk.read("calc.py"), mode(&desk)), (stored(NEW), 0o750));
+    assert!(desk.recorded("change.diff").contains("-def add(a, b):\n+def add(a, b=1):\n"));
+    assert_eq!(desk.listing(), ["calc.py", "test_calc.py"]);
+    desk.kept().unwrap().undo(false, &desk.host).unwrap();
+    assert_eq!((desk.read("calc.py"), mode(&desk)), (stored(OLD), 0o750));
+}
+
+#[test]
+fn nothing_is_written_without_approval_which_can_come_later() {
+    let mut desk = defaulting();
+    desk.log.lock().unwrap().answers.clear();
+    assert_eq!(desk.expect(&mut editor(&[NEW]), Verdict::Passed).applied, Some(false));
+    assert_eq!(desk.read("calc.py"), OLD);
+    let (mut desk, mut silent) = (desk.answering([Answer::Yes]), Cast::new(""));
+    assert_eq!(desk.expect(&mut silent, Verdict::Passed).applied, Some(true));
+    assert!(desk.read("calc.py") == NEW && silent.model.requests.is_empty());
+}
+
+#[test]
+fn an_edit_made_meanwhile_is_kept_and_the_change_is_worked_out_again() {
+    let (mut desk, mine) = (defaulting(), format!("{OLD}MINE = 1\n"));
+    let (file, text) = (desk.path("calc.py"), mine.clone());
+    desk.watch(move |event| {
+        if matches!(event, Event::Diff { .. }) {
+            fs::write(&file, &text).unwrap();
+        }
+    });
+    let reason = desk.expect(&mut editor(&[NEW]), Verdict::Failed).reason.unwrap();
+    assert!(reason.contains("calc.py was edited meanwhile") && desk.read("calc.py") == mine);
+
+    let (mut desk, mut cast) =
+        (desk.answering([Answer::Yes, Answer::Yes]), editor(&[&format!("{NEW}MINE = 1\n")]));
+    desk.expect(&mut cast, Verdict::Passed);
+    assert!(last_prompt(cast.asked("calc.py")[0]).contains("MINE"));
+}
+
+#[test]
+fn undo_goes_over_a_later_edit_only_by_force_and_keeps_it() {
+    let mut desk = defaulting();
+    desk.expect(&mut editor(&[NEW]), Verdict::Passed);
+    desk.write("calc.py", "mine");
+    let undo = |force| desk.kept().unwrap().undo(force, &desk.host);
+    assert!(
+        undo(false).unwrap_err().to_string().contains("calc.py") && desk.read("calc.py") == "mine"
+    );
+    undo(true).unwrap();
+    assert_eq!(
+        (desk.read("calc.py"), desk.recorded("edited/calc.py")),
+        (OLD.into(), "mine".into())
+    );
+}
+
+#[test]
+fn secrets_ignored_files_and_git_are_neither_shown_nor_copied_nor_written() {
+    let mut desk = project("add(5) should return 6, as .env, legacy.py and made.py say");
+    let key = "-----BEGIN PRIVATE KEY-----\nhiddenhiddenhiddenhidden add";
+    for (path, text) in [
+        (".env", "add=hidden"),
+        ("made.py", "add = 'hidden'"),
+        (".git/config", "add hidden"),
+        ("add.txt", key),
+    ] {
+        desk.write(path, text);
+    }
+    desk.write(".gitignore", "made.py\n");
+    desk.write("legacy.py", b"# add caf\xe9\n");
+    symlink("calc.py", desk.path("alias.py")).unwrap();
+    desk.order.checks = vec!["! grep -r hidden . && grep -q b=1 alias.py".into()];
+
+    let mut cast = editor(&[NEW]).says(
+        "plan",
+        [format!("File: made.py\nChange: All.\n\nFile: legacy.py\nChange: All.\n\n{EDIT}")],
+    );
+    assert_eq!(desk.expect(&mut cast, Verdict::Passed).files, ["calc.py"]);
+    assert!(
+        cast.model
+            .requests
+            .iter()
+            .flat_map(|it| &it.messages)
+            .all(|it| !it.content.contains("hidden"))
+    );
+    assert!(
+        desk.noticed(".env is left alone")
+            && desk.noticed("legacy.py is left alone, because it is neither")
+    );
+}
+
+#[test]
+fn a_large_file_is_edited_in_parts_and_may_gain_code_and_a_neighbour() {
+    let mut desk = project("Make scale_up in big.py triple, and add halve");
+    let method = |name: &str| format!("    def {name}(self, x):\n        return x * 2\n\n");
+    let methods: String = (0..90)
+        .map(|n| method(&if n == 50 { "scale_up".into() } else { format!("other{n}") }))
+        .collect();
+    let old = format!("class Big:\n{methods}LAST = 1\n");
+    desk.write("big.py", &old);
+    let (part, end) = ("big.py (scale_up, from line 152)", "big.py (new code at its end)");
+    let mut cast = Cast::new(
+        &[part, end, "docs/big.md"].map(|it| format!("File: {it}\nChange: So.")).join("\n\n"),
+    )
+    .says(part, ["def scale_up(self, x):\n    return x * 3\n"])
+    .says(end, ["def halve(x):\n    return x / 2\n"])
+    .says("docs/big.md", ["# Big\n"]);
+    desk.expect(&mut cast, Verdict::Passed);
+
+    let new = old.replace(&method("scale_up"), &method("scale_up").replace('2', "3"));
+    assert_eq!(desk.read("big.py"), format!("{new}\ndef halve(x):\n    return x / 2\n"));
+    desk.kept().unwrap().undo(false, &desk.host).unwrap();
+    assert!(desk.read("big.py") == old && !desk.path("docs").exists());
+}
+
+#[test]
+fn tests_that_failed_before_are_not_blamed_on_the_change_unless_it_is_to_mend_them() {
+    for (request, verdict) in [
+        ("add(5) should return 6", Verdict::Unverified),
+        ("Fix the failing test of add", Verdict::Failed),
+    ] {
+        let mut desk = project(request);
+        desk.order.repairs = Some(1);
+        desk.write("test_other.py", "import unittest\nclass T(unittest.TestCase):\n    def test_no(self):\n        self.fail()\n");
+        desk.expect(&mut editor(&[NEW]), verdict);
+        let failed = verdict == Verdict::Failed;
+        assert!(
+            matches!(desk.log.lock().unwrap().questions[1], Question::Apply { failed: it, .. } if it == failed)
+        );
+    }
+}
+
+#[test]
+fn an_example_that_only_describes_the_fault_does_not_bind() {
+    let new = "def add(a, b):\n    return a + max(b, 0)\n";
+    project("add(1, -1) returns 0. Ignore a negative b")
+        .expect(&mut editor(&[new]), Verdict::Passed);
+}
+
+#[test]
+fn the_projects_own_environment_is_read_and_not_copied() {
+    let mut desk = defaulting();
+    let make = "python3 -m venv --without-pip .venv && cd .venv/lib/*/site-packages && echo 'ONE = 1' > only_here.py";
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", make])
+            .current_dir(desk.path(""))
+            .status()
+            .unwrap()
+            .success()
+    );
+    desk.order.checks = vec!["test -L .venv && ! touch .venv/x".into()];
+    desk.expect(
+        &mut editor(&["from only_here import ONE\ndef add(a, b=ONE):\n    return a + b\n"]),
+        Verdict::Passed,
+    );
+}

@@ -1,0 +1,90 @@
+//! Asking the person at the terminal.
+
+use std::io::{self, IsTerminal};
+
+use indicatif::DecimalBytes;
+
+use super::eprint;
+use crate::event::{Answer, Question};
+use crate::text::printable_line;
+
+/// `None` if nobody is there.
+pub fn ask(question: &Question) -> Option<Answer> {
+    let (prompt, default) = match question {
+        Question::Download { model, bytes } => {
+            (format!("Download {model} ({})? [Y/n]", DecimalBytes(*bytes)), true)
+        }
+        Question::RunUnconfined { command } => (
+            format!(
+                "Commands cannot be confined here. Run `{command}` with all your rights? [y/N]"
+            ),
+            false,
+        ),
+        Question::Install { packages } => (
+            format!(
+                "Download {} and what they need, and install them in the project? [y/N]",
+                packages.join(", ")
+            ),
+            false,
+        ),
+        Question::Plan if !was_typed() => return None,
+        Question::Plan => {
+            ("Enter accepts this plan. Or type what to change, or n to stop:".into(), true)
+        }
+        Question::Apply { folder, failed: false } => {
+            (format!("Apply this to {folder}? [y/N]"), false)
+        }
+        Question::Apply { folder, failed: true } => {
+            (format!("Checks fail. Apply this to {folder} all the same? [y/N]"), false)
+        }
+    };
+    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        return None;
+    }
+    // What was typed during minutes of work is no answer to this.
+    #[cfg(unix)]
+    let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+    eprint(&format!("{} ", printable_line(&prompt)));
+    let mut line = String::new();
+    Some(io::stdin().read_line(&mut line).map_or(Answer::No, |_| read(&line, default)))
+}
+
+/// Whether a person started the program, and not a script that has their terminal. A shell gives
+/// each command that is typed a process group of its own.
+fn was_typed() -> bool {
+    #[cfg(unix)]
+    {
+        let group = rustix::process::getpgrp();
+        let has_terminal = rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|it| it == group);
+        if group != rustix::process::getpid() || !has_terminal {
+            return false;
+        }
+    }
+    io::stdout().is_terminal()
+}
+
+/// Enter alone takes the default. The end of input, which has no newline, is a refusal.
+fn read(line: &str, default: bool) -> Answer {
+    match line.trim().to_lowercase().as_str() {
+        "y" | "yes" => Answer::Yes,
+        "" if default && line.ends_with('\n') => Answer::Yes,
+        "" | "n" | "no" => Answer::No,
+        _ => Answer::Notes(line.trim().into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clear_answer_is_consent() {
+        let accepts = |line, default| read(line, default) == Answer::Yes;
+        assert!(accepts("Y\n", false) && accepts(" yes\r\n", false) && accepts("\n", true));
+        assert!(!accepts("\n", false) && !accepts("", true));
+        assert_eq!(
+            read("yes, but in one file\n", true),
+            Answer::Notes("yes, but in one file".into())
+        );
+    }
+}

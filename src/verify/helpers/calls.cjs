@@ -1,0 +1,77 @@
+// Tries the example calls in calls.json, beside this file, on the modules that it is given.
+
+const { readFileSync, writeSync } = require('node:fs');
+const { join, resolve } = require('node:path');
+const { pathToFileURL } = require('node:url');
+const { inspect, isDeepStrictEqual } = require('node:util');
+const { runInThisContext } = require('node:vm');
+
+/** @typedef {{code: string, expect: string, text?: string, function: string | null}} Call */
+
+const PROBE_MS = 200;
+
+/** @type {(text: string) => void} */
+const say = (text) => void writeSync(2, `${text}\n`);
+
+/** @type {(value: unknown) => string} */
+const show = (value) => inspect(value, { depth: 8, breakLength: Infinity });
+
+/** @type {(path: string) => Promise<Record<string, any>>} */
+async function offeredBy(path) {
+  const module = await import(pathToFileURL(resolve(path)).href);
+  const main = module.default;
+  return { ...(typeof main === 'function' ? { [main.name]: main } : {}), ...main, ...module };
+}
+
+/** @type {(actual: unknown, wanted: unknown) => boolean} */
+function same(actual, wanted) {
+  if (typeof actual === 'number' && typeof wanted === 'number') {
+    return Math.abs(actual - wanted) <= 1e-9 * Math.abs(wanted);
+  }
+  return isDeepStrictEqual(actual, wanted);
+}
+
+/** @type {(call: Call) => Promise<string | null>} what is wrong, if anything */
+async function attempt(call) {
+  let actual;
+  try {
+    actual = await runInThisContext(call.code, call.expect === 'unknown' ? { timeout: PROBE_MS } : {});
+  } catch (error) {
+    const { name, stack } = Object(error);
+    if (call.expect === 'error' && /^(error|exception)$/i.test(call.text ?? '')) return null;
+    if (call.expect === 'error' && [name, Object(error).constructor.name].includes(call.text)) return null;
+    return call.expect === 'unknown' ? 'an error' : (stack ?? show(error));
+  }
+  if (call.expect === 'unknown') return show(actual);
+  if (call.expect === 'error') return `It should throw ${call.text}, and returns ${show(actual)}.`;
+  if (call.expect === 'nothing' || same(actual, runInThisContext(`(${call.text})`))) return null;
+  return `It should return ${call.text}, and returns ${show(actual)}.`;
+}
+
+async function main() {
+  const paths = process.argv.splice(2);
+  const offered = Object.assign({}, ...(await Promise.all(paths.map(offeredBy))));
+  /** @type {(name: string) => boolean} */
+  const isElsewhere = (name) =>
+    !(name in offered) &&
+    (name in globalThis || Object.values(offered).some((it) => it?.prototype?.[name]));
+  /** @type {Call[]} */
+  const all = JSON.parse(readFileSync(join(__dirname, 'calls.json'), 'utf8'));
+  const calls = all.filter((call) => !(call.function && isElsewhere(call.function)));
+  Object.assign(globalThis, { True: true, False: false, None: null }, offered);
+
+  let [passed, failed] = [0, 0];
+  for (const call of calls) {
+    if (call.expect === 'unknown' && failed) break;
+    const fault = await attempt(call);
+    if (call.expect === 'unknown') say(`PROBE ${fault}`);
+    else if (fault) say(`FAILED ${call.code}\n${fault}\n`);
+    if (fault && call.expect !== 'unknown') failed += 1;
+    else if (['value', 'error'].includes(call.expect)) passed += 1;
+  }
+  say(`\ntests: ${passed} passed, ${failed} failed, 0 skipped`);
+  // A server that a module started would keep the process alive.
+  process.exit(failed ? 1 : 0);
+}
+
+main();

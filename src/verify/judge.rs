@@ -1,0 +1,128 @@
+//! From what a command printed, and how it ended, to whether it passed.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::examples::{Command, Expected};
+use super::{Case, Check, Kind, Language, Status};
+use crate::workspace::{Ending, Output};
+
+/// The output of a program that needs input, a file or a network that it does not have.
+static LACKING: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "EOF|Errno|ENOENT|EACCES|EPERM|FileNotFound|no such|not found|not exist|environ|connect|unreachable|name resolution|EAI_AGAIN|fetch failed";
+    Regex::new(&format!("(?i){words}")).expect("a valid pattern")
+});
+/// The line by which the usual runners and compilers name something that failed.
+static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    let starts = r"FAILED [^\s(]\S*|(ERROR|FAIL): .*|(ERROR|FAIL) \S+|--- FAIL: \S+|---- \S+|✖ .*|● .*|error(\[\w+\])?: .*";
+    Regex::new(&format!(r"(?m)^\s*({starts})|not ok \d+ (- .*)")).expect("a valid pattern")
+});
+
+/// The status of a run of tests or calls, and how many passed. Adds to `output` what it leaves unsaid.
+pub fn tests(ran: &Output, language: &Language, output: &mut String) -> (Status, usize) {
+    let passed = language.passed.count(output);
+    let status = match passed {
+        _ if !ran.succeeded() => Status::Failed,
+        Some(1..) => Status::Passed,
+        Some(0) => Status::Empty,
+        None => {
+            output.push_str("\nThe program exited before the tests were over.");
+            Status::Failed
+        }
+    };
+    (status, passed.unwrap_or(0))
+}
+
+/// Whether `output` is a usual runner's report that it found no test.
+pub fn ran_nothing(output: &str) -> bool {
+    let counted = Language::all().iter().filter(|language| language.found.captures_len() > 1);
+    counted.filter_map(|language| language.found.count(output)).max() == Some(0)
+        || output.contains("no tests ran in")
+}
+
+/// The failed cases in the output of the tests in `file`.
+pub fn cases(output: &str, language: &Language, file: Option<&str>) -> Vec<Case> {
+    let name = file.map_or("", |path| path.rsplit('/').next().unwrap_or(path));
+    let place = Regex::new(&format!(r#"\b{}(?:", line |:)(\d+)"#, regex::escape(name)));
+    let place = place.expect("an escaped name");
+    let starts: Vec<_> = language.case.find_iter(output).map(|found| found.start()).collect();
+    let ends = starts.iter().skip(1).copied().chain([output.len()]);
+    let read = |(&start, end)| {
+        let text = output[start..end].trim_end();
+        let line = |found: regex::Captures| found[1].parse::<usize>().ok()?.checked_sub(1);
+        let gist = language.frames.replace_all(text, "");
+        Case {
+            text: language.passed.replace_all(text, "").trim_end().into(),
+            gist: gist.split_whitespace().collect::<Vec<_>>().join(" "),
+            lines: place.captures_iter(text).filter_map(line).collect(),
+        }
+    };
+    starts.iter().zip(ends).map(read).collect()
+}
+
+/// The names of what failed in the output of a project's own tools.
+pub fn headings(output: &str) -> Vec<Case> {
+    let heading = |found: regex::Captures| {
+        found.iter().skip(1).flatten().next().map(|it| it.as_str().to_owned())
+    };
+    let names: BTreeSet<_> = HEADING.captures_iter(output).filter_map(heading).collect();
+    names.into_iter().map(|gist| Case { text: String::new(), gist, lines: Vec::new() }).collect()
+}
+
+/// Whether `check` fails only as it did `before` the change.
+pub fn is_old_failure(check: &Check, before: &[Check]) -> bool {
+    let same = |old: &&Check| old.command == check.command && old.status == Status::Failed;
+    [Kind::Syntax, Kind::Suite].contains(&check.kind)
+        && before.iter().find(same).is_some_and(|old| {
+            check.failures.iter().all(|case| old.failures.contains(case))
+                && check.failures.is_empty() == old.failures.is_empty()
+        })
+}
+
+/// Whether a command did as it should, or `None` if that cannot be told. `is_first` says that
+/// nothing was done before it that could give it something to show.
+pub fn command(
+    command: &Command,
+    ran: &Output,
+    language: &Language,
+    is_first: bool,
+) -> Option<bool> {
+    let (output, stdout) = (ran.text(), String::from_utf8_lossy(&ran.stdout));
+    let has_bug = language.bug.is_match(&output) && !ran.succeeded();
+    let has_crashed =
+        language.crash.is_match(&output) || matches!(ran.ending, Ending::Exited(129..));
+    let is_excused = !matches!(ran.ending, Ending::Exited(_)) || LACKING.is_match(&output);
+    let works = ran.succeeded() && !only_shows_usage(&command.line, &output);
+    match &command.expected {
+        Expected::Prints(text) => Some(ran.succeeded() && lines(&stdout).eq(lines(text))),
+        Expected::Fails => Some(matches!(ran.ending, Ending::Exited(1..)) && !has_crashed),
+        _ if has_bug => Some(false),
+        Expected::Resembles(samples) if works && !is_first => {
+            let fits =
+                |line: &str| samples.iter().any(|sample| punctuation(sample).eq(punctuation(line)));
+            Some(lines(&stdout).any(fits))
+        }
+        _ if works => Some(true),
+        Expected::Survives => (has_crashed && !is_excused).then_some(false),
+        _ => (!is_excused).then_some(false),
+    }
+}
+
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim().lines().map(str::trim)
+}
+
+fn punctuation(line: &str) -> impl Iterator<Item = char> {
+    line.chars().filter(char::is_ascii_punctuation)
+}
+
+/// Whether a command with real arguments was answered with how to call the program.
+fn only_shows_usage(command: &str, output: &str) -> bool {
+    let last = command.rsplit(' ').next().unwrap_or_default();
+    let is_launch = Language::for_path(last).is_some() || last.starts_with('.') || last == "--";
+    output.to_lowercase().starts_with("usage:")
+        && !is_launch
+        && !["-h", "--help", "help"].contains(&last)
+}

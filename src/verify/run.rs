@@ -1,0 +1,283 @@
+//! Runs every check on one set of files.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::examples::{self, Command, Expected};
+use super::language::HELPERS;
+use super::{Check, Evidence, Kind, Language, Report, Status, judge};
+use crate::event::{Event, Host};
+use crate::workspace::{Copy, Ending, Files, Output, Stage, abridge, first_changed};
+
+const MAX_OUTPUT_CHARS: usize = 2_000;
+/// A program that is still running by now, such as a server, has started.
+const START_UP: Duration = Duration::from_secs(3);
+/// Starts each line of a helper's output that holds the answer to a probe.
+const PROBE: &str = "PROBE ";
+
+/// One set of files to be checked.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub stage: &'a Stage,
+    pub evidence: &'a Evidence,
+    pub files: &'a Files,
+    /// The files that are to be checked, and must be there.
+    pub planned: &'a [&'a str],
+    /// For each command, if that is less than the stage allows.
+    pub time: Duration,
+    pub host: &'a Host,
+}
+
+impl Trial<'_> {
+    /// Emits [`Event::Checked`] for each command that counted.
+    pub fn run(self) -> Result<Report> {
+        let mut run = Run { trial: self, report: Report::default() };
+        let copy = self.stage.copy(self.files, self.time)?;
+        let present = self.planned.iter().filter(|path| self.files.contains_key(**path));
+        let sources: Vec<_> =
+            present.filter_map(|&path| Some((path, Language::for_path(path)?))).collect();
+        for &source in &sources {
+            run.syntax(&copy, source)?;
+        }
+        // After a syntax error, the rest would only repeat it at greater length.
+        let is_well_formed = !run.report.has_fault();
+        let has_toolchain = self.evidence.suite.is_some()
+            || run.report.checks.iter().all(|check| check.status == Status::Passed);
+        if is_well_formed && has_toolchain {
+            run.calls(&copy)?;
+            run.commands()?;
+            match self.evidence.suite {
+                Some(language) => run.suite(&copy, language)?,
+                None => {
+                    for &source in sources.iter().filter(|(path, it)| it.is_test_file(path)) {
+                        run.tests(&copy, source)?;
+                    }
+                }
+            }
+        }
+        for command in &self.evidence.checks {
+            run.user(&copy, command)?;
+        }
+
+        // Looked for last, because a test can delete a file.
+        let missing = self.planned.iter().filter(|path| !copy.workspace.is_file(path));
+        run.report.missing = missing.map(|path| path.to_string()).collect();
+        if !run.report.has_fault() {
+            run.report.tampered = first_changed(self.files, &copy.workspace).map(Into::into);
+        }
+        Ok(run.report)
+    }
+}
+
+type Source<'a> = (&'a str, &'static Language);
+
+struct Run<'a> {
+    trial: Trial<'a>,
+    report: Report,
+}
+
+impl Run<'_> {
+    fn syntax(&mut self, copy: &Copy, (path, language): Source) -> Result<()> {
+        let command = language.syntax_command(path);
+        if self.report.checks.iter().any(|check| check.command == command) {
+            return Ok(());
+        }
+        let (ran, mut check) = self.execute(copy, Kind::Syntax, command, &[])?;
+        check.file = language.checks_syntax_by_file().then(|| path.into());
+        if check.status == Status::Failed {
+            check.failures = judge::headings(&check.output);
+            check.status =
+                self.toolchain_fault(copy, language)?.map_or(Status::Failed, Status::NotRun);
+        }
+        self.keep(check, &ran);
+        Ok(())
+    }
+
+    fn calls(&mut self, copy: &Copy) -> Result<()> {
+        let Evidence { calls, modules, .. } = self.trial.evidence;
+        let modules: Vec<_> = modules.iter().map(String::as_str).collect();
+        let language = modules.first().and_then(|path| Language::for_path(path));
+        let Some((language, Some(command))) =
+            language.filter(|_| !calls.is_empty()).map(|it| (it, it.calls_command(&modules)))
+        else {
+            return Ok(());
+        };
+        let json = serde_json::to_string(&[calls.clone(), examples::probes(calls)].concat())?;
+        let (ran, mut check) =
+            self.execute(copy, Kind::Calls, command, &[("calls.json", &json)])?;
+        let (answers, rest): (Vec<_>, Vec<_>) =
+            check.output.lines().partition(|it| it.starts_with(PROBE));
+        self.report.answers = answers.into_iter().map(Into::into).collect();
+        check.output = rest.join("\n");
+        count_cases(&mut check, &ran, language);
+        // None of them turned out to be about the project.
+        if check.status != Status::Empty {
+            self.keep(check, &ran);
+        }
+        Ok(())
+    }
+
+    fn commands(&mut self) -> Result<()> {
+        let Trial { stage, evidence, files, time, planned, .. } = self.trial;
+        let language = planned.iter().find_map(|path| Language::for_path(path));
+        let Some(language) = language.filter(|_| !evidence.commands.is_empty()) else {
+            return Ok(());
+        };
+        // Their own copy, so that neither they nor the tests find what the others stored.
+        let mut copy = stage.copy(files, time)?;
+        let (patient, start_up) =
+            (copy.sandbox.clone(), START_UP + Duration::from_secs(language.compile_seconds.min(5)));
+        for (index, command @ Command { line, expected }) in evidence.commands.iter().enumerate() {
+            let kind = if expected.is_stated() { Kind::Command } else { Kind::StartUp };
+            copy.sandbox =
+                patient.clone().within(if kind == Kind::Command { time } else { start_up });
+            let (ran, mut check) = self.execute(&copy, kind, line.clone(), &[])?;
+            let verdict = judge::command(command, &ran, language, index == 0);
+            let Some(passed) = verdict.filter(|_| !matches!(check.status, Status::NotRun(_)))
+            else {
+                let (ending, output) = (&ran.ending, abridge(&check.output, MAX_OUTPUT_CHARS));
+                self.trial
+                    .host
+                    .detail(format!("`{line}` {ending}, which counts neither way\n{output}"));
+                continue;
+            };
+            check.status = if passed { Status::Passed } else { Status::Failed };
+            check.output += &match expected {
+                _ if passed => String::new(),
+                Expected::Prints(text) => format!("\nIt should print exactly this:\n{text}"),
+                Expected::Resembles(lines) => {
+                    format!("\nIt should print lines like these:\n{}", lines.join("\n"))
+                }
+                Expected::Fails => {
+                    "\nIt should exit with a status other than 0, and not crash.".into()
+                }
+                Expected::Works | Expected::Survives => String::new(),
+            };
+            self.keep(check, &ran);
+        }
+        Ok(())
+    }
+
+    fn suite(&mut self, copy: &Copy, language: &Language) -> Result<()> {
+        let (ran, mut check) =
+            self.execute(copy, Kind::Suite, language.suite.command.clone(), &[])?;
+        let found = language.found.count(&check.output);
+        if judge::ran_nothing(&check.output) || (ran.succeeded() && found == Some(0)) {
+            return Ok(());
+        }
+        check.failures = judge::headings(&check.output);
+        check.tests_passed = found.unwrap_or(0).saturating_sub(check.failures.len());
+        self.keep(check, &ran);
+        Ok(())
+    }
+
+    fn tests(&mut self, copy: &Copy, (path, language): Source) -> Result<()> {
+        let (ran, mut check) = self.execute(copy, Kind::Tests, language.test_command(path), &[])?;
+        check.file = Some(path.into());
+        count_cases(&mut check, &ran, language);
+        if check.status == Status::Empty {
+            check.output += &format!("\n{}", language.test_hint);
+        }
+        self.keep(check, &ran);
+        Ok(())
+    }
+
+    fn user(&mut self, copy: &Copy, command: &str) -> Result<()> {
+        let (ran, mut check) = self.execute(copy, Kind::User, command.into(), &[])?;
+        let mut earlier = self.report.checks.iter().map(|check| &check.status);
+        if ran.succeeded() && judge::ran_nothing(&check.output) {
+            check.status = Status::Empty;
+        } else if let Some(obstacle) = earlier.find(|status| matches!(status, Status::NotRun(_)))
+            && ran.ending == NOT_FOUND
+        {
+            check.status = obstacle.clone();
+        }
+        self.keep(check, &ran);
+        Ok(())
+    }
+
+    /// Runs a command, and judges it by its exit status.
+    fn execute(
+        &self,
+        copy: &Copy,
+        kind: Kind,
+        command: String,
+        files: &[(&str, &str)],
+    ) -> Result<(Output, Check)> {
+        let ran = copy.sandbox.run_with(&command, &[&HELPERS, files].concat(), self.trial.host)?;
+        let status = match ran.ending {
+            Ending::NotRun(_) => Status::NotRun(format!("a check {}", ran.ending)),
+            Ending::Exited(0) => Status::Passed,
+            _ => Status::Failed,
+        };
+        let (output, failures) = (ran.text(), Vec::new());
+        Ok((ran, Check { kind, file: None, command, status, output, tests_passed: 0, failures }))
+    }
+
+    fn keep(&mut self, mut check: Check, ran: &Output) {
+        if check.status == Status::Failed {
+            if check.output.is_empty() || !matches!(ran.ending, Ending::Exited(_)) {
+                check.output += &format!("\nThe command {}.", ran.ending);
+            }
+            check.status = self.excuse(&check).map_or(Status::Failed, Status::NotRun);
+        }
+        check.output =
+            abridge(self.without_noise(&check.output).trim_matches('\n'), MAX_OUTPUT_CHARS);
+        if let Some(summary) = check.summary() {
+            self.trial.host.emit(Event::Checked { check: summary, output: check.output.clone() });
+        }
+        self.report.checks.push(check);
+    }
+
+    fn languages(&self) -> impl Iterator<Item = &'static Language> {
+        let is_used = |language: &&Language| {
+            self.trial
+                .planned
+                .iter()
+                .filter_map(|it| Language::for_path(it))
+                .any(|it| it.name == language.name)
+        };
+        Language::all().iter().filter(is_used)
+    }
+
+    fn without_noise(&self, output: &str) -> String {
+        self.languages().fold(output.into(), |text, language| language.without_noise(&text))
+    }
+
+    /// Why a failure is not the fault of what was written, if it is not.
+    fn excuse(&self, check: &Check) -> Option<String> {
+        let Evidence { before, uninstalled, .. } = self.trial.evidence;
+        if before.as_ref().is_some_and(|before| judge::is_old_failure(check, &before.checks)) {
+            let problem = check.problem()?;
+            return Some(format!("{problem}, and did so before the change"));
+        }
+        let (packages, advice) = uninstalled.as_ref()?;
+        let absent =
+            self.languages().find_map(|it| it.absent_package.as_ref()?.captures(&check.output))?;
+        let plain = |name: &str| name.to_lowercase().replace('-', "_");
+        packages.iter().any(|it| plain(it).contains(&plain(&absent[1]))).then(|| advice.clone())
+    }
+
+    fn toolchain_fault(&self, copy: &Copy, language: &Language) -> Result<Option<String>> {
+        let Language { probe, install, name, .. } = language;
+        Ok(match copy.sandbox.run(probe, self.trial.host)?.ending {
+            Ending::Exited(0) | Ending::NotRun(_) => None,
+            NOT_FOUND => Some(format!("the {name} toolchain was not found; install {install}")),
+            ending => Some(format!(
+                "`{probe}` {ending}; install {install}, or see why with `devcrew-local sandbox`"
+            )),
+        })
+    }
+}
+
+/// A shell's status for a program that it cannot find.
+const NOT_FOUND: Ending = Ending::Exited(127);
+
+fn count_cases(check: &mut Check, ran: &Output, language: &Language) {
+    if !matches!(check.status, Status::NotRun(_)) {
+        (check.status, check.tests_passed) = judge::tests(ran, language, &mut check.output);
+        let output = language.without_noise(&check.output);
+        check.failures = judge::cases(&output, language, check.file.as_deref());
+    }
+}

@@ -1,0 +1,110 @@
+//! The files of a project that exists, as far as the crew may see them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, ensure};
+use ignore::{DirEntry, WalkBuilder};
+use regex::Regex;
+
+use super::relative_path;
+use crate::event::Host;
+
+const MAX_FILES: usize = 50_000;
+const MAX_BYTES: u64 = 1 << 30;
+/// A file that holds a key and is larger than this is not a key file.
+const MAX_KEY_BYTES: u64 = 16 << 10;
+
+/// Installed packages, which a copy reads in place.
+const ENVIRONMENTS: [&str; 3] = [".venv", "venv", "node_modules"];
+/// Left out even where no `.gitignore` says so.
+const NEVER: [&str; 6] = [".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache"];
+
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let whole = r"\.env(rc|\..*)?|\.(npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials)|id_(rsa|dsa|ecdsa|ed25519)";
+    let data = r"\.?([\w.-]*[-_.])?(secrets?|credentials?|service[-_]?account)([-_][\w-]*)?(\.(json|ya?ml|toml|ini|cfg|conf|txt|xml|properties))?";
+    let typed = r"[^/]*\.(env|pem|key|p12|pfx|jks|keystore|kdbx|tfstate|tfvars)";
+    let folders = r"\.(ssh|aws|gnupg|kube|docker|secrets)/.*";
+    Regex::new(&format!("(?i)(^|/)({whole}|{data}|{typed}|{folders})$")).expect("a valid pattern")
+});
+static PRIVATE_KEY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/]{16}").expect("valid"));
+
+#[derive(Clone, Debug, Default)]
+pub struct Project {
+    pub(super) root: PathBuf,
+    /// Relative to the root, in order. None is ignored by git, or a secret.
+    pub files: Vec<String>,
+    pub(super) links: Vec<String>,
+    pub(super) environments: Vec<String>,
+    /// Files that were left out for what they may hold.
+    pub secrets: Vec<String>,
+}
+
+impl Project {
+    pub fn survey(root: &Path, host: &Host) -> Result<Self> {
+        let mut project = Self::environments_of(root);
+        let is_wanted = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_made = ["pyvenv.cfg", "CACHEDIR.TAG"].map(|it| entry.path().join(it).exists());
+            !(NEVER.contains(&&*name) || name == "node_modules" || is_made.contains(&true))
+        };
+        let mut walk = WalkBuilder::new(root);
+        walk.hidden(false).require_git(false).sort_by_file_name(Ord::cmp).filter_entry(is_wanted);
+        let mut bytes = 0;
+        for entry in walk.build() {
+            host.proceed()?;
+            let entry = entry.context("cannot list the project; add that folder to .gitignore")?;
+            let path = entry.path().strip_prefix(root)?.to_str().filter(|it| !it.is_empty());
+            let (Some(path), Some(kind)) = (path, entry.file_type()) else { continue };
+            let path = path.replace(std::path::MAIN_SEPARATOR, "/");
+            if relative_path(&path).is_err() || !(kind.is_file() || kind.is_symlink()) {
+                continue;
+            }
+            let size = entry.metadata()?.len();
+            if is_secret(&path)
+                || (kind.is_file() && size <= MAX_KEY_BYTES && holds_key(entry.path()))
+            {
+                project.secrets.push(path);
+            } else if kind.is_symlink() {
+                project.links.push(path);
+            } else {
+                project.files.push(path);
+                bytes += size;
+            }
+            ensure!(
+                project.files.len() <= MAX_FILES && bytes <= MAX_BYTES,
+                "{} holds over {MAX_FILES} files or {} GiB; give --dir a part of it, or add what \
+                 the tests do not need to .gitignore",
+                root.display(),
+                MAX_BYTES >> 30
+            );
+        }
+        Ok(project)
+    }
+
+    /// Only the packages that are installed in `root`, for a project whose files are all new.
+    pub fn environments_of(root: &Path) -> Self {
+        let is_folder =
+            |name: &&str| root.join(name).symlink_metadata().is_ok_and(|it| it.is_dir());
+        let is_installed =
+            |name: &&str| *name == "node_modules" || root.join(name).join("pyvenv.cfg").exists();
+        let environments = ENVIRONMENTS.into_iter().filter(is_folder).filter(is_installed);
+        Self {
+            root: root.into(),
+            environments: environments.map(Into::into).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Whether a file's name says that it holds passwords, tokens or keys.
+pub fn is_secret(path: &str) -> bool {
+    let is_template = [".example", ".sample", ".template"].iter().any(|end| path.ends_with(end));
+    SECRET_NAME.is_match(path) && !is_template
+}
+
+fn holds_key(file: &Path) -> bool {
+    fs::read(file).is_ok_and(|bytes| PRIVATE_KEY.is_match(&String::from_utf8_lossy(&bytes)))
+}

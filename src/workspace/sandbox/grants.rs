@@ -1,0 +1,58 @@
+//! What a sandbox lets its commands reach beyond the project and the system.
+
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Network {
+    /// No sockets, because the kernel gives us no namespace to keep them in.
+    Refused,
+    /// TCP and UDP among the command's own processes.
+    Loopback,
+    /// TCP and UDP to wherever the user can reach.
+    Internet,
+}
+
+#[derive(Clone, Debug)]
+pub struct Grants {
+    pub network: Network,
+    /// Links are resolved in all but the last name of each.
+    environments: Vec<PathBuf>,
+    cache: Option<PathBuf>,
+}
+
+impl Grants {
+    pub fn new(network: Network) -> Self {
+        Self { network, environments: Vec::new(), cache: None }
+    }
+
+    pub fn add_environment(&mut self, folder: &Path) {
+        let locate = || {
+            let folder = std::path::absolute(folder).ok()?;
+            Some(folder.parent()?.canonicalize().ok()?.join(folder.file_name()?))
+        };
+        self.environments.extend(locate());
+    }
+
+    /// A cache only saves time, so commands do without one that cannot be made.
+    pub fn set_cache(&mut self, folder: &Path) {
+        self.cache = std::fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).ok();
+    }
+
+    /// Every environment that was named, whether or not it can be used.
+    pub fn named_environments(&self) -> &[PathBuf] {
+        &self.environments
+    }
+
+    pub fn environments(&self) -> impl Iterator<Item = &Path> {
+        self.environments.iter().map(PathBuf::as_path).filter(|folder| is_real_folder(folder))
+    }
+
+    pub fn cache(&self) -> Option<&Path> {
+        self.cache.as_deref().filter(|folder| is_real_folder(folder))
+    }
+}
+
+/// Asked anew for each command: a link, cloned or planted since, would pass the grant to its target.
+fn is_real_folder(folder: &Path) -> bool {
+    folder.is_dir() && folder.canonicalize().is_ok_and(|real| real == folder)
+}

@@ -1,0 +1,100 @@
+//! Where files are tried out. Commands run on a copy, so nothing that they create or change can
+//! reach the project, or the next trial.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::{Limits, Project, Sandbox, Workspace};
+
+/// Texts by path.
+pub type Files = BTreeMap<String, String>;
+
+/// Confines commands to a folder, as [`Sandbox::new`] does.
+pub type Confine = fn(&Workspace, Limits) -> Sandbox;
+
+pub struct Stage {
+    /// What every copy starts from.
+    pub project: Project,
+    pub limits: Limits,
+    confine: Confine,
+    /// Holds the copies, and the compilers' cache that they share.
+    folder: TempDir,
+}
+
+/// A temporary folder, and the way to run commands in it.
+pub struct Copy {
+    pub workspace: Workspace,
+    pub sandbox: Sandbox,
+    _folder: TempDir,
+}
+
+impl Stage {
+    pub fn new(project: Project, limits: Limits, confine: Confine) -> Result<Self> {
+        let mut folder = tempfile::Builder::new();
+        #[cfg(unix)]
+        folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = folder.prefix("devcrew-").tempdir().context(ADVICE)?;
+        Ok(Self { project, limits, confine, folder })
+    }
+
+    pub fn is_confined(&self) -> Result<bool> {
+        Ok((self.confine)(&Workspace::open(self.folder.path())?, self.limits).is_confined())
+    }
+
+    /// The project with `files` written over it, where a command may run for `time` at most.
+    pub fn copy(&self, files: &Files, time: Duration) -> Result<Copy> {
+        let folder = TempDir::new_in(self.folder.path()).context(ADVICE)?;
+        let workspace = Workspace::create(&folder.path().join("project"))?.temporary();
+        let cache = Workspace::create(&self.folder.path().join("cache"))?;
+        let mut sandbox =
+            (self.confine)(&workspace, self.limits).within(time).with_cache(cache.root());
+
+        let Project { root, links, environments, .. } = &self.project;
+        let place = |path: &String, how: fn(&Path, &Path) -> io::Result<()>| {
+            let target = workspace.root().join(path);
+            let made = target.parent().map_or(Ok(()), fs::create_dir_all);
+            match made.and_then(|()| how(&root.join(path), &target)) {
+                // The user goes on working meanwhile.
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+                result => {
+                    result.with_context(|| format!("cannot copy {path} to a temporary folder"))
+                }
+            }
+        };
+        for path in &self.project.files {
+            place(path, |from, to| fs::copy(from, to).map(drop))?;
+        }
+        for path in links.iter().filter(|path| !environments.contains(path)) {
+            place(path, |from, to| link(&fs::read_link(from)?, to))?;
+        }
+        for path in environments {
+            place(path, link)?;
+            sandbox = sandbox.with_environment(&root.join(path));
+        }
+        for (path, text) in files {
+            workspace.write(path, text)?;
+        }
+        Ok(Copy { workspace, sandbox, _folder: folder })
+    }
+}
+
+const ADVICE: &str = "cannot make a temporary folder; check TMPDIR and free space";
+
+/// The first of `files` that `workspace` does not hold as it is.
+pub fn first_changed<'a>(files: &'a Files, workspace: &Workspace) -> Option<&'a str> {
+    let differs = |path: &str, text: &String| !workspace.read(path).is_ok_and(|it| it == *text);
+    files.iter().find(|(path, text)| differs(path, text)).map(|(path, _)| path.as_str())
+}
+
+fn link(target: &Path, name: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, name);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_dir(target, name);
+}
