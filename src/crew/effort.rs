@@ -30,7 +30,7 @@ impl Effort {
                 Budget { rounds: 2, patience: 2, candidates: 1, tokens: 0, revises: false }
             }
             Self::Normal => {
-                Budget { rounds: 8, patience: 4, candidates: 16, tokens: 2_000, revises: true }
+                Budget { rounds: 8, patience: 5, candidates: 16, tokens: 2_000, revises: true }
             }
             Self::Thorough => {
                 Budget { rounds: 24, patience: 10, candidates: 32, tokens: 5_000, revises: true }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::bench::Bench;
 use super::change;
 use super::keeper::Keeper;
+use super::plan::Source;
 use crate::event::{Event, Host};
-use crate::verify::examples::{self, Command, Expected};
+use crate::verify::examples::{self, Call, Command, Expected};
 use crate::verify::{Evidence, Kind, Language, Trial};
 
 pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) -> Result<Evidence> {
@@ -30,7 +31,14 @@ pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) ->
         uninstalled: plan.packages.clone().zip(keeper.state.package_advice.clone()),
         ..Evidence::default()
     };
+    if !evidence.calls.is_empty() && !requirement.language.can_try_calls() {
+        let language = &requirement.language.name;
+        host.notice(format!(
+            "examples of calls cannot be run in {language}, so they only guide the writer"
+        ));
+    }
     if !plan.is_change() {
+        sift(&mut evidence.calls, bench);
         evidence.commands = plan.stated_commands(requirement);
         let planned = plan.run.clone().filter(|_| plan.typed_run.is_some());
         evidence.commands.extend(planned.map(|line| Command { line, expected: Expected::Works }));
@@ -41,6 +49,11 @@ pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) ->
     let languages = plan.sources.iter().filter_map(|source| Language::for_path(&source.path));
     evidence.suite =
         languages.chain([requirement.language]).find(|it| it.has_suite_in(project, workspace));
+    if evidence.suite.is_none() {
+        let is_test =
+            |path: &&String| Language::for_path(path).is_some_and(|it| it.is_test_file(path));
+        evidence.tests = project.files.iter().filter(is_test).cloned().collect();
+    }
     evidence.commands = requirement.commands(|file| {
         let is_there = |path: &str| workspace.is_file(path) || plan.source(path).is_some();
         let file = file.map_or(Some(""), |file| is_there(file).then_some(file))?;
@@ -48,16 +61,39 @@ pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) ->
         // Only a new project's name and entry are known.
         (!start.contains("{name}") && !start.contains("''")).then_some(start)
     });
-    for name in evidence.calls.iter().filter_map(|call| call.function.as_ref()) {
+    for call in &mut evidence.calls {
+        let Some(name) = &call.function else { continue };
         let defines =
             |path: &&String| workspace.read(path).is_ok_and(|text| change::defines(&text, name));
         let planned = evidence.modules.iter().find(defines);
         let home =
             planned.or_else(|| project.files.iter().filter(is_module).find(defines)).cloned();
+        // What is there already may be a method.
+        call.is_optional = home.is_some();
         evidence.modules.extend(home);
     }
     evidence.modules.dedup();
     take_stock(evidence, bench, host)
+}
+
+/// Keeps "F(0) = 0" and a transcript of the program's own prompt from binding a new project.
+fn sift(calls: &mut Vec<Call>, bench: &Bench) {
+    let Bench { plan, requirement, .. } = bench;
+    let planned: Vec<_> = plan.sources.iter().flat_map(Source::names).collect();
+    let has_class = requirement.text.contains("class ")
+        || plan.sources.iter().flat_map(|it| &it.signatures).any(|it| it.starts_with("class "));
+    let uses_plan =
+        |call: &Call| planned.iter().any(|name| call.code.contains(&format!("{name}(")));
+    if !requirement.is_library()
+        && !calls.iter().any(|call| call.function.is_none() && uses_plan(call))
+    {
+        calls.retain(|call| call.function.is_some());
+    }
+    for call in calls {
+        let Some(name) = &call.function else { continue };
+        let is_wanted = planned.contains(&&**name) || (requirement.is_library() && name.len() > 1);
+        call.is_optional = !is_wanted || (has_class && !requirement.text.contains("function"));
+    }
 }
 
 /// Runs the project as it is, to learn what fails already, and which examples only describe it.
@@ -78,7 +114,11 @@ fn take_stock(mut evidence: Evidence, bench: &Bench, host: &Host) -> Result<Evid
         }
         .run()
     };
-    let before = run(&Evidence { suite: evidence.suite, ..Evidence::default() }, &planned, host)?;
+    let before = run(
+        &Evidence { suite: evidence.suite, tests: evidence.tests.clone(), ..Evidence::default() },
+        &planned,
+        host,
+    )?;
     evidence.before = Some(before).filter(|_| !change::is_to_mend_checks(&bench.requirement.text));
 
     // "f(2) returns 5" may be the complaint, and not the wish.
@@ -95,10 +135,10 @@ fn take_stock(mut evidence: Evidence, bench: &Bench, host: &Host) -> Result<Evid
             evidence.calls.push(call);
         }
     }
+    let code = planned.iter().copied().find(|path| Language::for_path(path).is_some());
     for command in std::mem::take(&mut evidence.commands) {
         let alone = Evidence { commands: vec![command.clone()], ..Evidence::default() };
-        if run(&alone, &planned[..planned.len().min(1)], &host.muted())?.passes(Kind::Command) == 0
-        {
+        if run(&alone, code.as_slice(), &host.muted())?.passes(Kind::Command) == 0 {
             evidence.commands.push(command);
         }
     }

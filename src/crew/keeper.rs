@@ -53,12 +53,11 @@ pub struct Keeper {
 
 impl Keeper {
     /// Takes up `record` where it was left, which may be at its start.
-    pub fn open(mut record: Record, job: &Job, host: &Host) -> Result<Self> {
+    pub fn open(record: Record, job: &Job, host: &Host) -> Result<Self> {
         let _running =
             record.lock()?.context("that run is still going on; wait for it, or stop it")?;
         let mut state: State = record.get("state")?.unwrap_or_default();
         state.rounds = record.get("repairs")?.unwrap_or_default();
-        record.update(json!({"state": state, "outcome": null, "undone": false}))?;
         let (project, journal) =
             (Workspace::open(job.folder.path())?, Journal::open(job.folder.path(), record.path())?);
         let mut keeper = Self {
@@ -71,6 +70,7 @@ impl Keeper {
         };
         keeper.journal.tidy();
         keeper.take_on_edits(host)?;
+        keeper.record.update(json!({"state": keeper.state, "outcome": null, "undone": false}))?;
         Ok(keeper)
     }
 
@@ -89,6 +89,8 @@ impl Keeper {
                     usage: self.state.usage,
                     ..State::default()
                 };
+                // First, or a kill in between would let the old change overwrite the edit.
+                self.record.update(json!({"state": self.state, "repairs": null}))?;
                 self.journal.forget()?;
             }
             return Ok(());

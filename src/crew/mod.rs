@@ -6,9 +6,11 @@
 mod architect;
 mod bench;
 mod change;
+mod choice;
 mod conventions;
 mod definition;
 mod effort;
+mod ending;
 mod evidence;
 mod folder;
 mod guard;
@@ -23,6 +25,7 @@ mod requirement;
 mod run;
 mod runs;
 mod search;
+mod tasks;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod writer;

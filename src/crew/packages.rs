@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Job;
+use super::keeper::Keeper;
 use super::plan::Plan;
 use crate::event::{Event, Host, Question};
 use crate::workspace::{Journal, Limits, Workspace, abridge};
@@ -69,4 +70,16 @@ pub fn provide(
         ));
     }
     Ok(advice)
+}
+
+/// Installs again what an undo has removed.
+pub fn restore(job: &Job, keeper: &mut Keeper, host: &Host) -> Result<()> {
+    let installer = job.requirement.conventions.installer.as_ref();
+    let is_gone = installer.is_some_and(|it| !keeper.project.root().join(&it.folder).exists());
+    if let Some(plan) =
+        keeper.state.plan.as_mut().filter(|_| is_gone && keeper.state.package_advice.is_none())
+    {
+        keeper.state.package_advice = provide(plan, job, &mut keeper.journal, host)?;
+    }
+    Ok(())
 }

@@ -3,9 +3,10 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use regex::Regex;
 
+use super::choice::language_of;
 use super::conventions::Conventions;
 use crate::verify::Language;
 use crate::verify::examples::{self, Command};
@@ -19,9 +20,6 @@ const MAX_NAMED_FILES: usize = 30;
 static DOTTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:[A-Za-z]+://)?[\p{Latin}0-9_~*/\\.@-]+\.[A-Za-z]\w*").expect("a valid pattern")
 });
-
-/// Languages that people ask for and the crew cannot check.
-const FOREIGN: &str = r"C\+\+|C#|Swift|(?i:java|ruby|php|perl|kotlin)";
 
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     let words =
@@ -46,18 +44,7 @@ impl Requirement {
     /// What a new project is to do.
     pub fn new(text: &str) -> Result<Self> {
         let text = checked(text)?;
-        let asked = Language::all().iter().filter_map(|it| Some((asked_at(text, &it.called)?, it)));
-        let named = || Language::all().iter().find(|language| language.named_by.is_match(text));
-        let language = asked.min_by_key(|(at, _)| *at).map(|(_, language)| language).or_else(named);
-        if language.is_none() && asked_at(text, FOREIGN).is_some() {
-            let known: Vec<_> = Language::all().iter().map(|it| it.name.as_str()).collect();
-            bail!(
-                "the requirement seems to ask for a language that the crew cannot check; name one \
-                 of these in it: {}",
-                known.join(", ")
-            );
-        }
-        Self::in_language(text, language.unwrap_or(&Language::all()[0]))
+        Self::in_language(text, language_of(text)?)
     }
 
     /// What is to be done to a project in `language`.
@@ -153,20 +140,6 @@ fn checked(text: &str) -> Result<&str> {
     Ok(text)
 }
 
-/// Where `text` asks outright for a language that is `called` so. The target of a port comes first.
-fn asked_at(text: &str, called: &str) -> Option<usize> {
-    let end = r"(?:[,;:]|\.?(?:\n|$)|\.\s|\s+(?:that|which|to|for|with|and|using)\b)";
-    let work = "(?i:cli|command.line|program|script|app|application|library|module|function|class|\
-                server|service|tool|crate|package|project|rest|api|http|web)";
-    let port =
-        format!(r"\b(?i:port|translate|rewrite)\b[^\n]*\b(?i:to|into|in)\s+(?:{called}){end}");
-    let pattern = format!(
-        r"(?<port>{port})|\b(?i:in|using)\s+(?:{called}){end}|(?:^|\s)(?:{called})\s+{work}\b"
-    );
-    let found = Regex::new(&pattern).expect("a valid pattern").captures(text)?;
-    Some(if found.name("port").is_some() { 0 } else { found.get_match().end() })
-}
-
 fn named_files(text: &str, language: &Language, conventions: &Conventions) -> Result<Vec<String>> {
     let mut files: Vec<String> = Vec::new();
     for word in DOTTED.find_iter(text) {
@@ -216,33 +189,6 @@ mod tests {
             ("Use Python to minify app.js", ""),
         ] {
             assert_eq!(Requirement::new(text).unwrap().files.join(" "), files, "{text}");
-        }
-    }
-
-    #[test]
-    fn the_language_follows_the_requirement() {
-        for (text, name) in [
-            ("A calculator", "Python"),
-            ("A linked list with a Node class that reads JSON", "Python"),
-            ("A JavaScript minifier in Python", "Python"),
-            ("Count the lines in Rust files", "Python"),
-            ("Build a Go game", "Python"),
-            ("Run a shell command and time it", "Python"),
-            ("Port my C program to Python", "Python"),
-            ("Port my Python script to Go.", "Go"),
-            ("A Node.js to-do list", "JavaScript"),
-            ("A to-do list in\u{a0}Node", "JavaScript"),
-            ("write SLUG.JS", "JavaScript"),
-            ("A queue for Node.js, in TypeScript", "TypeScript"),
-            ("A\u{a0}Rust\u{a0}CLI that counts the lines of main.py", "Rust"),
-            ("A web server in Go.", "Go"),
-            ("a C program that sorts", "C"),
-            ("A shell script that renames photos", "Shell"),
-        ] {
-            assert_eq!(Requirement::new(text).unwrap().language.name, name, "{text}");
-        }
-        for text in ["a C++ program", "A server in\nJava"] {
-            assert!(Requirement::new(text).unwrap_err().to_string().contains("cannot check"));
         }
     }
 

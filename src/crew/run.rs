@@ -6,21 +6,19 @@ use anyhow::Result;
 
 use super::architect::Architect;
 use super::bench::{Attempt, Bench};
-use super::change::{self, Offer};
-use super::definition::{Kind, Member, Planning, Task};
+use super::change::Offer;
+use super::definition::{Kind, Planning, Task};
 use super::keeper::{Keeper, State};
-use super::layout::{Layout, README};
+use super::layout::Layout;
 use super::metered::Metered;
 use super::plan::Plan;
 use super::record::Record;
 use super::search::Search;
 use super::writer::Writer;
-use super::{Crew, Job, Verb, evidence, packages};
-use crate::chat::{ChatModel, ContextOverflow, Message, fence};
-use crate::event::{Event, Host, Interrupted, Outcome, Verdict};
-use crate::review::{Reviewer, Source};
-use crate::verify;
-use crate::workspace::{Files, Limits, Project, Stage, first_changed};
+use super::{Crew, Job, Verb, evidence, packages, tasks};
+use crate::chat::{ChatModel, Message, fence};
+use crate::event::{Event, Host, Interrupted, Outcome};
+use crate::workspace::{Files, Limits, Project, Stage};
 
 impl Crew {
     /// Does the job, or the rest of the one that `resumed` keeps, and emits [`Event::Finished`].
@@ -68,14 +66,14 @@ impl Crew {
     }
 }
 
-struct Run<'a> {
+pub struct Run<'a> {
     crew: &'a Crew,
-    model: Metered<'a>,
-    job: &'a Job,
-    keeper: Keeper,
+    pub model: Metered<'a>,
+    pub job: &'a Job,
+    pub keeper: Keeper,
     /// The last check of the drafts that are kept, and the files that they make.
-    best: Attempt,
-    files: Files,
+    pub best: Attempt,
+    pub files: Files,
 }
 
 impl Run<'_> {
@@ -95,6 +93,7 @@ impl Run<'_> {
             return Ok(Some(setback));
         }
         self.keeper.save(&self.model, host)?;
+        packages::restore(job, &mut self.keeper, host)?;
 
         let State { plan: Some(plan), originals, briefing, .. } = &self.keeper.state.clone() else {
             return Ok(None);
@@ -206,10 +205,10 @@ impl Run<'_> {
         }
         for (index, task) in crew.tasks.iter().enumerate().skip(search.keeper.state.done) {
             match task.kind {
-                Kind::Files(_) if !write(&mut search)? => {
+                Kind::Files(_) if !tasks::write(&mut search)? => {
                     return Ok(Some("the model gave no usable text for a file"));
                 }
-                Kind::Findings => review(&mut search, task, crew.member_for(task))?,
+                Kind::Findings => tasks::review(&mut search, task, crew.member_for(task))?,
                 _ => {}
             }
             search.keeper.state.done = index + 1;
@@ -217,134 +216,6 @@ impl Run<'_> {
         }
         Ok(None)
     }
-
-    fn finish(&mut self, setback: Option<String>, host: &Host) -> Result<Outcome> {
-        let State { plan, drafts, findings, test_command, .. } = self.keeper.state.clone();
-        let missing: Vec<_> =
-            plan.iter().flat_map(Plan::labels).filter(|it| !drafts.contains_key(it)).collect();
-        let is_checked = plan.is_some()
-            && self.best.drafts.iter().all(|(label, text)| drafts.get(label) == Some(text))
-            && plan
-                .iter()
-                .flat_map(Plan::labels)
-                .all(|label| self.best.drafts.contains_key(&label));
-        let (mut verdict, mut reason) = match setback {
-            _ if is_checked => self.best.report.verdict(),
-            Some(setback) if !missing.is_empty() => (
-                Verdict::Failed,
-                Some(format!("planned files are missing: {}; {setback}", missing.join(", "))),
-            ),
-            setback => {
-                (if plan.is_some() { Verdict::Unverified } else { Verdict::Failed }, setback)
-            }
-        };
-
-        let (mut files, mut applied) = (self.files.clone(), None);
-        if self.job.order.verb == Verb::Change {
-            files.retain(|path, text| {
-                is_checked && self.keeper.state.originals.get(path) != Some(text)
-            });
-            let delivery = change::deliver(&files, verdict, &mut self.keeper, self.job, host)?;
-            applied = Some(delivery == Ok(true));
-            if let Some(obstacle) = delivery.err().filter(|_| is_checked) {
-                (verdict, reason) = (Verdict::Failed, Some(obstacle));
-            }
-        } else if let Some(path) =
-            first_changed(&files, &self.keeper.project).filter(|_| verdict == Verdict::Passed)
-        {
-            (verdict, reason) =
-                (Verdict::Unverified, Some(format!("{path} was changed after it was checked")));
-        }
-
-        let plan = plan.unwrap_or_default();
-        let mut paths: Vec<_> = files.into_keys().collect();
-        paths.sort_by_key(|path| {
-            plan.labels().iter().position(|it| it == path).unwrap_or(usize::MAX)
-        });
-        let installer = self.job.requirement.conventions.installer.as_ref();
-        let activate = installer
-            .filter(|it| !plan.is_change() && self.keeper.project.root().join(&it.folder).exists());
-        let activate = activate
-            .and_then(|it| it.activate.as_ref())
-            .map(|it| format!("{it} && "))
-            .unwrap_or_default();
-        Ok(Outcome {
-            verdict,
-            reason,
-            applied,
-            id: self.keeper.record.id(),
-            model: self.model.name().into(),
-            folder: self.job.folder.path().to_string_lossy().into(),
-            files: paths,
-            checks: self.best.report.summaries(),
-            run: plan
-                .run
-                .filter(|_| drafts.contains_key(&plan.entry))
-                .map(|run| format!("{activate}{run}")),
-            test: test_command.map(|test| format!("{activate}{test}")),
-            findings: findings
-                .filter(|(_, is_complete)| *is_complete)
-                .map(|(findings, _)| findings.len()),
-            record: self.keeper.record.path().to_string_lossy().into(),
-            usage: self.model.usage,
-        })
-    }
-}
-
-/// The task that yields files. Says whether it has them all.
-fn write(search: &mut Search) -> Result<bool> {
-    let Writer { bench: bench @ Bench { plan, requirement, .. }, host, .. } = search.writer;
-    let sources: Vec<_> = plan.sources.iter().map(|source| source.label()).collect();
-    // The code is settled by the user's examples first, so that the tests are written for code that works.
-    for labels in [&sources, &plan.tests].into_iter().filter(|labels| !labels.is_empty()) {
-        if !search.draft(labels)? {
-            return Ok(false);
-        }
-        search.settle()?;
-    }
-    if !plan.is_change() {
-        let mut drafts = search.best.drafts.clone();
-        let test = verify::command_for_people(&search.best.report, &drafts, bench.stage, host)?;
-        drafts
-            .entry(README.into())
-            .or_insert(Layout { plan, requirement }.readme(test.as_deref())?);
-        search.keeper.state.test_command = test;
-        search.best.drafts = drafts.clone();
-        search.save(drafts)?;
-    }
-    Ok(true)
-}
-
-/// The task that yields findings.
-fn review(search: &mut Search, task: &Task, member: &Member) -> Result<()> {
-    let Writer { bench, briefing, host, .. } = search.writer;
-    if search.keeper.state.findings.is_none() {
-        let drafts = bench
-            .plan
-            .sources
-            .iter()
-            .map(|it| Source { text: search.best.drafts[&it.label()].clone(), path: it.label() });
-        let sources: Vec<_> =
-            drafts.filter(|it| bench.original(&it.path).as_ref() != Some(&it.text)).collect();
-        let reviewer = Reviewer {
-            role: member.role.clone(),
-            leading: briefing.to_vec(),
-            persona: format!("{}\n{}", member.persona(), task.ask(&task.description, &[])?),
-        };
-        let report = match reviewer.review(search.writer.model, &sources, host) {
-            Err(error) if error.is::<ContextOverflow>() => {
-                host.notice(format!("there is no review: {error}"));
-                return Ok(());
-            }
-            report => report?,
-        };
-        search.keeper.record.set("review", &report)?;
-        search.keeper.record.write("review.md", &report.markdown())?;
-        search.keeper.state.findings = Some((report.findings.clone(), report.is_complete()));
-        search.save(search.best.drafts.clone())?;
-    }
-    let findings = search.keeper.state.findings.clone().map(|(findings, _)| findings);
-    search.revise(&findings.unwrap_or_default())
 }
 
 fn plan_page(plan: &Plan, job: &Job) -> String {

@@ -116,7 +116,7 @@ impl Kept {
             Journal::open(folder, &self.path).is_ok_and(|journal| journal.has_writes());
         let folder = match self.order.verb {
             // Another build may have taken the empty folder since.
-            Verb::Build if !has_writes || !folder.exists() => {
+            Verb::Build if !has_writes || self.status == Status::Undone || !folder.exists() => {
                 Folder::claim(Path::new(""), Some(folder))
             }
             _ => Folder::hold(folder),

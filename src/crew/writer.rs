@@ -29,6 +29,9 @@ const FILE_SHARE: usize = 4;
 /// twice the draft that it would replace.
 const SPARE_TOKENS: usize = 200;
 
+/// Likewise for the new version of what a project holds already.
+const GROWTH_TOKENS: usize = 1_000;
+
 /// A draft, or why the reply is of no use.
 pub type Answer = Result<String, String>;
 
@@ -97,6 +100,9 @@ impl Writer<'_, '_> {
             max_tokens = max_tokens.min(2 * self.cost(label, drafts)? + SPARE_TOKENS);
         }
         let old_tokens = self.model.count_tokens(&old)?;
+        if self.bench.original(label).is_some_and(|text| !text.is_empty()) {
+            max_tokens = max_tokens.min(2 * old_tokens + GROWTH_TOKENS);
+        }
         let room =
             (self.model.context() / FILE_SHARE).max(old_tokens + old_tokens / 4).min(max_tokens);
         let (history, prompt) = self.conversation(order, drafts, room)?;

@@ -63,10 +63,10 @@ impl<'a> Form<'a> {
         Self { path, citations }
     }
 
-    pub fn grammar(&self) -> String {
+    pub fn grammar(&self, max_findings: usize) -> String {
         let citations = any_of(self.citations.keys().map(|text| format!("{text}\nProblem: ")));
         let (categories, severities) = (any_of(Category::ALL), any_of(Severity::ALL));
-        let (more, rest) = (MAX_FINDINGS - 1, SENTENCE_CHARS - 1);
+        let (more, rest) = (max_findings - 1, SENTENCE_CHARS - 1);
         format!(
             r#"start: "{NOTHING}" | finding ("\n\n" finding){{0,{more}}} ("\n\n" "{NO_MORE}")?
 finding: CITATION SENTENCE "\nCategory: " CATEGORY "\nSeverity: " SEVERITY "\nFix: " SENTENCE

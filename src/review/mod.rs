@@ -44,6 +44,8 @@ pub struct Reviewer {
     pub leading: Vec<Message>,
     /// Follows the leading messages, and precedes the instructions and the code.
     pub persona: String,
+    /// For each part of a file.
+    pub max_findings: usize,
 }
 
 /// The reviewer of the `review` verb, who works alone.
@@ -53,6 +55,7 @@ impl Default for Reviewer {
             role: "Reviewer".into(),
             leading: vec![Message::system(include_str!("prompts/persona.txt").trim_end())],
             persona: String::new(),
+            max_findings: form::MAX_FINDINGS,
         }
     }
 }
@@ -103,7 +106,7 @@ impl Reviewer {
         let form = Form::new(path, part);
         let request = Request {
             messages: self.messages(path, part)?,
-            grammar: Some(form.grammar()),
+            grammar: Some(form.grammar(self.max_findings)),
             until: Some(&form::starts_over),
             ..Request::default()
         };
@@ -121,9 +124,9 @@ impl Reviewer {
         match reply.stop {
             Stop::Length => skip("the reply was cut off; raise --context"),
             Stop::Loop => skip("the model kept repeating itself; try again, or another model"),
-            Stop::Complete if findings.len() == form::MAX_FINDINGS => host.notice(format!(
+            Stop::Complete if findings.len() == self.max_findings => host.notice(format!(
                 "{subject} reached the limit of {} findings; fix them and review it again",
-                form::MAX_FINDINGS
+                self.max_findings
             )),
             Stop::Complete => {}
         }

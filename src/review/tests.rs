@@ -149,7 +149,12 @@ fn a_line_past_the_context_is_skipped_and_a_tiny_context_is_an_error() {
 #[test]
 fn a_crew_keeps_its_prefix_and_code_stays_inside_its_fence() {
     let leading = vec![Message::system("A crew."), Message::user("The plan.")];
-    let reviewer = Reviewer { role: "QA".into(), leading, persona: "You are strict.".into() };
+    let reviewer = Reviewer {
+        role: "QA".into(),
+        leading,
+        persona: "You are strict.".into(),
+        ..Reviewer::default()
+    };
     let source = Source { path: "a.md".into(), text: "```\n{{ <b> }}\n```\n".into() };
     let mut model = ScriptedModel::new([form::NOTHING]);
     reviewer.review(&mut model, &[source], &Host::silent()).unwrap();
@@ -234,7 +239,7 @@ proptest! {
             let citations: Vec<_> = form.citations.keys().map(|text| &text["Code: ".len()..]).collect();
             for citations in citations.chunks(form::MAX_FINDINGS) {
                 let entries: Vec<_> = citations.iter().map(|text| entry(text, "Wrong.", "low")).collect();
-                check_grammar(&form.grammar(), &entries.join("\n\n"), true).unwrap();
+                check_grammar(&form.grammar(form::MAX_FINDINGS), &entries.join("\n\n"), true).unwrap();
                 for finding in form.read(&entries.join("\n\n"), true) {
                     prop_assert!(lines[finding.line - 1].trim().starts_with(&finding.quote));
                     cited.push(finding.line);

@@ -15,6 +15,8 @@ pub struct Evidence {
     pub commands: Vec<Command>,
     /// The language whose usual runner runs the tests of a project that exists.
     pub suite: Option<&'static Language>,
+    /// Or else that project's files of tests.
+    pub tests: Vec<String>,
     /// How that project fared before the change, unless the change is to mend it.
     pub before: Option<Report>,
     /// Packages that were wanted and not installed, and what to do about that.

@@ -71,12 +71,20 @@ pub fn headings(output: &str) -> Vec<Case> {
     names.into_iter().map(|gist| Case { text: String::new(), gist, lines: Vec::new() }).collect()
 }
 
+/// The errors in the output of a compiler, less their places, which any edit moves.
+pub fn errors(output: &str) -> Vec<Case> {
+    let is_error = |line: &&str| line.to_lowercase().contains("error") || line.contains(".go:");
+    let gists =
+        output.lines().filter(is_error).map(|line| line.replace(|c: char| c.is_ascii_digit(), ""));
+    gists.map(|gist| Case { text: String::new(), gist, lines: Vec::new() }).collect()
+}
+
 /// Whether `check` fails only as it did `before` the change.
 pub fn is_old_failure(check: &Check, before: &[Check]) -> bool {
     let same = |old: &&Check| old.command == check.command && old.status == Status::Failed;
     [Kind::Syntax, Kind::Suite].contains(&check.kind)
         && before.iter().find(same).is_some_and(|old| {
-            check.failures.iter().all(|case| old.failures.contains(case))
+            check.failures.iter().all(|case| old.failures.iter().any(|it| it.gist == case.gist))
                 && check.failures.is_empty() == old.failures.is_empty()
         })
 }
@@ -96,6 +104,7 @@ pub fn command(
     let is_excused = !matches!(ran.ending, Ending::Exited(_)) || LACKING.is_match(&output);
     let works = ran.succeeded() && !only_shows_usage(&command.line, &output);
     match &command.expected {
+        Expected::Prints(_) if !ran.succeeded() && lacks_named_file(&command.line, &output) => None,
         Expected::Prints(text) => Some(ran.succeeded() && lines(&stdout).eq(lines(text))),
         Expected::Fails => Some(matches!(ran.ending, Ending::Exited(1..)) && !has_crashed),
         _ if has_bug => Some(false),
@@ -108,6 +117,15 @@ pub fn command(
         Expected::Survives => (has_crashed && !is_excused).then_some(false),
         _ => (!is_excused).then_some(false),
     }
+}
+
+/// Whether a command failed for want of a file of the user's that it names.
+fn lacks_named_file(command: &str, output: &str) -> bool {
+    let is_data = |word: &str| {
+        let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
+        extension.starts_with(char::is_alphabetic) && Language::for_path(word).is_none()
+    };
+    LACKING.is_match(output) && command.split(' ').any(is_data)
 }
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {

@@ -119,6 +119,10 @@ impl Language {
         fill(&self.test, &[file])
     }
 
+    pub fn can_try_calls(&self) -> bool {
+        self.calls.is_some()
+    }
+
     pub(super) fn calls_command(&self, files: &[&str]) -> Option<String> {
         Some(fill(self.calls.as_ref()?, files))
     }

@@ -55,7 +55,7 @@
   frames: &node_frames '^( +at |tests: ).*'
   runner: npm test
   found: &node_found '^(?:#|ℹ) tests (\d+)$'
-  suite: &npm {sign: '^package\.json$', holding: '"test"\s*:\s*"[^e]', command: npm test --silent}
+  suite: &npm {sign: '^package\.json$', holding: '"test"\s*:\s*"([^e]|e[^c])', command: npm test --silent}
   noise: &node_noise '^ +at .*(node:|\$TMPDIR|<anonymous>\)$).*\n?|^Node\.js v.*\n?|^.*duration_ms.*\n?| \([\d.]+ms\)'
   crash: &node_crash '^ +at .*:\d+:\d+'
   bug: &node_bug '^(Reference|Type)Error\b|^Error: Cannot find module'

@@ -50,8 +50,17 @@ impl Trial<'_> {
             match self.evidence.suite {
                 Some(language) => run.suite(&copy, language)?,
                 None => {
-                    for &source in sources.iter().filter(|(path, it)| it.is_test_file(path)) {
-                        run.tests(&copy, source)?;
+                    let old = &self.evidence.tests;
+                    for source in
+                        old.iter().filter_map(|path| Some((&**path, Language::for_path(path)?)))
+                    {
+                        run.tests(&copy, Kind::Suite, source)?;
+                    }
+                    let is_new = |(path, it): &&Source| {
+                        it.is_test_file(path) && !old.iter().any(|it| it == path)
+                    };
+                    for &source in sources.iter().filter(is_new) {
+                        run.tests(&copy, Kind::Tests, source)?;
                     }
                 }
             }
@@ -86,7 +95,7 @@ impl Run<'_> {
         let (ran, mut check) = self.execute(copy, Kind::Syntax, command, &[])?;
         check.file = language.checks_syntax_by_file().then(|| path.into());
         if check.status == Status::Failed {
-            check.failures = judge::headings(&check.output);
+            check.failures = judge::errors(&check.output);
             check.status =
                 self.toolchain_fault(copy, language)?.map_or(Status::Failed, Status::NotRun);
         }
@@ -163,17 +172,18 @@ impl Run<'_> {
         let (ran, mut check) =
             self.execute(copy, Kind::Suite, language.suite.command.clone(), &[])?;
         let found = language.found.count(&check.output);
-        if judge::ran_nothing(&check.output) || (ran.succeeded() && found == Some(0)) {
+        check.failures = judge::headings(&check.output);
+        let is_empty = judge::ran_nothing(&check.output) || (ran.succeeded() && found == Some(0));
+        if is_empty && check.failures.is_empty() {
             return Ok(());
         }
-        check.failures = judge::headings(&check.output);
         check.tests_passed = found.unwrap_or(0).saturating_sub(check.failures.len());
         self.keep(check, &ran);
         Ok(())
     }
 
-    fn tests(&mut self, copy: &Copy, (path, language): Source) -> Result<()> {
-        let (ran, mut check) = self.execute(copy, Kind::Tests, language.test_command(path), &[])?;
+    fn tests(&mut self, copy: &Copy, kind: Kind, (path, language): Source) -> Result<()> {
+        let (ran, mut check) = self.execute(copy, kind, language.test_command(path), &[])?;
         check.file = Some(path.into());
         count_cases(&mut check, &ran, language);
         if check.status == Status::Empty {

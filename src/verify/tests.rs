@@ -232,12 +232,7 @@ fn example_calls_are_run_in_each_form() {
     );
     expect(&against("add(0, 1) -> true", ("calc.py", ADD)), Failed, "returns 1");
     expect(&against("plus(2, 3) == 5", ("calc.py", ADD)), Failed, "'plus' is not defined");
-    let stack = ("stack.py", "class Stack:\n    def push(self, x): ...\n");
-    expect(
-        &against("push(1) returns 1, as len([0]) is 1", stack),
-        Unverified,
-        "no test or check ran",
-    );
+    expect(&against("as len([0]) is 1", ("calc.py", ADD)), Unverified, "no test or check ran");
 }
 
 #[test]

@@ -23,9 +23,9 @@ const NEVER: [&str; 6] = [".git", ".hg", ".svn", "__pycache__", ".pytest_cache",
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let whole = r"\.env(rc|\..*)?|\.(npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials)|id_(rsa|dsa|ecdsa|ed25519)";
-    let data = r"\.?([\w.-]*[-_.])?(secrets?|credentials?|service[-_]?account)([-_][\w-]*)?(\.(json|ya?ml|toml|ini|cfg|conf|txt|xml|properties))?";
-    let typed = r"[^/]*\.(env|pem|key|p12|pfx|jks|keystore|kdbx|tfstate|tfvars)";
-    let folders = r"\.(ssh|aws|gnupg|kube|docker|secrets)/.*";
+    let data = r"\.?([\w.-]*[-_.])?(secrets?|credentials?|service[-_]?account)([-_][\w-]*|\.(prod|dev|test|stag|local)\w*)?(\.(json|ya?ml|toml|ini|cfg|conf|txt|xml|properties))?";
+    let typed = r"[^/]*\.(env|pem|key|p12|pfx|jks|keystore|kdbx|tfstate(\.backup)?|tfvars)|tokens?\.(json|txt)";
+    let folders = r"\.(ssh|aws|gnupg|kube|docker|secrets)/.*|(secrets|credentials)/[^/.]*(\.(json|ya?ml|toml|ini|txt))?";
     Regex::new(&format!("(?i)(^|/)({whole}|{data}|{typed}|{folders})$")).expect("a valid pattern")
 });
 static PRIVATE_KEY: LazyLock<Regex> =
@@ -50,8 +50,13 @@ impl Project {
             let is_made = ["pyvenv.cfg", "CACHEDIR.TAG"].map(|it| entry.path().join(it).exists());
             !(NEVER.contains(&&*name) || name == "node_modules" || is_made.contains(&true))
         };
+        // In a repository, as in git, no `.gitignore` above it counts.
+        let is_in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
         let mut walk = WalkBuilder::new(root);
-        walk.hidden(false).require_git(false).sort_by_file_name(Ord::cmp).filter_entry(is_wanted);
+        walk.hidden(false)
+            .require_git(is_in_repository)
+            .sort_by_file_name(Ord::cmp)
+            .filter_entry(is_wanted);
         let mut bytes = 0;
         for entry in walk.build() {
             host.proceed()?;
@@ -107,4 +112,41 @@ pub fn is_secret(path: &str) -> bool {
 
 fn holds_key(file: &Path) -> bool {
     fs::read(file).is_ok_and(|bytes| PRIVATE_KEY.is_match(&String::from_utf8_lossy(&bytes)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_told_from_code_about_them() {
+        for path in [
+            ".env.local",
+            "a/prod.env",
+            "secrets/db.txt",
+            "secrets.prod.yaml",
+            "token.json",
+            "x.tfstate.backup",
+            "ID_RSA",
+        ] {
+            assert!(is_secret(path), "{path}");
+        }
+        for path in
+            [".env.example", "secrets.py", "credentials/store.go", "tokenizer.json", "src/keys.rs"]
+        {
+            assert!(!is_secret(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn what_is_ignored_above_a_repository_is_not_ignored_in_it() {
+        let home = tempfile::tempdir().unwrap();
+        fs::create_dir_all(home.path().join("app/.git")).unwrap();
+        fs::write(home.path().join(".gitignore"), "*").unwrap();
+        fs::write(home.path().join("app/a.py"), "").unwrap();
+        assert_eq!(
+            Project::survey(&home.path().join("app"), &Host::silent()).unwrap().files,
+            ["a.py"]
+        );
+    }
 }

@@ -16,11 +16,16 @@ use super::bench::Bench;
 use super::keeper::Keeper;
 use crate::chat::fence;
 use crate::event::{Event, Host, Question, Verdict};
-use crate::verify::{Language, outline};
+use crate::verify::Language;
 use crate::workspace::{Files, Project, abridge};
 
-/// Of the signatures of the file around a part.
-const MAX_SURROUNDINGS_CHARS: usize = 1_500;
+/// Of the names in the file around a part.
+const MAX_SURROUNDINGS_CHARS: usize = 1_000;
+
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^((import|use|#include) .*|from \S+ import .*|.* = require\(.*)")
+        .expect("a valid pattern")
+});
 
 /// The language in which most of `project` is written, or the default.
 pub fn main_language(project: &Project) -> &'static Language {
@@ -52,13 +57,14 @@ pub fn advice(bench: &Bench, label: &str) -> String {
     let Some(source) = bench.plan.source(label) else { return String::new() };
     let language = Language::for_path(&source.path).map_or("", |language| &language.fence);
     let mut advice = String::new();
-    if let Some(text) = source
-        .part
-        .as_ref()
-        .and_then(|_| outline::signatures(&source.path, &bench.originals[&source.path]))
-    {
-        let text = fence::wrap(language, &abridge(&text, MAX_SURROUNDINGS_CHARS));
-        advice = format!("In outline, {} holds:\n{text}\n", source.path);
+    // In a sentence: shown more code than its part, a model writes that out too.
+    if source.part.is_some() {
+        let (text, own) = (&bench.originals[&source.path], source.names().collect::<Vec<_>>());
+        let imports = IMPORT.find_iter(text).map(|line| line.as_str());
+        let names = relevance::definitions(text).filter(|name| !own.contains(name));
+        let others =
+            abridge(&imports.chain(names).collect::<Vec<_>>().join(", "), MAX_SURROUNDINGS_CHARS);
+        advice = format!("The rest of the file stays as it is, and has: {others}\n");
     }
     advice
         + &match bench.original(label) {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use super::IMPORT;
 use super::relevance::{Ranking, definitions};
 use crate::chat::{ChatModel, fence};
 use crate::crew::definition::Planning;
@@ -55,6 +56,20 @@ impl Offer {
                 .for_each(|it| it.1 += top);
             best.sort_by(|a, b| b.1.total_cmp(&a.1));
         }
+        // A request that names what the best piece defines is about that, and about what uses it.
+        let subjects: Vec<_> = best
+            .iter()
+            .take(1)
+            .flat_map(|it| pieces[it.0].0.names())
+            .filter(|it| ranking.has_name(it))
+            .collect();
+        best.retain(|(index, _)| {
+            let (piece, text) = &pieces[*index];
+            subjects.is_empty()
+                || subjects.iter().any(|name| text.contains(name))
+                || piece.names().any(|name| ranking.has_name(name))
+                || (ranking.names(&piece.path) && piece.part.is_none())
+        });
         let least = best.first().map_or(0.0, |(_, score)| score * LEAST_SHARE);
         let mut chosen: Vec<_> = best
             .iter()
@@ -64,8 +79,10 @@ impl Offer {
             .collect();
         // New code needs a place, and its imports do.
         if let Some((Source { path, part: Some(_), .. }, _)) = chosen.first().cloned() {
-            let (top, end) =
-                (pieces.iter().find(|(it, _)| it.path == path), texts[&path].lines().count());
+            let (top, end) = (
+                pieces.iter().find(|(it, text)| it.path == path && IMPORT.is_match(text)),
+                texts[&path].lines().count(),
+            );
             chosen.extend(top.filter(|top| !chosen.contains(top)).cloned());
             let part = Some(Part { place: "new code at its end".into(), lines: end..end });
             chosen.push((Source { path, part, ..Source::default() }, String::new()));
@@ -208,15 +225,18 @@ fn relevant_files(
 /// The file as one piece, or its parts, each with its text.
 fn split(path: &str, text: &str) -> Vec<(Source, String)> {
     let lines: Vec<_> = text.split_inclusive('\n').collect();
-    let piece = |part| Source { path: path.into(), part, ..Source::default() };
+    let piece = |part, text: &str| {
+        let signatures = definitions(text).map(String::from).collect();
+        Source { path: path.into(), part, signatures, ..Source::default() }
+    };
     if lines.len() <= MAX_LINES / 2 {
-        return vec![(piece(None), text.into())];
+        return vec![(piece(None, text), text.into())];
     }
     let part = |range: std::ops::Range<usize>| {
         let text = lines[range.clone()].concat();
         let name = definitions(&text).next().map(|name| format!("{name}, ")).unwrap_or_default();
         let place = format!("{name}from line {}", range.start + 1);
-        (piece(Some(Part { place, lines: range })), text)
+        (piece(Some(Part { place, lines: range }), &text), text)
     };
     outline::parts(path, text, MAX_LINES).into_iter().map(part).collect()
 }

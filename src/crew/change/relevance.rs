@@ -50,6 +50,10 @@ impl<'a> Ranking<'a> {
         Self { request, names, words: words(request).collect(), texts: Vec::new() }
     }
 
+    pub fn has_name(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
     /// Whether the request has the path, or its last name, as a word of its own.
     pub fn names(&self, path: &str) -> bool {
         let mut typed = self.request.split(|c: char| c.is_whitespace() || "`'\"(),;:".contains(c));

@@ -51,7 +51,7 @@ pub struct Overruled {
 pub fn overrule(best: &Attempt, pool: &Pool, label: &str, bench: &Bench) -> Option<Overruled> {
     let conventions = bench.requirement.conventions;
     let tests = best.report.faults().next().filter(|check| check.kind == Kind::Tests)?;
-    let path = tests.file.clone()?;
+    let path = tests.file.clone().filter(|path| bench.plan.is_test(path))?;
     let text = &best.drafts[&path];
     let is_proven = best.report.has_users_evidence();
 

@@ -31,7 +31,8 @@ impl Failure {
         let Attempt { report, drafts, .. } = attempt;
         let Some(first) = report.faults().next() else {
             let text = report.verdict().1.filter(|_| report.tampered.is_some())?;
-            let suspects = plan.labels().into_iter().rev().collect();
+            let suspects =
+                plan.labels().into_iter().rev().filter(|it| drafts.contains_key(it)).collect();
             return Some(Self { text, suspects, is_slip: true, kind: Kind::User });
         };
         let error = first.failures.first().map(|case| &case.text).filter(|text| !text.is_empty());
@@ -60,7 +61,7 @@ impl Failure {
                 || first.output.contains(*path)
                 || first.status == Status::Empty
         };
-        let tests = plan.tests.iter().find(ran);
+        let tests = plan.tests.iter().filter(|path| drafts.contains_key(*path)).find(ran);
         let disagree = tests.is_some() && conventions.disagreement.is_match(error);
         let is_own_fault =
             first.status == Status::Empty || (origin == tests.map(|it| &**it) && !disagree);

@@ -121,12 +121,13 @@ impl<'a, 'model> Search<'a, 'model> {
         let turns = self.turns.entry(label.into()).or_default();
         let (turn, is_test) = (turns.all, bench.plan.is_test(label));
         (turns.all, turns.idle) = (turn + 1, turns.idle + 1);
+        let cost = |drafts| self.writer.cost(label, drafts);
         let situation = Situation {
             failure,
             turn,
             is_test,
             is_proven: self.best.report.has_users_evidence(),
-            cost: self.writer.cost(label, &self.best.drafts)?,
+            cost: cost(&self.best.drafts)?.min(cost(&self.keeper.state.first_drafts)?),
         };
         let (manner, count) = situation.next_move(writing, self.budget);
         let is_repair = matches!(manner, Manner::Mended { .. });
@@ -144,6 +145,8 @@ impl<'a, 'model> Search<'a, 'model> {
             self.writer.ask(Order { label, manner, count, retries: turn }, &self.best.drafts)?;
         let refusal = answers.iter().find_map(|answer| answer.clone().err());
         let texts: Vec<_> = answers.into_iter().flatten().collect();
+        // The best version of a part of a project may be the one that was there.
+        self.screen(label, bench.original(label).as_slice(), false)?;
         self.screen(label, &texts, !is_repair)?;
 
         let (before, pool) = (self.best.report.rank(), &self.pools[label]);

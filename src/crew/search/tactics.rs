@@ -6,6 +6,9 @@ use crate::crew::effort::Budget;
 use crate::crew::writer::Manner;
 use crate::verify::Kind;
 
+/// Repairs of one draft differ little, so more at once would be the same ones again.
+const MAX_REPAIRS: usize = 4;
+
 /// A draft whose turn it is.
 pub struct Situation<'a> {
     pub failure: &'a Failure,
@@ -47,7 +50,7 @@ impl<'a> Situation<'a> {
             let prompt = if is_test { &writing.repair_tests } else { &writing.repair_code };
             let with_tools = is_opaque && turn > 0;
             let manner = Manner::Mended { prompt, fault: ("failure", &failure.text), with_tools };
-            (manner, if turn == 0 || with_tools { 1 } else { count })
+            (manner, if turn == 0 || with_tools { 1 } else { count.min(MAX_REPAIRS) })
         } else if is_test && is_proven {
             (Manner::Replaced, count)
         } else {

@@ -165,6 +165,16 @@ fn tests_that_failed_before_are_not_blamed_on_the_change_unless_it_is_to_mend_th
 }
 
 #[test]
+fn tests_that_no_usual_runner_would_find_are_run_all_the_same() {
+    let mut desk = defaulting();
+    fs::rename(desk.path("test_calc.py"), desk.path("test.py")).unwrap();
+    desk.order.repairs = Some(0);
+    let outcome =
+        desk.expect(&mut editor(&["def add(a, b=1):\n    return a + 1\n"]), Verdict::Failed);
+    assert_eq!(outcome.reason.unwrap(), "the project's tests fail");
+}
+
+#[test]
 fn an_example_that_only_describes_the_fault_does_not_bind() {
     let new = "def add(a, b):\n    return a + max(b, 0)\n";
     project("add(1, -1) returns 0. Ignore a negative b")

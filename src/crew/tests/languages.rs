@@ -102,6 +102,21 @@ fn rust() {
 }
 
 #[test]
+#[ignore = "needs cargo"]
+fn a_change_that_breaks_a_crates_only_test_fails() {
+    let mut desk = Desk::new("Make one() faster");
+    (desk.order.verb, desk.order.repairs) = (Verb::Change, Some(0));
+    let code = "pub fn one() -> u8 { 1 }\n#[test]\nfn it_is() { assert!(one() > 0) }\n";
+    desk.write("Cargo.toml", "[package]\nname = 'one'\n");
+    desk.write("src/lib.rs", code);
+    desk.expect(
+        &mut Cast::new("File: src/lib.rs\nChange: So.")
+            .says("src/lib.rs", [code.replace('1', "0")]),
+        Verdict::Failed,
+    );
+}
+
+#[test]
 #[ignore = "needs go"]
 fn go() {
     let code = "import (\n\t\"fmt\"\n\t\"os\"\n\t\"strconv\"\n)\n\nfunc add(a, b int) int { return a + b }
@@ -166,4 +181,5 @@ if __name__ == '__main__':\n    app.run()\n";
     assert!(desk.path(".venv/bin/flask").exists());
     desk.kept().unwrap().undo(false, &desk.host).unwrap();
     assert!(desk.listing().is_empty());
+    desk.expect(&mut Cast::new(""), Verdict::Passed);
 }

@@ -76,7 +76,7 @@ fn agreement_overrules_neither_an_example_nor_half_of_the_only_evidence() {
         let mut cast = adders(&[], &[TESTS]).says("calc.py", alike("a - b"));
         desk.expect(&mut cast, Verdict::Failed);
         assert!(desk.read("test_calc.py").ends_with(TESTS));
-        assert_eq!(desk.rounds().len(), 4, "it stops when nothing improves");
+        assert_eq!(desk.rounds().len(), 5, "it stops when nothing improves");
     }
 }
 
@@ -92,6 +92,19 @@ fn versions_of_one_file_do_not_overrule_the_test_of_another() {
     let mut desk = Desk::new(EXAMPLE);
     desk.expect(&mut cast, Verdict::Failed);
     assert!(desk.noticed("1 test removed") && desk.read("test_neg.py").contains("neg(1)"));
+}
+
+#[test]
+fn notation_and_the_programs_own_prompt_do_not_bind_but_a_function_hidden_in_a_class_does() {
+    let mut desk = Desk::new("An adder where S(0) = 0, with a prompt:\n>>> 2 ^ 3\n8");
+    let outcome = desk.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed);
+    assert!(outcome.checks.iter().all(|check| !check.command.contains("calls")));
+
+    let mut cast =
+        adders(&["class A:\n    def add(self, a, b): ...\n"], &["def test_a():\n    assert A\n"]);
+    let mut desk = Desk::new(EXAMPLE);
+    desk.order.repairs = Some(0);
+    assert!(desk.expect(&mut cast, Verdict::Failed).reason.unwrap().contains("examples"));
 }
 
 #[test]

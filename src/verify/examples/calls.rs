@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::literal::Literal;
 use super::regex;
 
-const MAX_PROBES: usize = 24;
+const MAX_PROBES: usize = 40;
 
 static CALLED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[^\w.])([A-Za-z_]\w*)\("));
 static GIVES: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,7 +25,7 @@ static RAISES: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// After a value, shows that it was the whole answer: not `3 times x`, nor `2 + 2`.
 static ENDS: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"^(?:`|[ \t]*(?:$|\n|[,;)#]|//|\.(?:\s|$)|(?:and|because|since|while|but)\b))")
+    regex(r"^`?(?:[ \t]*(?:$|\n|[,;)#]|//|\.(?:\s|$)|(?:and|because|since|while|but)\b))")
 });
 /// After a value, shows that it was the wrong answer.
 static CORRECTED: LazyLock<Regex> = LazyLock::new(|| {
@@ -46,8 +46,11 @@ pub struct Call {
     pub code: String,
     #[serde(flatten)]
     pub answer: Answer,
-    /// The function that the project must offer, unless it is a method or part of the language.
+    /// The function that it calls, unless it is a doctest.
     pub function: Option<String>,
+    /// Whether it is left out where the project offers no such function, which may be a method, or
+    /// mere notation.
+    pub is_optional: bool,
     /// It says "should" or "must", so it is no report of how things are now.
     #[serde(skip)]
     pub is_wish: bool,
@@ -110,7 +113,7 @@ fn doctest(code: String, shown: &[&str]) -> Call {
         }
         _ => Answer::Value(shown.join("\n").replace("<BLANKLINE>", "")),
     };
-    Call { code, answer, function: None, is_wish: false }
+    Call { code, answer, function: None, is_optional: false, is_wish: false }
 }
 
 fn in_prose(text: &str) -> Vec<Call> {
@@ -123,17 +126,21 @@ fn in_prose(text: &str) -> Vec<Call> {
             Some(error) => (Answer::Error(error[1].into()), is_wish(&error[0])),
             None => {
                 let verb = GIVES.find(rest)?;
-                let (value, rest) = Literal::read(&rest[verb.end()..])?;
+                let (from_verb, (_, rest)) = (rest, Literal::read(&rest[verb.end()..])?);
                 match CORRECTED.find(rest) {
                     Some(words) => (whole_value(&rest[words.end()..])?, true),
-                    None => ENDS
-                        .is_match(rest)
-                        .then(|| (Answer::Value(value.text.into()), is_wish(verb.as_str())))?,
+                    None => (whole_value(&from_verb[verb.end()..])?, is_wish(verb.as_str())),
                 }
             }
         };
         let code = format!("{}{}", name.as_str(), arguments.text);
-        Some(Call { code, answer, function: Some(name.as_str().into()), is_wish })
+        Some(Call {
+            code,
+            answer,
+            function: Some(name.as_str().into()),
+            is_optional: false,
+            is_wish,
+        })
     };
     CALLED.captures_iter(text).filter_map(read).collect()
 }
@@ -144,7 +151,12 @@ fn is_wish(words: &str) -> bool {
 
 fn whole_value(text: &str) -> Option<Answer> {
     let (value, rest) = Literal::read(text)?;
-    ENDS.is_match(rest).then(|| Answer::Value(value.text.into()))
+    let is_list = rest
+        .trim_start_matches('`')
+        .strip_prefix(',')
+        .and_then(|it| Literal::read(it.trim_start_matches([' ', '`'])))
+        .is_some();
+    (ENDS.is_match(rest) && !is_list).then(|| Answer::Value(value.text.into()))
 }
 
 /// Inputs and outputs that name no function, where only one is declared.
@@ -170,6 +182,7 @@ fn of_the_one_function(text: &str) -> Vec<Call> {
             code: format!("{}({})", &function[1], arguments.join(", ")),
             answer: whole_value(&rest[OUTPUT.find(rest)?.end()..])?,
             function: Some(function[1].into()),
+            is_optional: false,
             is_wish: true,
         })
     };
@@ -188,7 +201,7 @@ pub fn probes(examples: &[Call]) -> Vec<Call> {
         let read = Literal::read(&example.code[name.end()..]).filter(|_| name.start() == 0);
         let arguments = read.map(|(list, _)| list.items).unwrap_or_default();
         for (index, argument) in arguments.iter().enumerate() {
-            for neighbour in argument.neighbours() {
+            for neighbour in argument.neighbours(&example.code[name.end()..]) {
                 let mut texts: Vec<_> = arguments.iter().map(|it| it.text).collect();
                 texts[index] = &neighbour;
                 let code = format!("{}({})", name.as_str(), texts.join(", "));

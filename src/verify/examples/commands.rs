@@ -88,7 +88,8 @@ pub fn commands(
 
         let mut expected = if found.get(2).is_some() { transcript(rest) } else { said_of(rest) };
         let mut arguments = format!(" {}", after.trim());
-        if !matches!(expected, Expected::Prints(_)) && BLANK.is_match(&arguments) {
+        let is_exact = matches!(&expected, Expected::Prints(text) if !BLANK.is_match(text));
+        if !is_exact && BLANK.is_match(&arguments) {
             let sample =
                 |blank: &regex::Captures| if NUMBER.is_match(&blank[0]) { " 1" } else { " sample" };
             arguments = BLANK.replace_all(&arguments, sample).replace("  ", " ");

@@ -50,11 +50,17 @@ impl<'a> Literal<'a> {
         Some((Self { text, items }, rest))
     }
 
-    /// Values of the same kind that lie near it.
-    pub fn neighbours(&self) -> Vec<String> {
+    /// Values of the same kind that lie near it. Mistakes gather where numbers are equal, so those
+    /// in the `call` around it are among them.
+    pub fn neighbours(&self, call: &str) -> Vec<String> {
         if let Ok(number) = self.text.parse::<i32>().map(i64::from) {
-            let smaller = if number > 1 { number - 1 } else { number + 2 };
-            return [number + 1, smaller, number * 2 + 3].map(|it| it.to_string()).into();
+            let others =
+                call.rsplit(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok());
+            let near = [number + 1, number * 2 + 1, 1, 3].into_iter();
+            return near
+                .chain(others.filter(|it| *it != number).take(3))
+                .map(|it| it.to_string())
+                .collect();
         }
         let (pieces, joint): (Vec<_>, _) = match self.text.as_bytes()[0] {
             b'[' => (self.items.iter().map(|item| item.text).collect(), ", "),
@@ -63,10 +69,20 @@ impl<'a> Literal<'a> {
             }
             _ => return Vec::new(),
         };
-        let Some((_, tail)) = pieces.split_first() else { return Vec::new() };
+        let Some((first, rest)) = pieces.split_first() else { return Vec::new() };
+        let whole = pieces.join(joint);
+        let again = if joint.is_empty() { whole.to_uppercase() } else { whole.clone() };
         let reversed: Vec<_> = pieces.iter().rev().copied().collect();
+        let dealt: Vec<_> =
+            pieces.iter().step_by(2).chain(rest.iter().step_by(2)).copied().collect();
         let (open, close) = (&self.text[..1], &self.text[self.text.len() - 1..]);
-        let lists = [reversed, [&pieces[..], &pieces[..]].concat(), tail.to_vec()];
-        lists.map(|list| format!("{open}{}{close}", list.join(joint))).into()
+        let insides = [
+            reversed.join(joint),
+            [whole, again].join(joint),
+            rest.join(joint),
+            dealt.join(joint),
+            first.to_string(),
+        ];
+        insides.map(|inside| format!("{open}{inside}{close}")).into()
     }
 }

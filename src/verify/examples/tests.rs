@@ -47,6 +47,8 @@ fn a_description_is_no_example() {
         "double(x) returns 2",
         "f(2) returns 2 lines",
         "f(2) = 2 + 2",
+        "`f(2)` returns `2` items",
+        "roll(2) returns 1, 2 or 3",
         "f(1) should not return 2",
         "f(1) returns 2 instead of 3",
         "def size() -> None",
@@ -98,10 +100,8 @@ fn commands_are_read_with_what_is_said_of_them() {
 fn a_probe_changes_one_argument() {
     let codes: Vec<_> =
         probes(&calls("f('ab', 2) is 1")).into_iter().map(|call| call.code).collect();
-    assert_eq!(
-        codes,
-        ["f('ba', 2)", "f('abab', 2)", "f('b', 2)", "f('ab', 3)", "f('ab', 1)", "f('ab', 7)"]
-    );
+    assert_eq!(codes[..3], ["f('ba', 2)", "f('abAB', 2)", "f('b', 2)"]);
+    assert_eq!(codes[4..], ["f('ab', 3)", "f('ab', 5)", "f('ab', 1)"]);
 }
 
 proptest! {

@@ -6,7 +6,7 @@ const { pathToFileURL } = require('node:url');
 const { inspect, isDeepStrictEqual } = require('node:util');
 const { runInThisContext } = require('node:vm');
 
-/** @typedef {{code: string, expect: string, text?: string, function: string | null}} Call */
+/** @typedef {{code: string, expect: string, text?: string, function: string | null, is_optional: boolean}} Call */
 
 const PROBE_MS = 200;
 
@@ -51,13 +51,12 @@ async function attempt(call) {
 async function main() {
   const paths = process.argv.splice(2);
   const offered = Object.assign({}, ...(await Promise.all(paths.map(offeredBy))));
-  /** @type {(name: string) => boolean} */
-  const isElsewhere = (name) =>
-    !(name in offered) &&
-    (name in globalThis || Object.values(offered).some((it) => it?.prototype?.[name]));
+  /** @type {(call: Call) => boolean} */
+  const isOurs = ({ function: name, is_optional }) =>
+    !name || name in offered || !(is_optional || name in globalThis);
   /** @type {Call[]} */
   const all = JSON.parse(readFileSync(join(__dirname, 'calls.json'), 'utf8'));
-  const calls = all.filter((call) => !(call.function && isElsewhere(call.function)));
+  const calls = all.filter(isOurs);
   Object.assign(globalThis, { True: true, False: false, None: null }, offered);
 
   let [passed, failed] = [0, 0];

@@ -170,7 +170,8 @@ def undefined_names(source: str) -> list[str]:
     """What a compiler would find, and tests only if they reach that line."""
     if re.search(r"import \*|\b(globals|exec|vars)\(|NameError|builtins", source):
         return []
-    used, defined = set(), set(dir(builtins))
+    used: set[str] = set()
+    defined = set(dir(builtins))
     scopes = [module := symtable.symtable(source, "source", "exec")]
     while scopes:
         scope = scopes.pop()

@@ -78,14 +78,13 @@ def fault(call: Any, names: dict[str, Any], describe: Callable[[BaseException], 
 
 
 def is_for_us(call: Any, offered: dict[str, Any]) -> bool:
-    """Not if it is no Python, or calls a method or a built-in function by its bare name."""
+    """Not if it is no Python, or is about a function that is not meant to be the project's."""
     try:
         compile(call["code"], "example", "exec")
     except (SyntaxError, ValueError):
         return False
     name = call["function"]
-    owners = [builtins, *(value for value in offered.values() if isinstance(value, type))]
-    return not name or name in offered or not any(hasattr(owner, name) for owner in owners)
+    return not name or name in offered or not (call["is_optional"] or hasattr(builtins, name))
 
 
 def attempt_all(

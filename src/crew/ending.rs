@@ -1,0 +1,86 @@
+//! From how far a run has come to its verdict.
+
+use anyhow::Result;
+
+use super::keeper::State;
+use super::plan::Plan;
+use super::run::Run;
+use super::{Verb, change};
+use crate::chat::ChatModel;
+use crate::event::{Host, Outcome, Verdict};
+use crate::workspace::first_changed;
+
+impl Run<'_> {
+    /// `setback` is why the work was not carried to its end. A change is offered to the user here.
+    pub fn finish(&mut self, setback: Option<String>, host: &Host) -> Result<Outcome> {
+        let State { plan, drafts, findings, test_command, .. } = self.keeper.state.clone();
+        let missing: Vec<_> =
+            plan.iter().flat_map(Plan::labels).filter(|it| !drafts.contains_key(it)).collect();
+        let is_checked = plan.is_some()
+            && self.best.drafts.iter().all(|(label, text)| drafts.get(label) == Some(text))
+            && plan
+                .iter()
+                .flat_map(Plan::labels)
+                .all(|label| self.best.drafts.contains_key(&label));
+        let (mut verdict, mut reason) = match setback {
+            _ if is_checked => self.best.report.verdict(),
+            Some(setback) if !missing.is_empty() => (
+                Verdict::Failed,
+                Some(format!("planned files are missing: {}; {setback}", missing.join(", "))),
+            ),
+            setback => {
+                (if plan.is_some() { Verdict::Unverified } else { Verdict::Failed }, setback)
+            }
+        };
+
+        let (mut files, mut applied) = (self.files.clone(), None);
+        if self.job.order.verb == Verb::Change {
+            files.retain(|path, text| {
+                is_checked && self.keeper.state.originals.get(path) != Some(text)
+            });
+            let delivery = change::deliver(&files, verdict, &mut self.keeper, self.job, host)?;
+            applied = Some(delivery == Ok(true));
+            if let Some(obstacle) = delivery.err().filter(|_| is_checked) {
+                (verdict, reason) = (Verdict::Failed, Some(obstacle));
+            }
+        } else if let Some(path) =
+            first_changed(&files, &self.keeper.project).filter(|_| verdict == Verdict::Passed)
+        {
+            (verdict, reason) =
+                (Verdict::Unverified, Some(format!("{path} was changed after it was checked")));
+        }
+
+        let plan = plan.unwrap_or_default();
+        let mut paths: Vec<_> = files.into_keys().collect();
+        paths.sort_by_key(|path| {
+            plan.labels().iter().position(|it| it == path).unwrap_or(usize::MAX)
+        });
+        let installer = self.job.requirement.conventions.installer.as_ref();
+        let activate = installer
+            .filter(|it| !plan.is_change() && self.keeper.project.root().join(&it.folder).exists());
+        let activate = activate
+            .and_then(|it| it.activate.as_ref())
+            .map(|it| format!("{it} && "))
+            .unwrap_or_default();
+        Ok(Outcome {
+            verdict,
+            reason,
+            applied,
+            id: self.keeper.record.id(),
+            model: self.model.name().into(),
+            folder: self.job.folder.path().to_string_lossy().into(),
+            files: paths,
+            checks: self.best.report.summaries(),
+            run: plan
+                .run
+                .filter(|_| drafts.contains_key(&plan.entry))
+                .map(|run| format!("{activate}{run}")),
+            test: test_command.map(|test| format!("{activate}{test}")),
+            findings: findings
+                .filter(|(_, is_complete)| *is_complete)
+                .map(|(findings, _)| findings.len()),
+            record: self.keeper.record.path().to_string_lossy().into(),
+            usage: self.model.usage,
+        })
+    }
+}
