@@ -185,8 +185,7 @@ impl Run<'_> {
             (budget.rounds, budget.revises) = (budget.rounds.min(2), false);
             budget.candidates = 1;
         }
-        let (member, bare_briefing) =
-            (crew.member_for(task), bare_briefing.filter(|_| !bench.plan.is_change()));
+        let (member, bare_briefing) = (crew.member_for(task), bare_briefing);
         let writer = Writer {
             model: &mut self.model,
             member,

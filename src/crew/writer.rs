@@ -62,7 +62,7 @@ pub struct Order<'a> {
 pub enum Manner<'a> {
     /// As if for the first time. A model that sees its own mistake tends to copy it.
     Afresh,
-    /// Likewise, and without the plan where one file is all there is, since the plan may be the
+    /// Likewise, and without the plan where no other draft comes before it, since the plan may be the
     /// mistake. It is then told only the names that its tests use.
     Unplanned,
     /// Likewise, for tests of code that is known to work: they need not be as many as before.
@@ -74,12 +74,15 @@ pub enum Manner<'a> {
 impl Writer<'_, '_> {
     /// The first draft, or `None` if no usable reply comes.
     pub fn draft(&mut self, label: &str, drafts: &Files) -> Result<Option<String>> {
+        // Code that the requirement starts leaves the plan nothing to add.
+        let manner = if self.bench.requirement.skeleton().is_some() {
+            Manner::Unplanned
+        } else {
+            Manner::Afresh
+        };
         for retries in 0..=self.member.max_retry_limit {
             self.announce(format!("writing {label}"));
-            match self
-                .ask(Order { label, manner: Manner::Afresh, count: 1, retries }, drafts)?
-                .remove(0)
-            {
+            match self.ask(Order { label, manner, count: 1, retries }, drafts)?.remove(0) {
                 Ok(text) => return Ok(Some(text)),
                 Err(why) => self.host.notice(format!("{label} was not saved: {why}")),
             }
@@ -135,8 +138,8 @@ impl Writer<'_, '_> {
             _ => agent.write_versions(&history, &task, count),
         };
         let accept = |answer: agent::Answer| match answer {
-            Ok(text) if matches!(manner, Manner::Replaced) => self.accept(label, &text, ""),
-            Ok(text) => self.accept(label, &text, &old),
+            Ok(text) if matches!(manner, Manner::Replaced) => self.accept(label, &text, "", drafts),
+            Ok(text) => self.accept(label, &text, &old, drafts),
             Err(NoFile::CutOff) => Err(format!(
                 "the reply was cut off, at {max_tokens} tokens or the end of the context"
             )),
@@ -205,11 +208,13 @@ impl Writer<'_, '_> {
         let mut shown = plan.labels();
         let prompt = match (order.manner, &self.bare_briefing) {
             (Manner::Unplanned, Some(briefing))
-                if plan.sources.len() == 1 && !plan.is_test(label) =>
+                if (plan.sources.len() == 1 || plan.is_change()) && shown[0] == label =>
             {
-                let (conventions, tests) =
-                    (self.bench.requirement.conventions, drafts.get(&plan.tests[0]));
-                let mut names = conventions.names_in(&drafts[label]);
+                let (conventions, tests) = (
+                    self.bench.requirement.conventions,
+                    plan.tests.first().and_then(|it| drafts.get(it)),
+                );
+                let mut names = conventions.names_in(drafts.get(label).map_or("", String::as_str));
                 names.retain(|name| {
                     !briefing.contains(name) && tests.is_some_and(|it| it.contains(name))
                 });
@@ -298,12 +303,16 @@ impl Writer<'_, '_> {
     }
 
     /// The text as it is to be saved in place of `old`.
-    fn accept(&self, label: &str, text: &str, old: &str) -> Answer {
+    fn accept(&self, label: &str, text: &str, old: &str, drafts: &Files) -> Answer {
         let text = text::decode(text.replace('\r', "").as_bytes()).map_err(|_| "it is not text")?;
         let mut text = format!("{}\n", text.trim_start_matches('\n').trim_end());
         let (plan, original) = (self.bench.plan, self.bench.original(label));
         let path = plan.path_of(label);
         text = match (&original, Conventions::for_path(path)) {
+            // A model that has nothing to change in a part fills it with its neighbours.
+            (Some(original), _) if change::repeats_the_rest(self.bench, label, &text, drafts) => {
+                original.clone()
+            }
             (Some(original), _) => change::fit(&text, original),
             (None, Some(conventions)) => conventions.with_imports(&text),
             (None, None) => text,

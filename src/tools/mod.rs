@@ -54,7 +54,7 @@ const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "command_executor",
-        description: "Run a shell command in the project folder, with no network and no input.",
+        description: "Run a shell command in the project folder, with no internet and no input.",
         parameters: &[("command", "The command line")],
         run: |toolbox, arguments, host| {
             let output = toolbox.sandbox.run(arguments[0], host)?;

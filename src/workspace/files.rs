@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 #[cfg(unix)]
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use cap_std::ambient_authority;
@@ -15,6 +16,8 @@ use crate::text;
 
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
+const LOCK_TRIES: usize = 25;
+const LOCK_PAUSE: Duration = Duration::from_millis(20);
 /// How the name of a file that is still being written starts and ends.
 const DRAFT: (&str, &str) = (".devcrew-", ".tmp");
 
@@ -159,8 +162,15 @@ impl Workspace {
     /// has it already.
     pub fn lock(&self) -> Result<Option<File>> {
         let lock = File::open(&self.root)?;
-        // A file system without locks is no reason to refuse the work.
-        Ok((!matches!(lock.try_lock(), Err(TryLockError::WouldBlock))).then_some(lock))
+        // A process that is being started or killed can hold an old lock for a moment.
+        for _ in 0..LOCK_TRIES {
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
+                // A file system without locks is no reason to refuse the work.
+                _ => return Ok(Some(lock)),
+            }
+        }
+        Ok(None)
     }
 
     fn read_bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {

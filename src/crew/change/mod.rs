@@ -76,6 +76,23 @@ pub fn advice(bench: &Bench, label: &str) -> String {
         }
 }
 
+/// Whether `text`, as the part `label`, would define again what the rest of its file defines.
+pub fn repeats_the_rest(bench: &Bench, label: &str, text: &str, drafts: &Files) -> bool {
+    let Some(source) = bench.plan.source(label).filter(|source| source.part.is_some()) else {
+        return false;
+    };
+    fn outermost(text: &str) -> impl Iterator<Item = &str> {
+        text.lines()
+            .filter(|line| !line.starts_with(char::is_whitespace))
+            .flat_map(relevance::definitions)
+    }
+    let mut others = drafts.clone();
+    others.insert(label.into(), String::new());
+    let rest = &bench.assemble(&others)[&source.path];
+    let mut added = outermost(text).filter(|name| source.names().all(|own| own != *name));
+    added.any(|name| outermost(rest).any(|other| other == name))
+}
+
 /// `text` with the margins of the `original`: its indentation, which a model drops from a method that
 /// it sees alone, and its blank lines or the lack of a last line end.
 pub fn fit(text: &str, original: &str) -> String {

@@ -29,8 +29,7 @@ pub struct Offer {
     pub listing: String,
     pieces: Vec<Source>,
     texts: Files,
-    /// Paths that a new file may have, as a Lark expression.
-    new_paths: String,
+    new_paths: Vec<String>,
     root: PathBuf,
 }
 
@@ -43,51 +42,7 @@ impl Offer {
         host: &Host,
     ) -> Result<Self> {
         let texts = relevant_files(project, workspace, &request.text, host)?;
-        let pieces: Vec<_> = texts.iter().flat_map(|(path, text)| split(path, text)).collect();
-        let mut ranking = Ranking::new(&request.text);
-        pieces.iter().for_each(|(_, text)| ranking.add("", text));
-        let mut best = ranking.best();
-        // A file that the request names must be on offer, whatever it holds.
-        for path in texts.keys().filter(|path| ranking.names(path)) {
-            let top = best[0].1;
-            best.iter_mut()
-                .find(|(index, _)| pieces[*index].0.path == *path)
-                .into_iter()
-                .for_each(|it| it.1 += top);
-            best.sort_by(|a, b| b.1.total_cmp(&a.1));
-        }
-        // A request that names what the best piece defines is about that, and about what uses it.
-        let subjects: Vec<_> = best
-            .iter()
-            .take(1)
-            .flat_map(|it| pieces[it.0].0.names())
-            .filter(|it| ranking.has_name(it))
-            .collect();
-        best.retain(|(index, _)| {
-            let (piece, text) = &pieces[*index];
-            subjects.is_empty()
-                || subjects.iter().any(|name| text.contains(name))
-                || piece.names().any(|name| ranking.has_name(name))
-                || (ranking.names(&piece.path) && piece.part.is_none())
-        });
-        let least = best.first().map_or(0.0, |(_, score)| score * LEAST_SHARE);
-        let mut chosen: Vec<_> = best
-            .iter()
-            .take(MAX_PIECES)
-            .filter(|it| it.1 >= least)
-            .map(|it| pieces[it.0].clone())
-            .collect();
-        // New code needs a place, and its imports do.
-        if let Some((Source { path, part: Some(_), .. }, _)) = chosen.first().cloned() {
-            let (top, end) = (
-                pieces.iter().find(|(it, text)| it.path == path && IMPORT.is_match(text)),
-                texts[&path].lines().count(),
-            );
-            chosen.extend(top.filter(|top| !chosen.contains(top)).cloned());
-            let part = Some(Part { place: "new code at its end".into(), lines: end..end });
-            chosen.push((Source { path, part, ..Source::default() }, String::new()));
-        }
-
+        let (chosen, has_subject) = choose(&texts, &request.text);
         let (mut offered, mut entries, mut room) = (Vec::new(), Vec::new(), model.context() / 4);
         for (piece, text) in chosen {
             let shown = outline::signatures(&piece.path, &text)
@@ -105,13 +60,7 @@ impl Offer {
                 offered.push(piece);
             }
         }
-        let named: String =
-            request.files.iter().map(|path| format!(" | {}", literal(path))).collect();
-        let extensions =
-            [&request.language.extensions[..], &["md".into(), "txt".into()]].concat().join("|");
-        let new_paths = format!(
-            r"/([A-Za-z0-9_][A-Za-z0-9_-]{{0,39}}\/){{0,4}}[A-Za-z_][A-Za-z0-9_.-]{{0,39}}\.({extensions})/{named}"
-        );
+        let new_paths = new_paths(request, workspace, has_subject && !offered.is_empty());
         Ok(Self {
             listing: entries.join("\n\n"),
             pieces: offered,
@@ -122,20 +71,19 @@ impl Offer {
     }
 
     pub fn grammar(&self, limits: &Planning) -> String {
-        let labels: String =
-            self.pieces.iter().map(|piece| format!("{} | ", literal(&piece.label()))).collect();
+        let labels = self.pieces.iter().map(|piece| literal(&piece.label()));
         // Or a model would name a large file, and not the part of it.
         let taken: String =
             self.texts.keys().map(|path| format!(" & ~{}", literal(path))).collect();
+        let new = self.new_paths.iter().map(|path| format!("({path}{taken})"));
         format!(
             r#"start: entry ("\n\n" entry){{0,{more}}}
 entry: "File: " LABEL "\nChange: " /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,{line}}}/
-LABEL: {labels}NEW
-NEW: ({new}){taken}
+LABEL: {labels}
 "#,
             more = limits.max_files - 1,
             line = limits.max_line,
-            new = self.new_paths,
+            labels = labels.chain(new).collect::<Vec<_>>().join(" | "),
         )
     }
 
@@ -180,6 +128,61 @@ NEW: ({new}){taken}
         }
         Ok(self.texts)
     }
+}
+
+/// The pieces of `texts` that may matter, the likeliest first, and whether the request names
+/// something that the first defines.
+fn choose(texts: &Files, request: &str) -> (Vec<(Source, String)>, bool) {
+    let pieces: Vec<_> = texts.iter().flat_map(|(path, text)| split(path, text)).collect();
+    let mut ranking = Ranking::new(request);
+    pieces.iter().for_each(|(_, text)| ranking.add("", text));
+    let mut best: Vec<_> =
+        ranking.best().into_iter().map(|(index, score)| (&pieces[index], score)).collect();
+    let Some(&((first, _), top)) = best.first() else { return (Vec::new(), false) };
+
+    // Such a request is about that thing, and about what uses it.
+    let subjects: Vec<_> = first.names().filter(|name| ranking.has_name(name)).collect();
+    let mut unseen: Vec<_> = texts.keys().filter(|path| ranking.names(path)).collect();
+    for ((piece, text), score) in &mut best {
+        if let Some(at) = unseen.iter().position(|path| **path == piece.path) {
+            // A file that the request names is on offer, whatever it holds.
+            unseen.remove(at);
+            *score += top;
+        } else if !subjects.is_empty()
+            && !subjects.iter().any(|name| text.contains(name))
+            && !piece.names().any(|name| ranking.has_name(name))
+        {
+            *score = 0.0;
+        }
+    }
+    best.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let matters = best.iter().take(MAX_PIECES).filter(|(_, score)| *score >= top * LEAST_SHARE);
+    let mut chosen: Vec<_> = matters.map(|(piece, _)| (*piece).clone()).collect();
+
+    // In a large file, new code needs a place, and its imports do.
+    if let Some((Source { path, part: Some(_), .. }, _)) = chosen.first().cloned() {
+        let imports = pieces.iter().find(|(it, text)| it.path == path && IMPORT.is_match(text));
+        chosen.extend(imports.filter(|piece| !chosen.contains(piece)).cloned());
+        let end = texts[&path].lines().count();
+        let part = Some(Part { place: "new code at its end".into(), lines: end..end });
+        chosen.push((Source { path, part, ..Source::default() }, String::new()));
+    }
+    (chosen, !subjects.is_empty())
+}
+
+/// The paths that a new file may have, as Lark expressions. A request about one definition gets
+/// none but those that it names, unless it speaks of files.
+fn new_paths(request: &Requirement, workspace: &Workspace, has_subject: bool) -> Vec<String> {
+    let named = request.files.iter().filter(|path| !workspace.is_file(path));
+    let mut paths: Vec<_> = named.map(|path| literal(path)).collect();
+    let words = request.text.to_lowercase();
+    if !has_subject
+        || ["file", "module", "test", "doc", "readme"].iter().any(|it| words.contains(it))
+    {
+        let extensions = request.language.extensions.join("|");
+        paths.push(format!(r"/([A-Za-z0-9_][A-Za-z0-9_-]{{0,39}}\/){{0,4}}[A-Za-z_][A-Za-z0-9_.-]{{0,39}}\.({extensions}|md|txt)/"));
+    }
+    paths
 }
 
 /// The texts that match `request` best, of those that can be written back.

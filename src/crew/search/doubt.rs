@@ -7,9 +7,15 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::pool::Pool;
+use anyhow::Result;
+
+use super::failure::Failure;
+use super::pool::{Pool, Testimony};
+use super::{Round, Search, Technique};
 use crate::crew::bench::{Attempt, Bench};
 use crate::crew::conventions::Conventions;
+use crate::crew::writer::Writer;
+use crate::text::counted;
 use crate::verify::{Case, Kind, outline};
 use crate::workspace::Files;
 
@@ -47,6 +53,58 @@ pub struct Overruled {
     pub dropped: Vec<String>,
 }
 
+impl Search<'_, '_> {
+    /// Puts the model's tests to the versions of the code that there are. Says whether that changed
+    /// anything: they agree that a test is wrong, or one of them has the better claim.
+    pub(super) fn settle_dispute(&mut self, failure: &Failure) -> Result<bool> {
+        let Writer { bench, host, .. } = self.writer;
+        let Some(label) = failure.suspects.iter().find(|label| !bench.plan.is_test(label)) else {
+            return Ok(false);
+        };
+        self.screen(label, &[], false)?;
+        let mut drafts = self.best.drafts.clone();
+        let Some(Overruled { path, text, dropped }) =
+            overrule(self.best, &self.pools[label], label, bench)
+        else {
+            return self.reconsider(label, failure);
+        };
+        drafts.insert(path.clone(), text);
+        let (count, names) = (counted(dropped.len(), "test"), dropped.join(" "));
+        let result =
+            format!("{count} removed, as versions of the code agree on another answer: {names}");
+        if !self.adopt(drafts)? {
+            return Ok(false);
+        }
+        host.notice(format!("{path}: {result}"));
+        self.note_agreement(path, failure, result)?;
+        self.screen(label, &[], false)?;
+        self.reconsider(label, failure)?;
+        Ok(true)
+    }
+
+    /// Takes another version of `label` if it passes more tests, or as many with more support.
+    fn reconsider(&mut self, label: &str, failure: &Failure) -> Result<bool> {
+        let winner = self.pools[label].winner(label, self.best).map(|it| it.drafts.clone());
+        let is_adopted = winner.map(|drafts| self.adopt(drafts)).transpose()?.unwrap_or(false);
+        if is_adopted {
+            self.note_agreement(label.into(), failure, "another version does better".into())?;
+        }
+        Ok(is_adopted)
+    }
+
+    fn note_agreement(&mut self, path: String, failure: &Failure, result: String) -> Result<()> {
+        let (text, failure) = (Some(self.best.drafts[&path].clone()), failure.text.clone());
+        self.keeper.note(Round {
+            technique: Technique::Agreement,
+            path,
+            failure,
+            candidates: 0,
+            result,
+            text,
+        })
+    }
+}
+
 /// `pool` holds the versions of the source `label`.
 pub fn overrule(best: &Attempt, pool: &Pool, label: &str, bench: &Bench) -> Option<Overruled> {
     let conventions = bench.requirement.conventions;
@@ -57,8 +115,9 @@ pub fn overrule(best: &Attempt, pool: &Pool, label: &str, bench: &Bench) -> Opti
 
     let mut cases = BTreeSet::new();
     for case in &tests.failures {
-        let (alike, passing) = pool.testimony(label, best, case);
+        let Testimony { alike, failing, passing } = pool.testimony(label, best, case);
         let is_wrong = match is_proven {
+            true if passing == 0 => alike >= PROVEN_WITNESSES || failing > PROVEN_WITNESSES,
             true => alike >= PROVEN_WITNESSES && alike > passing,
             false => alike >= UNPROVEN_WITNESSES && passing == 0,
         };

@@ -158,15 +158,17 @@ impl<'a, 'model> Search<'a, 'model> {
                 && it.report != self.best.report
         };
         let steps = || pool.candidates.iter().map(|it| &it.attempt).find(is_a_step);
-        let chosen =
-            pool.winner(label, self.best).or_else(steps).map(|attempt| attempt.drafts.clone());
+        // One version that passes a test must not win while the others agree that the test is wrong.
+        let is_overruled = !is_test && doubt::overrule(self.best, pool, label, bench).is_some();
+        let chosen = pool.winner(label, self.best).or_else(steps).filter(|_| !is_overruled);
+        let chosen = chosen.map(|attempt| attempt.drafts.clone());
         let is_kept = chosen.map(|drafts| self.adopt(drafts)).transpose()?.unwrap_or(false);
         let result = match refusal.filter(|_| texts.is_empty()) {
             Some(why) => format!("dropped: {why}"),
             None if self.best.report.rank() > before => "better".into(),
             None => "no better".into(),
         };
-        if result != "better" {
+        if result != "better" && !is_overruled {
             host.notice(format!("{} of {label}: {result}", counted(count, "version")));
         }
         let text = is_kept.then(|| self.best.drafts[label].clone());
@@ -178,49 +180,6 @@ impl<'a, 'model> Search<'a, 'model> {
             result,
             text,
         })
-    }
-
-    /// Puts the model's tests to the versions of the code that there are. Says whether that changed
-    /// anything: one of them passes more, or they agree that a test is wrong.
-    fn settle_dispute(&mut self, failure: &Failure) -> Result<bool> {
-        let Writer { bench, host, .. } = self.writer;
-        let Some(label) = failure.suspects.iter().find(|label| !bench.plan.is_test(label)) else {
-            return Ok(false);
-        };
-        self.screen(label, &[], false)?;
-        let (pool, best) = (&self.pools[label], &*self.best);
-        let better = pool.winner(label, best).filter(|it| it.report.rank() > best.report.rank());
-        let mut drafts = best.drafts.clone();
-        let (path, result) = if let Some(better) = better {
-            drafts = better.drafts.clone();
-            (label.clone(), "an earlier version passes more tests".into())
-        } else if let Some(verdict) = doubt::overrule(best, pool, label, bench) {
-            drafts.insert(verdict.path.clone(), verdict.text);
-            let (count, names) =
-                (counted(verdict.dropped.len(), "test"), verdict.dropped.join(" "));
-            (
-                verdict.path,
-                format!(
-                    "{count} removed, as versions of the code agree on another answer: {names}"
-                ),
-            )
-        } else {
-            return Ok(false);
-        };
-        if !self.adopt(drafts)? {
-            return Ok(false);
-        }
-        host.notice(format!("{path}: {result}"));
-        let (text, failure) = (Some(self.best.drafts[&path].clone()), failure.text.clone());
-        self.keeper.note(Round {
-            technique: Technique::Agreement,
-            path,
-            failure,
-            candidates: 0,
-            result,
-            text,
-        })?;
-        Ok(true)
     }
 
     /// Tries `texts` in place of the draft `label`, quietly and side by side, and again those good

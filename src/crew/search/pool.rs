@@ -15,6 +15,14 @@ pub struct Pool {
     pub candidates: Vec<Candidate>,
 }
 
+/// Counts of distinct versions.
+pub struct Testimony {
+    /// Of those that are failing, in just the same way.
+    pub alike: usize,
+    pub failing: usize,
+    pub passing: usize,
+}
+
 /// Whether two sets of drafts differ in nothing but `label`.
 pub fn are_peers(label: &str, first: &Files, second: &Files) -> bool {
     let others = |(other, _): &(&String, &String)| *other != label;
@@ -59,10 +67,10 @@ impl Pool {
         (merit(winner) > merit(best)).then_some(winner)
     }
 
-    /// How many distinct peers fail a case of the model's tests just as `best` does, and how many
-    /// pass it. Only those count that meet the stronger evidence as well as `best`.
-    pub fn testimony(&self, label: &str, best: &Attempt, case: &Case) -> (usize, usize) {
-        let (mut alike, mut passing) = (0, 0);
+    /// What the peers of `best` make of a case that it fails. Only those count that meet the
+    /// stronger evidence as well as it does.
+    pub fn testimony(&self, label: &str, best: &Attempt, case: &Case) -> Testimony {
+        let (mut alike, mut failing, mut passing) = (0, 0, 0);
         let witnesses = self.peers(label, best).map(|candidate| &candidate.attempt.report);
         for report in
             witnesses.filter(|it| it.rank_before_tests() >= best.report.rank_before_tests())
@@ -70,13 +78,15 @@ impl Pool {
             let tests = report.checks.iter().filter(|check| check.kind == Kind::Tests);
             let mut failures = tests.flat_map(|check| &check.failures);
             match failures.find(|other| other.lines.first() == case.lines.first()) {
-                Some(other) => alike += usize::from(other.gist == case.gist),
+                Some(other) => {
+                    (alike, failing) = (alike + usize::from(other.gist == case.gist), failing + 1)
+                }
                 None => {
                     passing +=
                         usize::from(report.passes(Kind::Tests) >= best.report.passes(Kind::Tests))
                 }
             }
         }
-        (alike, passing)
+        Testimony { alike, failing, passing }
     }
 }

@@ -42,6 +42,8 @@ impl<'a> Situation<'a> {
         // What a command of the user's wants may take some looking into.
         let is_opaque = [Kind::User, Kind::Suite].contains(&failure.kind);
         let is_repair = match (budget.candidates, failure.is_slip) {
+            // Tests drawn afresh until some pass would prove nothing, where nothing else does.
+            _ if is_test && !is_proven && !failure.is_slip => true,
             (1, _) => turn % 2 == 0 || is_opaque,
             (_, true) => turn % 3 == 0,
             (_, false) => turn % 4 == 2,

@@ -90,7 +90,8 @@ fn undo_goes_over_a_later_edit_only_by_force_and_keeps_it() {
 
 #[test]
 fn secrets_ignored_files_and_git_are_neither_shown_nor_copied_nor_written() {
-    let mut desk = project("add(5) should return 6, as .env, legacy.py and made.py say");
+    let mut desk =
+        project("add(5) should return 6, as .env, legacy.py and made.py say in those files");
     let key = "-----BEGIN PRIVATE KEY-----\nhiddenhiddenhiddenhidden add";
     for (path, text) in [
         (".env", "add=hidden"),
@@ -125,7 +126,7 @@ fn secrets_ignored_files_and_git_are_neither_shown_nor_copied_nor_written() {
 
 #[test]
 fn a_large_file_is_edited_in_parts_and_may_gain_code_and_a_neighbour() {
-    let mut desk = project("Make scale_up in big.py triple, and add halve");
+    let mut desk = project("Make scale_up in big.py triple, add halve, and document it");
     let method = |name: &str| format!("    def {name}(self, x):\n        return x * 2\n\n");
     let methods: String = (0..90)
         .map(|n| method(&if n == 50 { "scale_up".into() } else { format!("other{n}") }))
@@ -145,6 +146,17 @@ fn a_large_file_is_edited_in_parts_and_may_gain_code_and_a_neighbour() {
     assert_eq!(desk.read("big.py"), format!("{new}\ndef halve(x):\n    return x / 2\n"));
     desk.kept().unwrap().undo(false, &desk.host).unwrap();
     assert!(desk.read("big.py") == old && !desk.path("docs").exists());
+}
+
+#[test]
+fn a_part_that_comes_back_as_a_copy_of_its_neighbour_stays_as_it_was() {
+    let mut desk = defaulting();
+    let imports = format!("import os\n{}\n", "# Notes.\n".repeat(60));
+    desk.write("calc.py", format!("{imports}{OLD}"));
+    let (part, top) = ("calc.py (add, from line 63)", "calc.py (from line 1)");
+    let plan = format!("File: {part}\nChange: So.\n\nFile: {top}\nChange: So.");
+    desk.expect(&mut Cast::new(&plan).says(part, [NEW]).says(top, [NEW]), Verdict::Passed);
+    assert_eq!(desk.read("calc.py"), format!("{imports}{NEW}"));
 }
 
 #[test]

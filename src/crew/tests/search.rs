@@ -63,11 +63,16 @@ fn a_test_that_versions_of_the_code_agree_against_is_removed_openly() {
 }
 
 #[test]
-fn a_test_that_some_version_passes_is_right_and_the_code_was_wrong() {
-    let versions = [alike("a * b or a"), vec![CODE.into()]].concat();
+fn a_test_that_most_versions_pass_is_right_and_one_that_few_pass_is_not() {
+    let versions = [vec![returning("a * b or a")], alike("a + b")].concat();
     let mut desk = Desk::new(EXAMPLE);
     desk.expect(&mut adders(&[], &[TESTS]).says("calc.py", versions), Verdict::Passed);
     assert!(desk.read("calc.py") == CODE && desk.read("test_calc.py").ends_with(TESTS));
+
+    let versions = [alike("a + b"), vec![returning("a * b or a")]].concat();
+    let mut desk = Desk::new(EXAMPLE);
+    desk.expect(&mut adders(&[], &[&wrong_tests()]).says("calc.py", versions), Verdict::Passed);
+    assert_eq!(desk.read("calc.py"), CODE);
 }
 
 #[test]
