@@ -56,7 +56,7 @@ impl Bench<'_> {
         for (path, range, text) in parts {
             let old = &files[path];
             let mut lines: Vec<_> = old.split_inclusive('\n').collect();
-            let gap = if !range.is_empty() {
+            let gap = if !range.is_empty() || text.is_empty() {
                 ""
             } else if old.ends_with('\n') {
                 "\n"

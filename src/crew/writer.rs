@@ -74,15 +74,12 @@ pub enum Manner<'a> {
 impl Writer<'_, '_> {
     /// The first draft, or `None` if no usable reply comes.
     pub fn draft(&mut self, label: &str, drafts: &Files) -> Result<Option<String>> {
-        // Code that the requirement starts leaves the plan nothing to add.
-        let manner = if self.bench.requirement.skeleton().is_some() {
-            Manner::Unplanned
-        } else {
-            Manner::Afresh
-        };
         for retries in 0..=self.member.max_retry_limit {
             self.announce(format!("writing {label}"));
-            match self.ask(Order { label, manner, count: 1, retries }, drafts)?.remove(0) {
+            match self
+                .ask(Order { label, manner: Manner::Afresh, count: 1, retries }, drafts)?
+                .remove(0)
+            {
                 Ok(text) => return Ok(Some(text)),
                 Err(why) => self.host.notice(format!("{label} was not saved: {why}")),
             }
@@ -309,11 +306,8 @@ impl Writer<'_, '_> {
         let (plan, original) = (self.bench.plan, self.bench.original(label));
         let path = plan.path_of(label);
         text = match (&original, Conventions::for_path(path)) {
-            // A model that has nothing to change in a part fills it with its neighbours.
-            (Some(original), _) if change::repeats_the_rest(self.bench, label, &text, drafts) => {
-                original.clone()
-            }
-            (Some(original), _) => change::fit(&text, original),
+            (Some(original), _) => change::without_the_rest(self.bench, label, &text, drafts)
+                .map_or(original.clone(), |text| change::fit(&text, original)),
             (None, Some(conventions)) => conventions.with_imports(&text),
             (None, None) => text,
         };

@@ -23,8 +23,10 @@ use crate::workspace::{Files, Project, abridge};
 const MAX_SURROUNDINGS_CHARS: usize = 1_000;
 
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^((import|use|#include) .*|from \S+ import .*|.* = require\(.*)")
-        .expect("a valid pattern")
+    Regex::new(
+        r"(?m)^((import|use|#include) (?:.*[^({\n])$|from \S+ import [^(\n]*$|.* = require\(.*)",
+    )
+    .expect("a valid pattern")
 });
 
 /// The language in which most of `project` is written, or the default.
@@ -76,21 +78,27 @@ pub fn advice(bench: &Bench, label: &str) -> String {
         }
 }
 
-/// Whether `text`, as the part `label`, would define again what the rest of its file defines.
-pub fn repeats_the_rest(bench: &Bench, label: &str, text: &str, drafts: &Files) -> bool {
-    let Some(source) = bench.plan.source(label).filter(|source| source.part.is_some()) else {
-        return false;
-    };
+/// A reply for the part `label`, without the imports that the rest of its file has. `None` if it
+/// defines again what the rest defines, as a model does that has nothing to change in a part.
+pub fn without_the_rest(bench: &Bench, label: &str, text: &str, drafts: &Files) -> Option<String> {
     fn outermost(text: &str) -> impl Iterator<Item = &str> {
-        text.lines()
-            .filter(|line| !line.starts_with(char::is_whitespace))
-            .flat_map(relevance::definitions)
+        let lines = text.lines().filter(|line| !line.starts_with(char::is_whitespace));
+        lines.flat_map(relevance::definitions)
     }
+    let Some(source) = bench.plan.source(label).filter(|source| source.part.is_some()) else {
+        return Some(text.into());
+    };
     let mut others = drafts.clone();
     others.insert(label.into(), String::new());
-    let rest = &bench.assemble(&others)[&source.path];
-    let mut added = outermost(text).filter(|name| source.names().all(|own| own != *name));
-    added.any(|name| outermost(rest).any(|other| other == name))
+    let (rest, original) = (&bench.assemble(&others)[&source.path], bench.original(label)?);
+    let is_in = |text: &str, line: &str| text.lines().any(|other| other == line.trim_end());
+    let is_repeat =
+        |line: &&str| IMPORT.is_match(line) && is_in(rest, line) && !is_in(&original, line);
+    let text: String = text.split_inclusive('\n').filter(|line| !is_repeat(line)).collect();
+    let is_new = |name: &&str| source.names().all(|own| own != *name);
+    let repeats =
+        outermost(&text).filter(is_new).any(|name| outermost(rest).any(|other| other == name));
+    (!repeats).then(|| text.trim_start_matches('\n').into())
 }
 
 /// `text` with the margins of the `original`: its indentation, which a model drops from a method that

@@ -4,9 +4,7 @@ use std::cmp::Reverse;
 
 use super::doubt::Test;
 use crate::chat::fence;
-use crate::crew::bench::Attempt;
-use crate::crew::conventions::Conventions;
-use crate::crew::plan::Plan;
+use crate::crew::bench::{Attempt, Bench};
 use crate::text::counted;
 use crate::verify::{Check, Kind, Status};
 use crate::workspace::abridge;
@@ -27,7 +25,8 @@ pub struct Failure {
 
 impl Failure {
     /// `None` if there is nothing that a repair could mend.
-    pub fn of(attempt: &Attempt, plan: &Plan, conventions: &Conventions) -> Option<Self> {
+    pub fn of(attempt: &Attempt, bench: &Bench) -> Option<Self> {
+        let (plan, conventions) = (bench.plan, bench.requirement.conventions);
         let Attempt { report, drafts, .. } = attempt;
         let Some(first) = report.faults().next() else {
             let text = report.verdict().1.filter(|_| report.tampered.is_some())?;
@@ -54,7 +53,12 @@ impl Failure {
         sources.sort_by_key(|it| {
             Reverse((Some(it.path.as_str()) == origin, is_run && it.path == plan.entry))
         });
+        // A part that the writer saw no need to change is no suspect, unless it is the likeliest.
+        let likeliest = sources.first().map(|source| source.label());
         let mut suspects: Vec<_> = sources.iter().map(|source| source.label()).collect();
+        suspects.retain(|it| {
+            Some(it) == likeliest.as_ref() || bench.original(it).as_ref() != drafts.get(it)
+        });
         // The tests are suspects only if it is they that ran.
         let ran = |path: &&String| {
             first.file.as_ref() == Some(path)

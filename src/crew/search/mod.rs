@@ -95,8 +95,7 @@ impl<'a, 'model> Search<'a, 'model> {
     pub fn settle(&mut self) -> Result<()> {
         let Writer { bench, host, .. } = self.writer;
         *self.best = bench.attempt(self.keeper.state.drafts.clone(), Duration::MAX, host)?;
-        while let Some(failure) = Failure::of(self.best, bench.plan, bench.requirement.conventions)
-        {
+        while let Some(failure) = Failure::of(self.best, bench) {
             if failure.kind == Kind::Tests && self.settle_dispute(&failure)? {
                 continue;
             }

@@ -154,8 +154,10 @@ fn a_part_that_comes_back_as_a_copy_of_its_neighbour_stays_as_it_was() {
     let imports = format!("import os\n{}\n", "# Notes.\n".repeat(60));
     desk.write("calc.py", format!("{imports}{OLD}"));
     let (part, top) = ("calc.py (add, from line 63)", "calc.py (from line 1)");
-    let plan = format!("File: {part}\nChange: So.\n\nFile: {top}\nChange: So.");
-    desk.expect(&mut Cast::new(&plan).says(part, [NEW]).says(top, [NEW]), Verdict::Passed);
+    let end = "calc.py (new code at its end)";
+    let plan = [part, top, end].map(|it| format!("File: {it}\nChange: So.")).join("\n\n");
+    let cast = Cast::new(&plan).says(part, [format!("import os\n\n{NEW}")]);
+    desk.expect(&mut cast.says(top, [NEW]).says(end, [NEW]), Verdict::Passed);
     assert_eq!(desk.read("calc.py"), format!("{imports}{NEW}"));
 }
 
