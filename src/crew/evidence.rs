@@ -84,14 +84,13 @@ fn sift(calls: &mut Vec<Call>, bench: &Bench) {
         || plan.sources.iter().flat_map(|it| &it.signatures).any(|it| it.starts_with("class "));
     let uses_plan =
         |call: &Call| planned.iter().any(|name| call.code.contains(&format!("{name}(")));
-    if !requirement.is_library()
-        && !calls.iter().any(|call| call.function.is_none() && uses_plan(call))
-    {
+    let is_library = requirement.is_library();
+    if !is_library && !calls.iter().any(|call| call.function.is_none() && uses_plan(call)) {
         calls.retain(|call| call.function.is_some());
     }
     for call in calls {
         let Some(name) = &call.function else { continue };
-        let is_wanted = planned.contains(&&**name) || (requirement.is_library() && name.len() > 1);
+        let is_wanted = planned.contains(&&**name) || (is_library && name.len() > 1);
         call.is_optional = !is_wanted || (has_class && !requirement.text.contains("function"));
     }
 }

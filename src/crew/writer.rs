@@ -220,12 +220,7 @@ impl Writer<'_, '_> {
                 } else {
                     format!(" It must define {}.", names.join(", "))
                 };
-                let prompt = format!(
-                    "{briefing}
-
-{}{names}",
-                    self.instructions(label)?
-                );
+                let prompt = format!("{briefing}\n\n{}{names}", self.instructions(label)?);
                 return Ok((self.briefing[..1].to_vec(), prompt));
             }
             (Manner::Mended { prompt, fault, .. }, _) => {

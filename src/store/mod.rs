@@ -30,6 +30,7 @@ use self::hub::{Hub, Refused};
 use self::wanted::Wanted;
 use crate::engine::available_memory;
 use crate::event::Host;
+pub use disk::hex;
 
 const PULL: &str = concat!(env!("CARGO_PKG_NAME"), " pull");
 const LIST: &str = concat!(env!("CARGO_PKG_NAME"), " models");

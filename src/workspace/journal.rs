@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Workspace, relative_path};
+use crate::store;
 
 const FILE: &str = "journal.json";
 const VERSION: u32 = 1;
@@ -119,8 +120,8 @@ impl Journal {
     pub fn undo(&mut self, force: bool) -> Result<Vec<String>> {
         self.tidy();
         let files = self.log.files.iter().filter(|(_, entry)| !entry.written.is_empty());
-        let edited: Vec<_> = files.clone().map(|(path, _)| path.as_str()).collect();
-        let edited: Vec<_> = edited.into_iter().filter(|path| self.is_edited(path)).collect();
+        let paths = files.clone().map(|(path, _)| path.as_str());
+        let edited: Vec<_> = paths.filter(|path| self.is_edited(path)).collect();
         ensure!(
             force || edited.is_empty(),
             "nothing was undone, because these were edited after the run: {}; add --force to undo \
@@ -168,5 +169,5 @@ impl Journal {
 }
 
 fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    store::hex(Sha256::new_with_prefix(bytes))
 }

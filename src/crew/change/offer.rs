@@ -45,9 +45,10 @@ impl Offer {
         let (chosen, has_subject) = choose(&texts, &request.text);
         let (mut offered, mut entries, mut room) = (Vec::new(), Vec::new(), model.context() / 4);
         for (piece, text) in chosen {
-            let shown = outline::signatures(&piece.path, &text)
-                .filter(|_| text.len() > MAX_PIECE_CHARS)
-                .unwrap_or(text);
+            let shown = match text.len() > MAX_PIECE_CHARS {
+                true => outline::signatures(&piece.path, &text).unwrap_or(text),
+                false => text,
+            };
             let shown = if shown.is_empty() {
                 shown
             } else {
