@@ -19,22 +19,46 @@ pub struct Budget {
     /// The most candidates in a round, and the most tokens that they may be expected to take.
     pub candidates: usize,
     pub tokens: usize,
+    /// How many rounds may go to second opinions on code that meets the examples.
+    pub opinions: usize,
     /// Whether the reviewer's findings go back to the writer.
     pub revises: bool,
+}
+
+impl Budget {
+    /// How many versions of `cost` tokens each make a full round.
+    pub fn affordable(&self, cost: usize) -> usize {
+        (self.tokens / cost.max(1)).max(2).min(self.candidates)
+    }
 }
 
 impl Effort {
     pub(super) fn budget(self) -> Budget {
         match self {
-            Self::Quick => {
-                Budget { rounds: 2, patience: 2, candidates: 1, tokens: 0, revises: false }
-            }
-            Self::Normal => {
-                Budget { rounds: 8, patience: 5, candidates: 16, tokens: 2_000, revises: true }
-            }
-            Self::Thorough => {
-                Budget { rounds: 24, patience: 10, candidates: 32, tokens: 5_000, revises: true }
-            }
+            Self::Quick => Budget {
+                rounds: 2,
+                patience: 2,
+                candidates: 1,
+                tokens: 0,
+                opinions: 0,
+                revises: false,
+            },
+            Self::Normal => Budget {
+                rounds: 8,
+                patience: 5,
+                candidates: 16,
+                tokens: 2_000,
+                opinions: 3,
+                revises: true,
+            },
+            Self::Thorough => Budget {
+                rounds: 24,
+                patience: 10,
+                candidates: 32,
+                tokens: 5_000,
+                opinions: 6,
+                revises: true,
+            },
         }
     }
 }

@@ -13,7 +13,8 @@ use crate::workspace::first_changed;
 impl Run<'_> {
     /// `setback` is why the work was not carried to its end. A change is offered to the user here.
     pub fn finish(&mut self, setback: Option<String>, host: &Host) -> Result<Outcome> {
-        let State { plan, drafts, findings, test_command, .. } = self.keeper.state.clone();
+        let State { plan, drafts, findings, test_command, misgiving, .. } =
+            self.keeper.state.clone();
         let missing: Vec<_> =
             plan.iter().flat_map(Plan::labels).filter(|it| !drafts.contains_key(it)).collect();
         let is_checked = plan.is_some()
@@ -32,6 +33,10 @@ impl Run<'_> {
                 (if plan.is_some() { Verdict::Unverified } else { Verdict::Failed }, setback)
             }
         };
+
+        if verdict == Verdict::Passed && misgiving.is_some() {
+            (verdict, reason) = (Verdict::Unverified, misgiving);
+        }
 
         let (mut files, mut applied) = (self.files.clone(), None);
         if self.job.order.verb == Verb::Change {

@@ -36,6 +36,8 @@ pub struct State {
     pub rounds: Vec<Round>,
     /// With whether the review read everything.
     pub findings: Option<(Vec<Finding>, bool)>,
+    /// Why passing the checks is no proof, if the search found a reason.
+    pub misgiving: Option<String>,
     pub test_command: Option<String>,
     pub replies: u64,
     pub usage: Usage,

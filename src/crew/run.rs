@@ -180,10 +180,11 @@ impl Run<'_> {
         };
         let mut budget = self.job.order.effort.budget();
         budget.rounds = self.job.order.repairs.unwrap_or(budget.rounds);
+        budget.opinions = budget.opinions.min(budget.rounds);
         if !bench.stage.is_confined()? {
             // Each command needs the user's approval, which candidates would ask for by the dozen.
             (budget.rounds, budget.revises) = (budget.rounds.min(2), false);
-            budget.candidates = 1;
+            (budget.candidates, budget.opinions) = (1, 0);
         }
         let (member, bare_briefing) = (crew.member_for(task), bare_briefing);
         let writer = Writer {

@@ -24,7 +24,11 @@ pub fn write(search: &mut Search) -> Result<bool> {
             return Ok(false);
         }
         search.settle()?;
+        if labels == &sources {
+            search.confirm()?;
+        }
     }
+    search.keeper.state.misgiving = search.misgiving()?;
     if !plan.is_change() {
         let mut drafts = search.best.drafts.clone();
         let test = verify::command_for_people(&search.best.report, &drafts, bench.stage, host)?;

@@ -15,6 +15,9 @@ use crate::event::{Event, Host, Usage};
 pub struct Rules<'a> {
     pub sampler: Sampler,
     pub constraint: Option<Constraint>,
+    /// The last token of the reply's opening, taken back so that the model may write it as the start
+    /// of a longer one. A model that has only seen `"""` and a newline as one token is lost between them.
+    pub stem: Option<u32>,
     pub until: Option<&'a dyn Fn(&str) -> bool>,
     pub max_tokens: usize,
     pub stop_loops: bool,
@@ -84,13 +87,20 @@ impl<'a> Generation<'a> {
         if let Some(constraint) = &mut self.rules.constraint {
             constraint.mask(logits.to_mut())?;
         }
+        let stem = self.rules.stem.take().map_or(&[][..], |token| self.tokenizer.bytes(token));
+        if !stem.is_empty() {
+            let others = (0..).zip(logits.to_mut());
+            others
+                .filter(|(token, _)| !self.tokenizer.bytes(*token).starts_with(stem))
+                .for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
+        }
         let picked = self.rules.sampler.pick(&logits, self.tokens.len())?.token;
         let token = *self.rules.recorded.get(self.written().len()).unwrap_or(&picked);
         if self.tokenizer.stops().contains(&token) {
             return Ok(Some(Stop::Complete));
         }
         self.tokens.push(token);
-        let text = self.stream.push(self.tokenizer.bytes(token));
+        let text = self.stream.push(&self.tokenizer.bytes(token)[stem.len()..]);
         if self.rules.shown && !text.is_empty() {
             host.emit(Event::Text { text: text.to_owned() });
         }

@@ -82,7 +82,11 @@ impl Engine {
                 Some(Piece::Text(text)) => text.push_str(&request.opening),
                 _ => prompt.push(Piece::Text(request.opening.clone())),
             }
-            orders.push(self.order(&prompt, &request, true)?);
+            let (mut prompt, mut rules) = self.order(&prompt, &request, true)?;
+            if !request.opening.is_empty() && request.grammar.is_none() {
+                rules.stem = prompt.pop();
+            }
+            orders.push((prompt, rules));
         }
         self.write(orders, host)
     }
@@ -134,6 +138,7 @@ impl Engine {
                 .as_ref()
                 .map(|lark| self.grammars()?.compile(lark))
                 .transpose()?,
+            stem: None,
             until: request.until,
             max_tokens: request.max_tokens.unwrap_or(usize::MAX).min(context - tokens),
             stop_loops,

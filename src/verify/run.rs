@@ -117,7 +117,7 @@ impl Run<'_> {
             self.execute(copy, Kind::Calls, command, &[("calls.json", &json)])?;
         let (answers, rest): (Vec<_>, Vec<_>) =
             check.output.lines().partition(|it| it.starts_with(PROBE));
-        self.report.answers = answers.into_iter().map(Into::into).collect();
+        self.report.answers = answers.into_iter().map(|line| line[PROBE.len()..].into()).collect();
         check.output = rest.join("\n");
         count_cases(&mut check, &ran, language);
         // None of them turned out to be about the project.

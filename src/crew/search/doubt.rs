@@ -84,8 +84,7 @@ impl Search<'_, '_> {
 
     /// Takes another version of `label` if it passes more tests, or as many with more support.
     fn reconsider(&mut self, label: &str, failure: &Failure) -> Result<bool> {
-        let winner = self.pools[label].winner(label, self.best).map(|it| it.drafts.clone());
-        let is_adopted = winner.map(|drafts| self.adopt(drafts)).transpose()?.unwrap_or(false);
+        let is_adopted = self.adopt_winner(label)?;
         if is_adopted {
             self.note_agreement(label.into(), failure, "another version does better".into())?;
         }

@@ -3,6 +3,7 @@
 //! Every version is tried on a copy and kept only if it does no worse, so the run holds its best
 //! attempt at every moment.
 
+mod agreement;
 mod doubt;
 mod failure;
 mod pool;
@@ -117,16 +118,16 @@ impl<'a, 'model> Search<'a, 'model> {
 
     fn take_turn(&mut self, label: &str, failure: &Failure, number: usize) -> Result<()> {
         let Writer { bench, writing, host, .. } = self.writer;
+        let cost = self.cost(label)?;
         let turns = self.turns.entry(label.into()).or_default();
         let (turn, is_test) = (turns.all, bench.plan.is_test(label));
         (turns.all, turns.idle) = (turn + 1, turns.idle + 1);
-        let cost = |drafts| self.writer.cost(label, drafts);
         let situation = Situation {
             failure,
             turn,
             is_test,
             is_proven: self.best.report.has_users_evidence(),
-            cost: cost(&self.best.drafts)?.min(cost(&self.keeper.state.first_drafts)?),
+            cost,
         };
         let (manner, count) = situation.next_move(writing, self.budget);
         let is_repair = matches!(manner, Manner::Mended { .. });
@@ -181,6 +182,12 @@ impl<'a, 'model> Search<'a, 'model> {
         })
     }
 
+    /// The tokens that a version of `label` may be expected to take.
+    fn cost(&self, label: &str) -> Result<usize> {
+        let cost = |drafts| self.writer.cost(label, drafts);
+        Ok(cost(&self.best.drafts)?.min(cost(&self.keeper.state.first_drafts)?))
+    }
+
     /// Tries `texts` in place of the draft `label`, quietly and side by side, and again those good
     /// versions that were last tried with other drafts. Only `independent` ones vote.
     fn screen(&mut self, label: &str, texts: &[String], independent: bool) -> Result<()> {
@@ -194,10 +201,8 @@ impl<'a, 'model> Search<'a, 'model> {
             match pool.find(label, text) {
                 Some(candidate) => candidate.votes += usize::from(independent),
                 None => {
-                    let attempt = Attempt {
-                        drafts: Files::from([(label.into(), text.clone())]),
-                        ..Attempt::default()
-                    };
+                    let drafts = Files::from([(label.into(), text.clone())]);
+                    let attempt = Attempt { drafts, ..Attempt::default() };
                     pool.candidates.push(Candidate { attempt, votes: independent.into() });
                 }
             }
@@ -208,10 +213,10 @@ impl<'a, 'model> Search<'a, 'model> {
         let time =
             SPARE_TIME + compiling + if has_timed_out { Duration::ZERO } else { best.took * 2 };
         let is_due = |candidate: &&mut Candidate| {
-            let Attempt { drafts, report, took } = &candidate.attempt;
+            let Attempt { drafts, report, .. } = &candidate.attempt;
             let is_promising = texts.contains(&drafts[label])
                 || report.rank_before_tests() >= best.report.rank_before_tests();
-            took.is_zero() || (is_promising && !are_peers(label, drafts, &best.drafts))
+            report.checks.is_empty() || (is_promising && !are_peers(label, drafts, &best.drafts))
         };
         let host = host.muted();
         pool.candidates.par_iter_mut().filter(is_due).try_for_each(|candidate| {
@@ -220,6 +225,12 @@ impl<'a, 'model> Search<'a, 'model> {
             candidate.attempt = bench.attempt(drafts, time, &host)?;
             Ok(())
         })
+    }
+
+    /// Takes another version of `label` if it has the better claim, and says whether one had.
+    fn adopt_winner(&mut self, label: &str) -> Result<bool> {
+        let winner = self.pools[label].winner(label, self.best).map(|it| it.drafts.clone());
+        winner.map_or(Ok(false), |drafts| self.adopt(drafts))
     }
 
     /// Checks `drafts` in the open, and makes them the best unless they do worse.

@@ -27,7 +27,6 @@ impl<'a> Situation<'a> {
     /// and a fresh version does not.
     pub fn next_move(&self, writing: &'a Writing, budget: Budget) -> (Manner<'a>, usize) {
         let Self { failure, turn, is_test, is_proven, cost } = *self;
-        let affordable = (budget.tokens / cost.max(1)).max(2);
         let share = if is_test {
             4
         } else if turn == 0 {
@@ -35,7 +34,7 @@ impl<'a> Situation<'a> {
         } else {
             1
         };
-        let count = affordable.min(budget.candidates / share).max(1);
+        let count = budget.affordable(cost).min(budget.candidates / share).max(1);
 
         // Code that meets the user's evidence must not be bent to a test that the model made up.
         let would_bend = failure.kind == Kind::Tests && is_proven && !is_test && !failure.is_slip;

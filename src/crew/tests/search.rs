@@ -15,7 +15,7 @@ fn alike(expression: &str) -> Vec<String> {
 
 #[test]
 fn of_candidates_that_pass_the_examples_the_one_that_others_agree_with_is_kept() {
-    let versions = ["a - b", "a * b", "0", "a + b", "a ** b", "b + a", "1"].map(returning);
+    let versions = ["a - b", "a * b", "0", "a + b", "a ** b", "b + a", "a - -b", "1"].map(returning);
     let mut cast =
         adders(&[], &["def test_two():\n    assert add(2, 2) == 4\n"]).says("calc.py", versions);
     let mut desk = Desk::new(EXAMPLE);
@@ -28,6 +28,32 @@ fn of_candidates_that_pass_the_examples_the_one_that_others_agree_with_is_kept()
     let asked = cast.asked("calc.py");
     assert!(asked.len() == 9 && asked[1].temperature > Some(0.6));
     assert!(asked[1].messages.iter().all(|message| !message.content.contains("a - b")));
+}
+
+#[test]
+fn a_first_draft_that_meets_the_examples_by_luck_gives_way_to_what_others_agree_on() {
+    let tests = ["def test_two():\n    assert add(2, 2) == 4\n"];
+    let versions = [vec![returning("a * b")], alike("a + b")].concat();
+    let mut desk = Desk::new(EXAMPLE);
+    desk.expect(&mut adders(&[], &tests).says("calc.py", versions), Verdict::Passed);
+    assert_eq!((desk.read("calc.py"), desk.rounds().len()), (CODE.into(), 1));
+}
+
+#[test]
+fn code_that_no_other_version_bears_out_is_unverified_unless_the_users_check_passes() {
+    let tests = ["def test_two():\n    assert add(2, 2) == 4\n"];
+    for (versions, why) in [
+        (["a * b", "0", "0"], "no other meets the examples"),
+        (["a * b", "a + b", "0"], "`add(3, 2)` gives 6 in this one and 5 in another"),
+    ] {
+        let cast = || adders(&[], &tests).says("calc.py", versions.map(returning));
+        let outcome = Desk::new(EXAMPLE).expect(&mut cast(), Verdict::Unverified);
+        assert!(outcome.reason.as_ref().unwrap().contains(why), "{outcome:?}");
+
+        let mut desk = Desk::new(EXAMPLE);
+        desk.order.checks = vec!["python3 calc.py 2 3 | grep 6".into()];
+        desk.expect(&mut cast(), Verdict::Passed);
+    }
 }
 
 #[test]
@@ -57,7 +83,7 @@ fn a_test_that_versions_of_the_code_agree_against_is_removed_openly() {
         &mut adders(&[], &[&wrong_tests()]).says("calc.py", alike("a + b")),
         Verdict::Passed,
     );
-    assert_eq!(desk.rounds(), ["candidates calc.py", "agreement test_calc.py"]);
+    assert_eq!(desk.rounds(), ["agreement calc.py", "agreement test_calc.py"]);
     assert!(desk.noticed("1 test removed") && desk.read("test_calc.py").ends_with("(1, 0), 1)\n"));
     assert_eq!(desk.read("calc.py"), CODE);
 }
