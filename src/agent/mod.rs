@@ -136,6 +136,7 @@ impl<'a> Agent<'a> {
             max_tokens: task.max_tokens,
             temperature: task.temperature,
             sequence: task.sequence + index as u64,
+            proofreading: None,
         };
         if count == 1 && !opening.is_empty() {
             self.host.emit(Event::Text { text: format!("{opening}{start}") });

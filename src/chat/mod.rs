@@ -12,5 +12,7 @@ pub mod seeded;
 mod template;
 
 pub use message::{Message, Role, ToolCall, ToolSpec};
-pub use model::{ChatModel, ContextOverflow, Reply, Request, Stop, total_usage};
+pub use model::{
+    ChatModel, ContextOverflow, Proofreading, Reply, Request, Slip, Stop, total_usage,
+};
 pub use template::{CHATML, Piece, Template};

@@ -1,6 +1,9 @@
 //! The one view of a model that agents have.
 
+use std::ops::Range;
+
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Message;
 use crate::event::{Host, Usage};
@@ -45,15 +48,47 @@ pub struct Request<'a> {
     pub temperature: Option<f32>,
     /// Requests that differ in this draw different random numbers from one seed.
     pub sequence: u64,
+    pub proofreading: Option<Proofreading>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// Asks where the last message would be likelier with a small edit.
+#[derive(Clone)]
+pub struct Proofreading {
+    /// The bytes that may be at fault.
+    pub spans: Vec<Range<usize>>,
+    /// Whether a token is of a kind that is worth a look, as it stands or in place of another.
+    pub matters: fn(&str) -> bool,
+}
+
+/// A few tokens of the last message, and what the model would have written there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slip {
+    /// In bytes, which may split a character.
+    pub span: Range<usize>,
+    pub replacement: String,
+    /// How much likelier the message is with it, as a natural logarithm.
+    pub gain: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     /// Without the request's opening.
     pub text: String,
     pub tokens: Vec<u32>,
+    /// For each token: where it ends in the text, and its probability among those that were allowed.
+    pub chances: Vec<(usize, f32)>,
+    pub slips: Vec<Slip>,
     pub stop: Stop,
     pub usage: Usage,
+}
+
+impl Reply {
+    /// How likely the model was to write the tokens that end within `span`, or at its end.
+    pub fn chance(&self, span: Range<usize>) -> f32 {
+        let within =
+            self.chances.iter().filter(|(end, _)| (span.start + 1..=span.end).contains(end));
+        within.map(|(_, chance)| chance).product()
+    }
 }
 
 /// The cost of replies that were written together: their tokens add up, but their time does not.
@@ -70,7 +105,7 @@ pub fn total_usage(replies: &[Reply]) -> Usage {
 }
 
 /// Why a reply ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     /// The model, the grammar or the request's `until` said that it was complete.

@@ -7,7 +7,7 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::ApproximateTokEnv;
 use llguidance::{Matcher, ParserFactory};
 
-use super::{ChatModel, ContextOverflow, Message, Reply, Request, Stop};
+use super::{ChatModel, ContextOverflow, Message, Reply, Request, Slip, Stop};
 use crate::event::{Event, Host, Usage};
 
 const BYTES_PER_TOKEN: usize = 4;
@@ -17,6 +17,10 @@ const BYTES_PER_TOKEN: usize = 4;
 pub struct ScriptedModel {
     replies: VecDeque<(String, Stop)>,
     pub context: usize,
+    /// The probability of each reply's first byte, if it is not one.
+    pub chances: VecDeque<f32>,
+    /// What it would write in place of some text, and the gain, when it is asked to proofread.
+    pub slips: Vec<(&'static str, &'static str, f32)>,
     pub requests: Vec<Recorded>,
 }
 
@@ -35,7 +39,13 @@ impl ScriptedModel {
     /// Each reply continues its request's opening.
     pub fn new(replies: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let replies = replies.into_iter().map(|text| (text.into(), Stop::Complete)).collect();
-        Self { replies, context: 16_384, requests: Vec::new() }
+        Self {
+            replies,
+            context: 16_384,
+            chances: VecDeque::new(),
+            slips: Vec::new(),
+            requests: Vec::new(),
+        }
     }
 
     /// Adds a reply that ends for the given reason.
@@ -46,6 +56,15 @@ impl ScriptedModel {
 
     pub fn push(&mut self, text: impl Into<String>, stop: Stop) {
         self.replies.push_back((text.into(), stop));
+    }
+
+    fn slips_in(&self, request: &Request) -> Vec<Slip> {
+        let slip = |&(old, new, gain): &(&str, &str, f32)| {
+            let start = request.messages.last()?.content.rfind(old)?;
+            request.proofreading.as_ref()?.spans.iter().find(|span| span.contains(&start))?;
+            Some(Slip { span: start..start + old.len(), replacement: new.into(), gain })
+        };
+        self.slips.iter().filter_map(slip).collect()
     }
 
     /// How many replies have not been asked for.
@@ -106,7 +125,10 @@ impl ChatModel for ScriptedModel {
             Usage { prompt_tokens, generated_tokens, passes: generated_tokens, ..Usage::default() };
         host.emit(Event::Text { text: text.clone() });
         host.emit(Event::Replied { usage });
-        Ok(Reply { text, tokens: Vec::new(), stop, usage })
+        let chances = vec![(1, self.chances.pop_front().unwrap_or(1.0))];
+        let slips =
+            request.proofreading.as_ref().map(|_| self.slips_in(request)).unwrap_or_default();
+        Ok(Reply { text, tokens: Vec::new(), chances, slips, stop, usage })
     }
 }
 

@@ -68,7 +68,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
 
     let several = args.candidates > 1;
-    for (number, Reply { text, tokens, stop, usage }) in (1..).zip(replies?) {
+    for (number, Reply { text, tokens, stop, usage, .. }) in (1..).zip(replies?) {
         let name = if several { format!("candidate {number}") } else { "the reply".to_owned() };
         let cut_off = match stop {
             Stop::Complete => None,

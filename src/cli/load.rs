@@ -8,6 +8,15 @@ use crate::event::Host;
 use crate::store::{Model, Store};
 use crate::text::shell_word;
 
+/// What is to be loaded, and is on disk.
+pub(super) struct Found {
+    store: Store,
+    model: Model,
+    /// The draft, if the user named one.
+    named: Option<Model>,
+    speculate: bool,
+}
+
 impl Settings {
     /// Finds or downloads the model and its draft, and loads them.
     pub fn load_model(&self, host: &Host) -> Result<Engine> {
@@ -15,6 +24,10 @@ impl Settings {
     }
 
     pub(super) fn load_engine(&self, speculate: bool, host: &Host) -> Result<Engine> {
+        self.load_found(&self.find_models(speculate, host)?, host)
+    }
+
+    pub(super) fn find_models(&self, speculate: bool, host: &Host) -> Result<Found> {
         let store = Store::from_env(self.offline)?;
         // The draft first, so that a mistake in its name shows before the large download.
         let named = self.named_draft().filter(|_| speculate);
@@ -23,6 +36,18 @@ impl Settings {
             Some(model) => model.obtain(&store, host)?,
             None => store.obtain(None, host)?,
         };
+        Ok(Found { store, model, named, speculate })
+    }
+
+    /// Differs whenever the replies could, but for a seed that nobody chose.
+    pub(super) fn identify(&self, Found { model, .. }: &Found) -> Result<String> {
+        let (path, file) = (model.path.canonicalize()?, model.path.metadata()?);
+        let settings = (self.context, self.temperature, self.is_seeded.then_some(self.seed));
+        Ok(format!("{:?}", (path, file.len(), file.modified().ok(), settings)))
+    }
+
+    pub(super) fn load_found(&self, found: &Found, host: &Host) -> Result<Engine> {
+        let &Found { ref store, ref model, ref named, speculate } = found;
         let Self { context, temperature, seed, .. } = *self;
         host.detail(format!("seed {seed}, temperature {temperature}"));
         let options = Options { context, temperature, seed, speculate };
@@ -31,11 +56,11 @@ impl Settings {
             Engine::load(&model.name, &model.path, draft, &options, host)
         };
         if !speculate || self.draft.is_some() {
-            return load(named);
+            return load(named.clone());
         }
 
         // A draft that nobody asked for must not be what stops a run.
-        let Some(paired) = store.draft_for(&model, model.downloaded, host)? else {
+        let Some(paired) = store.draft_for(model, model.downloaded, host)? else {
             return load(None);
         };
         load(Some(paired)).or_else(|error| {

@@ -1,22 +1,67 @@
 //! `review`: the reviewer alone.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::Settings;
-use crate::review::{Inputs, Report, Reviewer};
+use super::settings::within;
+use super::{Settings, work};
+use crate::chat::ChatModel;
+use crate::event::Host;
+use crate::review::{
+    CONFIDENT, Category, Changes, Inputs, Memo, Remembering, Report, Review, Severity, Sieve,
+    Source,
+};
+use crate::store::Store;
 use crate::ui;
+use crate::workspace::Sandbox;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, and folders to walk as git would
-    #[arg(required = true, value_name = "PATH")]
+    /// Files, folders to walk as git would, or `-` for standard input. With --staged or --diff,
+    /// only the changes in these
+    #[arg(required_unless_present_any = ["staged", "diff"], value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Review the changes that are staged for the next commit
+    #[arg(long, conflicts_with = "diff")]
+    staged: bool,
+    /// Review the changes since a revision, or within a range such as main...HEAD
+    #[arg(long, value_name = "REV")]
+    diff: Option<String>,
+    /// The file that standard input stands for, which tells its language
+    #[arg(long, value_name = "PATH", default_value = "stdin")]
+    stdin_name: PathBuf,
+    /// Run the code's examples and tests, and a reproducer for each suspected bug, confined and on a copy
+    #[arg(long)]
+    prove: bool,
+    /// Have the crew fix the findings, and show the diff for approval
+    #[arg(long, conflicts_with_all = ["format", "fail_on"])]
+    fix: bool,
     /// How to print the report
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
+    /// Exit with 1 if a finding is this bad or worse
+    #[arg(long, value_enum, value_name = "SEVERITY", ignore_case = true)]
+    fail_on: Option<Severity>,
+    /// Leave out findings that are less severe
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "low", ignore_case = true)]
+    min_severity: Severity,
+    /// Leave out findings that the model is less sure of, from 0 to 1
+    #[arg(long, value_name = "P", default_value_t = CONFIDENT, value_parser = confidence)]
+    min_confidence: f32,
+    /// Keep only findings of these kinds
+    #[arg(
+        long = "category",
+        value_enum,
+        value_name = "KIND",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    categories: Vec<Category>,
+    /// Neither use earlier answers nor keep these
+    #[arg(long)]
+    no_cache: bool,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -28,25 +73,63 @@ enum Format {
     Sarif,
 }
 
+fn confidence(text: &str) -> Result<f32> {
+    within(text, "a number", 0.0..=1.0)
+}
+
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let host = settings.host();
-    let Inputs { sources, skipped, .. } = Inputs::read(&args.paths, &host)?;
-    let mut report = if sources.iter().all(|source| source.text.trim().is_empty()) {
-        Report {
-            reviewed: sources.into_iter().map(|source| source.path).collect(),
-            ..Report::default()
-        }
-    } else {
-        Reviewer::default().review(&mut settings.load_model(&host)?, &sources, &host)?
-    };
-    report.skipped.extend(skipped);
-    // Gives the last line of the terminal back.
-    drop(host);
+    let report = review(&args, settings, &settings.host())?;
     match args.format {
         Format::Text => ui::print(&report.text()),
         Format::Markdown => ui::print(&report.markdown()),
         Format::Json => ui::print_json(&report),
         Format::Sarif => ui::print_json(&report.sarif()),
     }
-    Ok(if report.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let mut passes = report.is_complete()
+        && !report.findings.iter().any(|it| args.fail_on.is_some_and(|bar| it.severity >= bar));
+    if args.fix {
+        let (request, left) = report.request_to_fix(Path::new("."));
+        left.iter().for_each(|why| settings.host().notice(why));
+        passes &= left.is_empty();
+        if let Some(request) = request {
+            passes &= work::change_here(request, settings)? == ExitCode::SUCCESS;
+        }
+    }
+    Ok(if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn review(args: &Args, settings: &Settings, host: &Host) -> Result<Report> {
+    let changes = args.diff.clone().map(Changes::Since).or(args.staged.then_some(Changes::Staged));
+    ensure!(
+        !(args.fix || changes.is_some()) || !args.paths.iter().any(|path| path == "-"),
+        "standard input is no file to fix or to compare; name the file"
+    );
+    let inputs = &match changes {
+        Some(changes) => Inputs::changed(&changes, &args.paths, host)?,
+        None => Inputs::read(&args.paths, &args.stdin_name, host)?,
+    };
+    let folder = Store::home().ok().filter(|_| !args.no_cache);
+    let memo = &Memo { folder: folder.map(|home| home.join("reviews")) };
+    let mut model = None;
+    if inputs.sources.iter().any(Source::needs_review) {
+        let found = settings.find_models(true, host)?;
+        let identity = settings.identify(&found)?;
+        let load = move || Ok(Box::new(settings.load_found(&found, host)?) as Box<dyn ChatModel>);
+        model = Some(Remembering::new(memo, identity, Box::new(load))?);
+    }
+    let sieve = Sieve {
+        confidence: args.min_confidence,
+        // What fails the gate is never hidden.
+        severity: args.min_severity.min(args.fail_on.unwrap_or(Severity::Critical)),
+        categories: args.categories.clone(),
+    };
+    Review {
+        inputs,
+        sieve,
+        proves: args.prove,
+        limits: settings.limits(),
+        confine: Sandbox::new,
+        memo,
+    }
+    .run(model.as_mut().map(|model| model as &mut dyn ChatModel), host)
 }

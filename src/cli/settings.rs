@@ -67,6 +67,8 @@ pub struct Settings {
     pub context: Option<usize>,
     pub temperature: f32,
     pub seed: u64,
+    /// Whether the user chose the seed.
+    pub is_seeded: bool,
     command_timeout: Duration,
     pub offline: bool,
     yes: bool,
@@ -88,6 +90,7 @@ impl Settings {
         let mut sources = Sources::read()?;
         sources.get("device", flags.device, device)?;
         let verbosity = verbosity(&flags, &mut sources)?;
+        let chosen_seed = sources.get("seed", flags.seed, seed)?.strongest();
         let mut switch = |name, flag: bool| sources.get(name, flag.then_some(true), boolean);
         let settings = Self {
             offline: guarded("offline", switch("offline", flags.offline)?, false),
@@ -100,8 +103,8 @@ impl Settings {
             temperature: (sources.get("temperature", flags.temperature, temperature)?.strongest())
                 .unwrap_or(DEFAULT_TEMPERATURE),
             // Short enough to retype.
-            seed: (sources.get("seed", flags.seed, seed)?.strongest())
-                .unwrap_or_else(|| rand::random::<u32>().into()),
+            seed: chosen_seed.unwrap_or_else(|| rand::random::<u32>().into()),
+            is_seeded: chosen_seed.is_some(),
             command_timeout: (sources.get("command_timeout", flags.command_timeout, seconds)?)
                 .strongest()
                 .unwrap_or(DEFAULT_COMMAND_TIMEOUT),

@@ -66,7 +66,7 @@ struct Wish {
 }
 
 /// What holds for this time only, and not for a later `resume`.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 struct Sitting {
     /// Stop with the best attempt after this long, such as 90, 90s, 10m or 1h
     #[arg(long, value_name = "TIME", value_parser = time)]
@@ -103,14 +103,23 @@ pub fn build(args: Build, settings: &Settings) -> Result<ExitCode> {
 }
 
 pub fn change(args: Change, settings: &Settings) -> Result<ExitCode> {
-    let folder = Workspace::open(&args.dir)?.root().to_owned();
+    change_in(&args.dir, args.wish.order(Verb::Change)?, &args.wish.sitting, settings)
+}
+
+/// As `change` does with no options.
+pub fn change_here(requirement: String, settings: &Settings) -> Result<ExitCode> {
+    let order = Order { verb: Verb::Change, requirement, ..Order::default() };
+    change_in(Path::new("."), order, &Sitting::default(), settings)
+}
+
+fn change_in(dir: &Path, order: Order, sitting: &Sitting, settings: &Settings) -> Result<ExitCode> {
+    let folder = Workspace::open(dir)?.root().to_owned();
     ensure!(
         !folder.components().any(|step| step.as_os_str().eq_ignore_ascii_case(".git")),
         "{} is in .git, which is off limits; give --dir the project's folder",
-        args.dir.display()
+        dir.display()
     );
-    let order = Order { folder, ..args.wish.order(Verb::Change)? };
-    work(order, &args.wish.sitting, settings, || Ok((Folder::hold(&args.dir)?, None)))
+    work(Order { folder, ..order }, sitting, settings, || Ok((Folder::hold(dir)?, None)))
 }
 
 pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {

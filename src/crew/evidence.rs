@@ -39,6 +39,7 @@ pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) ->
     }
     if !plan.is_change() {
         sift(&mut evidence.calls, bench);
+        evidence.probes = examples::probes(&evidence.calls);
         evidence.commands = plan.stated_commands(requirement);
         let planned = plan.run.clone().filter(|_| plan.typed_run.is_some());
         evidence.commands.extend(planned.map(|line| Command { line, expected: Expected::Works }));
@@ -47,8 +48,9 @@ pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) ->
 
     let (project, workspace) = (&bench.stage.project, &keeper.project);
     let languages = plan.sources.iter().filter_map(|source| Language::for_path(&source.path));
-    evidence.suite =
-        languages.chain([requirement.language]).find(|it| it.has_suite_in(project, workspace));
+    evidence.suite = languages
+        .chain([requirement.language])
+        .find(|it| it.has_suite_in(project.files.iter(), |path| project.read(path)));
     if evidence.suite.is_none() {
         let is_test =
             |path: &&String| Language::for_path(path).is_some_and(|it| it.is_test_file(path));
@@ -134,6 +136,7 @@ fn take_stock(mut evidence: Evidence, bench: &Bench, host: &Host) -> Result<Evid
             evidence.calls.push(call);
         }
     }
+    evidence.probes = examples::probes(&evidence.calls);
     let code = planned.iter().copied().find(|path| Language::for_path(path).is_some());
     for command in std::mem::take(&mut evidence.commands) {
         let alone = Evidence { commands: vec![command.clone()], ..Evidence::default() };

@@ -8,7 +8,7 @@ use super::layout::{Layout, README};
 use super::search::Search;
 use super::writer::Writer;
 use crate::chat::ContextOverflow;
-use crate::review::{Reviewer, Source};
+use crate::review::{Reviewer, Sieve, Source};
 use crate::verify;
 
 /// For each part of a file: as many as one revision can attend to.
@@ -50,22 +50,24 @@ pub fn review(search: &mut Search, task: &Task, member: &Member) -> Result<()> {
             .plan
             .sources
             .iter()
-            .map(|it| Source { text: search.best.drafts[&it.label()].clone(), path: it.label() });
+            .map(|it| Source::whole(it.label(), &search.best.drafts[&it.label()]));
         let sources: Vec<_> =
             drafts.filter(|it| bench.original(&it.path).as_ref() != Some(&it.text)).collect();
         let reviewer = Reviewer {
             role: member.role.clone(),
             leading: briefing.to_vec(),
             max_findings: MAX_FINDINGS,
+            proofreads: false,
             persona: format!("{}\n{}", member.persona(), task.ask(&task.description, &[])?),
         };
-        let report = match reviewer.review(search.writer.model, &sources, host) {
+        let mut report = match reviewer.review(search.writer.model, &sources, host) {
             Err(error) if error.is::<ContextOverflow>() => {
                 host.notice(format!("there is no review: {error}"));
                 return Ok(());
             }
             report => report?,
         };
+        report.sift(&Sieve::default());
         search.keeper.record.set("review", &report)?;
         search.keeper.record.write("review.md", &report.markdown())?;
         search.keeper.state.findings = Some((report.findings.clone(), report.is_complete()));

@@ -97,8 +97,17 @@ impl<'a> Batch<'a> {
 
     /// Starts a branch. For members that had to wait, the prompt includes what they have written.
     fn read_prompt(&mut self, mut members: Vec<Member<'a>>) -> Result<()> {
-        let (began, prompt) = (Instant::now(), text(&members));
+        let (began, mut reused) = (Instant::now(), usize::MAX);
+        for Member { generation, .. } in &mut members {
+            if let Some(proofreader) = generation.proofreader() {
+                let (slips, cached) =
+                    proofreader.read(self.decoder, &mut self.history.cache, self.host)?;
+                (generation.slips, reused) = (slips, reused.min(cached));
+            }
+        }
+        let prompt = text(&members);
         let (cached, logits) = self.decoder.prefill(&mut self.history.cache, prompt, self.host)?;
+        let cached = cached.min(reused);
         self.history.trail.keep_prefix_of(prompt);
         let length = prompt.len();
         if let Some(drafter) = &mut self.drafter {

@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::grammar::Constraint;
 use super::looping::is_looping;
-use super::sampling::Sampler;
+use super::proofread::Proofreader;
+use super::sampling::{Pick, Sampler};
 use super::tokenizer::{TextStream, Tokenizer};
-use crate::chat::{Reply, Stop};
+use crate::chat::{Proofreading, Reply, Slip, Stop};
 use crate::event::{Event, Host, Usage};
 
 /// What governs a reply, besides its prompt.
@@ -19,6 +20,8 @@ pub struct Rules<'a> {
     /// of a longer one. A model that has only seen `"""` and a newline as one token is lost between them.
     pub stem: Option<u32>,
     pub until: Option<&'a dyn Fn(&str) -> bool>,
+    /// With the message that it is about.
+    pub proofreading: Option<(Proofreading, String)>,
     pub max_tokens: usize,
     pub stop_loops: bool,
     /// Whether the host is told of the text as it comes.
@@ -34,12 +37,21 @@ pub struct Generation<'a> {
     tokens: Vec<u32>,
     prompt_length: usize,
     stream: TextStream,
+    chances: Vec<(usize, f32)>,
+    pub slips: Vec<Slip>,
 }
 
 impl<'a> Generation<'a> {
     pub fn new(prompt: Vec<u32>, rules: Rules<'a>, tokenizer: &'a Tokenizer) -> Self {
         let prompt_length = prompt.len();
-        Self { rules, tokenizer, tokens: prompt, prompt_length, stream: TextStream::new() }
+        let (stream, chances, slips) = (TextStream::new(), Vec::new(), Vec::new());
+        Self { rules, tokenizer, tokens: prompt, prompt_length, stream, chances, slips }
+    }
+
+    /// The first time, if the prompt is to be proofread.
+    pub fn proofreader(&mut self) -> Option<Proofreader<'a>> {
+        let (task, message) = self.rules.proofreading.take()?;
+        Proofreader::new(&task, &message, &self.tokens, self.tokenizer)
     }
 
     pub fn tokens(&self) -> &[u32] {
@@ -94,7 +106,8 @@ impl<'a> Generation<'a> {
                 .filter(|(token, _)| !self.tokenizer.bytes(*token).starts_with(stem))
                 .for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
         }
-        let picked = self.rules.sampler.pick(&logits, self.tokens.len())?.token;
+        let Pick { token: picked, chance, .. } =
+            self.rules.sampler.pick(&logits, self.tokens.len())?;
         let token = *self.rules.recorded.get(self.written().len()).unwrap_or(&picked);
         if self.tokenizer.stops().contains(&token) {
             return Ok(Some(Stop::Complete));
@@ -104,6 +117,7 @@ impl<'a> Generation<'a> {
         if self.rules.shown && !text.is_empty() {
             host.emit(Event::Text { text: text.to_owned() });
         }
+        self.chances.push((self.stream.text.len(), chance));
 
         let exhausted =
             self.rules.constraint.as_mut().map_or(Ok(false), |rule| rule.advance(token))?;
@@ -124,6 +138,13 @@ impl<'a> Generation<'a> {
         let tokens = self.tokens.split_off(self.prompt_length);
         let usage =
             Usage { prompt_tokens: self.prompt_length, generated_tokens: tokens.len(), ..usage };
-        Reply { text: self.stream.text, tokens, stop, usage }
+        Reply {
+            text: self.stream.text,
+            tokens,
+            chances: self.chances,
+            slips: self.slips,
+            stop,
+            usage,
+        }
     }
 }

@@ -10,6 +10,7 @@ mod load;
 mod looping;
 mod memory;
 mod model;
+mod proofread;
 mod sampling;
 mod tokenizer;
 
@@ -140,6 +141,8 @@ impl Engine {
                 .transpose()?,
             stem: None,
             until: request.until,
+            proofreading: (request.proofreading.clone())
+                .zip(request.messages.last().map(|message| message.content.clone())),
             max_tokens: request.max_tokens.unwrap_or(usize::MAX).min(context - tokens),
             stop_loops,
             shown: true,

@@ -21,6 +21,8 @@ pub struct Sampler {
 
 pub struct Pick {
     pub token: u32,
+    /// Its probability, whatever the temperature.
+    pub chance: f32,
     /// How close its rivals came, from zero to one: roughly the chance that a similar model, with
     /// the same draws, picks another.
     pub doubt: f32,
@@ -35,6 +37,8 @@ impl Sampler {
             likeliest.first().is_some_and(|(_, logit)| logit.is_finite()),
             "the model's output is not a number, so its file is damaged; download it again"
         );
+        let top = likeliest[0].1;
+        let total: f32 = likeliest.iter().map(|(_, logit)| (logit - top).exp()).sum();
         let drawable = self.drawable(&likeliest);
         if drawable > 1 {
             for (token, logit) in &mut likeliest[..drawable] {
@@ -46,7 +50,8 @@ impl Sampler {
         }
         let (token, highest) = likeliest[0];
         let weights: f32 = likeliest.iter().map(|(_, logit)| (logit - highest).exp()).sum();
-        Ok(Pick { token, doubt: 1.0 - weights.recip() })
+        let chance = (logits[token as usize] - top).exp() / total;
+        Ok(Pick { token, chance, doubt: 1.0 - weights.recip() })
     }
 
     /// How many of `likeliest` it takes to reach [`TOP_P`].
@@ -64,7 +69,7 @@ impl Sampler {
 }
 
 /// The `count` highest logits with their tokens, highest first. Ties go to the lower token.
-fn likeliest(logits: &[f32], count: usize) -> Vec<(u32, f32)> {
+pub fn likeliest(logits: &[f32], count: usize) -> Vec<(u32, f32)> {
     let mut kept: Vec<(u32, f32)> = Vec::with_capacity(count + 1);
     let mut floor = f32::NEG_INFINITY;
     for (token, &logit) in (0..).zip(logits) {

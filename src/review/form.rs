@@ -6,34 +6,39 @@
 //! Problem: It counts the items instead of adding them.
 //! Category: bug
 //! Severity: high
-//! Fix: Add `item`.
+//! Fix: `total += item`              up to four such lines
 //! ```
 //!
 //! The problem comes before the severity so that the model judges what it has just said.
 
 use std::collections::{BTreeMap, HashMap};
 
+use clap::ValueEnum;
+
+use super::finding::quote;
 use super::parts::Part;
-use super::{Category, Finding, Severity};
+use super::second_look::Claim;
+use super::{Category, Finder, Finding, Severity};
+use crate::chat::{Reply, Stop};
 use crate::text::printable_json;
 
 pub const MAX_FINDINGS: usize = 8;
 pub const NOTHING: &str = "No problems found.";
 /// Lets a model that has begun another paragraph end without inventing a finding.
 const NO_MORE: &str = "No other problems found.";
-/// A longer line is quoted by its start.
-const QUOTE_CHARS: usize = 160;
+const FIX_LINES: usize = 4;
+const FIX_CHARS: usize = 240;
 const SENTENCE_CHARS: usize = 300;
 
 pub struct Form<'a> {
-    path: &'a str,
-    /// Each way to begin a finding, with the number and the text of the line that it means.
-    pub citations: BTreeMap<String, (usize, &'a str)>,
+    part: &'a Part<'a>,
+    /// Each way to begin a finding, with the line of the part that it means.
+    pub citations: BTreeMap<String, usize>,
 }
 
 impl<'a> Form<'a> {
-    pub fn new(path: &'a str, part: &Part<'a>) -> Self {
-        let quotes: Vec<(usize, &str)> = (part.offset + 1..)
+    pub fn new(part: &'a Part) -> Self {
+        let quotes: Vec<(usize, &str)> = (0..)
             .zip(part.lines.iter().map(|line| quote(line)))
             .filter(|(_, quote)| !quote.is_empty())
             .collect();
@@ -58,19 +63,37 @@ impl<'a> Form<'a> {
                     nth => format!("Code: `{quote}`\nAfter: {landmark}, occurrence {nth}"),
                 }
             };
-            citations.insert(citation, (line, quote));
+            if part.open.binary_search(&line).is_ok() {
+                citations.insert(citation, line);
+            }
         }
-        Self { path, citations }
+        Self { part, citations }
     }
 
     pub fn grammar(&self, max_findings: usize) -> String {
+        let more = max_findings - 1;
+        self.rules(&format!(
+            r#""{NOTHING}" | finding ("\n\n" finding){{0,{more}}} ("\n\n" "{NO_MORE}")?"#
+        ))
+    }
+
+    /// For a fault that is known to be there.
+    pub fn grammar_of_one(&self) -> String {
+        self.rules(r#"finding "\n\n"?"#)
+    }
+
+    fn rules(&self, start: &str) -> String {
         let citations = any_of(self.citations.keys().map(|text| format!("{text}\nProblem: ")));
-        let (categories, severities) = (any_of(Category::ALL), any_of(Severity::ALL));
-        let (more, rest) = (max_findings - 1, SENTENCE_CHARS - 1);
+        let (categories, severities) =
+            (any_of(Category::value_variants()), any_of(Severity::value_variants()));
+        // Or the model would go on in prose after the code.
+        let tick = if self.part.lines.iter().any(|line| line.contains('`')) { "" } else { "`" };
+        let (rest, more) = (SENTENCE_CHARS - 1, FIX_LINES - 1);
         format!(
-            r#"start: "{NOTHING}" | finding ("\n\n" finding){{0,{more}}} ("\n\n" "{NO_MORE}")?
-finding: CITATION SENTENCE "\nCategory: " CATEGORY "\nSeverity: " SEVERITY "\nFix: " SENTENCE
+            r#"start: {start}
+finding: CITATION SENTENCE "\nCategory: " CATEGORY "\nSeverity: " SEVERITY "\nFix: " CODE ("\n" CODE){{0,{more}}}
 SENTENCE: /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,{rest}}}/
+CODE: /`[^\x00-\x08\x0A-\x1F\x7F{tick}]{{0,{FIX_CHARS}}}`/
 CATEGORY: {categories}
 SEVERITY: {severities}
 CITATION: {citations}
@@ -78,31 +101,43 @@ CITATION: {citations}
         )
     }
 
-    /// The findings in a reply. The last paragraph of one that is not `complete` is left out.
-    pub fn read(&self, reply: &str, complete: bool) -> Vec<Finding> {
-        let mut paragraphs: Vec<&str> = reply.split("\n\n").collect();
-        if !complete {
+    /// What a reply claims, less the last paragraph of one that is not complete. The confidence of
+    /// each is how likely the model was to cite its line, or none if its fix changes nothing.
+    pub fn read(&self, reply: &Reply) -> Vec<Claim> {
+        let mut paragraphs: Vec<&str> = reply.text.split("\n\n").collect();
+        if reply.stop != Stop::Complete {
             paragraphs.pop();
         }
-        paragraphs.into_iter().filter_map(|paragraph| self.finding(paragraph)).collect()
+        paragraphs.into_iter().filter_map(|paragraph| self.claim(paragraph, reply)).collect()
     }
 
-    fn finding(&self, paragraph: &str) -> Option<Finding> {
+    fn claim(&self, paragraph: &str, reply: &Reply) -> Option<Claim> {
         let (citation, rest) = paragraph.split_once("\nProblem: ")?;
         let (message, rest) = rest.split_once("\nCategory: ")?;
         let (category, rest) = rest.split_once("\nSeverity: ")?;
-        let (severity, suggestion) = rest.split_once("\nFix: ")?;
-        let &(line, quote) = self.citations.get(citation)?;
-        Some(Finding {
-            path: self.path.into(),
-            line,
-            quote: quote.into(),
-            severity: Severity::ALL.into_iter().find(|known| known.to_string() == severity)?,
-            category: Category::ALL.into_iter().find(|known| known.to_string() == category)?,
+        let (severity, fix) = rest.split_once("\nFix: ")?;
+        let (part, &index) = (self.part, self.citations.get(citation)?);
+        let (code, start) = (code(fix)?, paragraph.as_ptr().addr() - reply.text.as_ptr().addr());
+        let is_idle = code.split_whitespace().eq(quote(part.lines[index]).split_whitespace());
+        let finding = Finding {
+            severity: Severity::from_str(severity, false).ok()?,
+            category: Category::from_str(category, false).ok()?,
             message: sentence(message),
-            suggestion: sentence(suggestion),
-        })
+            confidence: if is_idle { 0.0 } else { reply.chance(start..start + citation.len()) },
+            ..Finding::at(part.path, part.offset + index, part.lines[index], Finder::Model)
+        };
+        Some(Claim { finding: finding.with_fix(&code), code })
     }
+}
+
+/// The lines of a fix without their backticks, and without the indentation of the first.
+fn code(fix: &str) -> Option<String> {
+    let lines = fix.lines().map(|line| line.strip_prefix('`')?.strip_suffix('`'));
+    let lines: Vec<_> = lines.collect::<Option<_>>()?;
+    let first = lines.first()?;
+    let indentation = &first[..first.len() - first.trim_start().len()];
+    let lines = lines.iter().map(|line| line.strip_prefix(indentation).unwrap_or(line).trim_end());
+    Some(lines.collect::<Vec<_>>().join("\n"))
 }
 
 /// Whether the model has begun to give a finding that it gave before, word for word. That is how
@@ -110,11 +145,6 @@ CITATION: {citations}
 pub fn starts_over(reply: &str) -> bool {
     let Some((earlier, last)) = reply.rsplit_once("\n\n") else { return false };
     last.find("\nCategory:").is_some_and(|end| earlier.contains(&last[..=end]))
-}
-
-fn quote(line: &str) -> &str {
-    let line = line.trim();
-    line.char_indices().nth(QUOTE_CHARS).map_or(line, |(end, _)| line[..end].trim_end())
 }
 
 /// Marks a sentence that the grammar's limit cut short.

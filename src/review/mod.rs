@@ -1,156 +1,148 @@
-//! The reviewer: findings about source text, each at a line that exists.
+//! Findings about source text, each at a line that exists.
 //!
-//! A file is split into parts that the model can read with care. For each, a grammar lets the model
-//! quote only that part's lines, and the program turns the quotes into line numbers.
+//! Code finds secrets and syntax errors. The model reads the rest in parts, where a grammar lets it
+//! quote only that part's lines, and the program turns the quotes into line numbers. On request,
+//! the code is run to show what is really wrong.
 
+mod finding;
 mod form;
 mod formats;
 mod inputs;
+mod memo;
 mod parts;
+mod prompts;
+mod proof;
 mod report;
+mod reviewer;
+mod second_look;
+mod secrets;
+mod slips;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Result, ensure};
-use minijinja::{Environment, context};
+use std::collections::BTreeSet;
 
-pub use inputs::Inputs;
-pub use report::{Category, Finding, Report, Severity, Skipped};
+use anyhow::Result;
 
-use crate::chat::{ChatModel, ContextOverflow, Message, Request, Role, Stop, fence};
-use crate::event::{Event, Host};
-use crate::text::printable_line;
-use form::Form;
-use parts::Part;
-
-/// Small models overlook more as a part grows.
-const PART_TOKENS: usize = 2000;
-/// Kept free for the reply, in a context large enough to spare it.
-const REPLY_TOKENS: usize = 1500;
+pub use self::finding::{Category, Finder, Finding, Proof, Severity};
+pub use self::inputs::{Changes, Inputs};
+pub use self::memo::{Memo, Remembering};
+pub use self::report::{CONFIDENT, Report, Sieve, Skipped};
+pub use self::reviewer::Reviewer;
+use self::secrets::Secrets;
+use crate::chat::ChatModel;
+use crate::event::Host;
+use crate::verify::{self, Syntax};
+use crate::workspace::{Confine, Limits, Project, Stage};
 
 /// A text to review, with LF line ends.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     pub path: String,
     pub text: String,
+    /// The only lines to report on, counted from 0, where a change is under review.
+    pub changed: Option<BTreeSet<usize>>,
 }
 
-/// Who reviews, and what they have been told before.
-#[derive(Clone, Debug)]
-pub struct Reviewer {
-    /// The name shown while it works.
-    pub role: String,
-    /// Every prompt begins with these, unchanged, so that agents can share them in the cache.
-    pub leading: Vec<Message>,
-    /// Follows the leading messages, and precedes the instructions and the code.
-    pub persona: String,
-    /// For each part of a file.
-    pub max_findings: usize,
-}
+impl Source {
+    pub fn whole(path: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { path: path.into(), text: text.into(), changed: None }
+    }
 
-/// The reviewer of the `review` verb, who works alone.
-impl Default for Reviewer {
-    fn default() -> Self {
-        Self {
-            role: "Reviewer".into(),
-            leading: vec![Message::system(include_str!("prompts/persona.txt").trim_end())],
-            persona: String::new(),
-            max_findings: form::MAX_FINDINGS,
-        }
+    fn is_under_review(&self, line: usize) -> bool {
+        self.changed.as_ref().is_none_or(|changed| changed.contains(&line))
+    }
+
+    fn finding_at(&self, line: usize, found_by: Finder) -> Finding {
+        Finding::at(&self.path, line, self.text.lines().nth(line).unwrap_or_default(), found_by)
+    }
+
+    /// Whether there is anything in it for a model to read.
+    pub fn needs_review(&self) -> bool {
+        let mut lines = self.text.lines().enumerate();
+        lines.any(|(index, line)| self.is_under_review(index) && !line.trim().is_empty())
     }
 }
 
-impl Reviewer {
-    /// Reviews every line of `sources`, or lists it as skipped.
-    pub fn review(
-        &self,
-        model: &mut dyn ChatModel,
-        sources: &[Source],
-        host: &Host,
-    ) -> Result<Report> {
-        let mut report = Report::default();
-        for source in sources {
-            let room = self.room_for_code(model, &source.path)?;
-            for part in parts::split(&source.text, room.min(PART_TOKENS), model, host)? {
-                self.review_part(model, &source.path, &part, &mut report, host)?;
+/// One use of the `review` verb.
+pub struct Review<'a> {
+    pub inputs: &'a Inputs,
+    pub sieve: Sieve,
+    /// Whether the code may be run.
+    pub proves: bool,
+    pub limits: Limits,
+    pub confine: Confine,
+    pub memo: &'a Memo,
+}
+
+impl Review<'_> {
+    /// `model` may be `None` if no source [needs one](Source::needs_review).
+    pub fn run(&self, model: Option<&mut dyn ChatModel>, host: &Host) -> Result<Report> {
+        let Inputs { sources, searched, skipped, .. } = self.inputs;
+        let secrets = Secrets::among(sources.iter().chain(searched))?;
+        let mask = |source: &Source| Source { text: secrets.mask(&source.text), ..source.clone() };
+        let masked: Vec<_> = sources.iter().map(mask).collect();
+
+        let reviewed = sources.iter().map(|source| source.path.clone()).collect();
+        let mut report = Report { reviewed, ..Report::default() };
+        if let Some(model) = model {
+            report = Reviewer::default().review(model, &masked, host)?;
+            if self.proves {
+                proof::prove(self, &masked, &secrets, &mut report, model, host)?;
             }
-            report.reviewed.push(source.path.clone());
         }
-        report.rank();
+        let stage = Stage::new(Project::default(), self.limits, self.confine)?;
+        for source in sources.iter().chain(searched) {
+            let syntax = self.syntax(source, &stage, &secrets, host)?;
+            report.findings.extend(malformed(&mask(source), syntax));
+            report
+                .holders_of_secrets
+                .extend(secrets.are_in(&source.text).then(|| source.path.clone()));
+        }
+        report.findings.extend(secrets.findings);
+        report.skipped.extend(skipped.iter().cloned());
+        report.sift(&self.sieve);
         Ok(report)
     }
 
-    fn room_for_code(&self, model: &dyn ChatModel, path: &str) -> Result<usize> {
-        let context = model.context();
-        let tokens = model.count_messages(&self.messages(path, &Part::default())?)?;
-        let room = context.saturating_sub(tokens + REPLY_TOKENS.min(context / 3));
-        ensure!(room > 0, ContextOverflow { tokens, context });
-        Ok(room)
-    }
-
-    fn review_part(
+    fn syntax(
         &self,
-        model: &mut dyn ChatModel,
-        path: &str,
-        part: &Part,
-        report: &mut Report,
+        source: &Source,
+        stage: &Stage,
+        secrets: &Secrets,
         host: &Host,
-    ) -> Result<()> {
-        let span = part.span();
-        let subject = if part.is_whole { path.into() } else { format!("{path}, {span}") };
-        host.emit(Event::Agent {
-            role: self.role.clone(),
-            activity: format!("reviewing {subject}"),
-        });
-
-        let form = Form::new(path, part);
-        let request = Request {
-            messages: self.messages(path, part)?,
-            grammar: Some(form.grammar(self.max_findings)),
-            until: Some(&form::starts_over),
-            ..Request::default()
-        };
-        let mut skip = |why| report.skipped.push(Skipped::gap(path, format!("{span}: {why}")));
-        let reply = match model.reply(&request, host) {
-            // Only a part of one very long line can outgrow its room.
-            Err(error) if error.is::<ContextOverflow>() => {
-                skip("too long for the context; raise --context");
-                return Ok(());
-            }
-            reply => reply?,
-        };
-        report.usage += reply.usage;
-        let findings = form.read(&reply.text, reply.stop == Stop::Complete);
-        match reply.stop {
-            Stop::Length => skip("the reply was cut off; raise --context"),
-            Stop::Loop => skip("the model kept repeating itself; try again, or another model"),
-            Stop::Complete if findings.len() == self.max_findings => host.notice(format!(
-                "{subject} reached the limit of {} findings; fix them and review it again",
-                self.max_findings
-            )),
-            Stop::Complete => {}
+    ) -> Result<Syntax> {
+        let Source { path, text, .. } = source;
+        if let Some(known) = self.memo.get(&(path, text)) {
+            return Ok(known);
         }
-        report.findings.extend(findings);
-        Ok(())
-    }
-
-    fn messages(&self, path: &str, part: &Part) -> Result<Vec<Message>> {
-        let task = Environment::new().render_str(
-            include_str!("prompts/task.jinja"),
-            context! {
-                persona => self.persona.trim(),
-                nothing => form::NOTHING,
-                path => printable_line(path),
-                span => (!part.is_whole).then(|| part.span()),
-                code => fence::wrap("", &part.lines.join("\n")),
-            },
-        )?;
-        let mut messages = self.leading.clone();
-        match messages.last_mut() {
-            // Some chat templates insist that the roles alternate.
-            Some(last) if last.role == Role::User => last.content += &format!("\n\n{task}"),
-            _ => messages.push(Message::user(task)),
+        let mut syntax = verify::check_syntax(path, text, stage, host)?;
+        match &mut syntax {
+            // The toolchain may be there the next time.
+            Syntax::Unconfirmed(_) => return Ok(syntax),
+            Syntax::Broken { reason, .. } => *reason = secrets.mask(reason),
+            Syntax::Sound => {}
         }
-        Ok(messages)
+        self.memo.put(&(path, text), &syntax);
+        Ok(syntax)
     }
+}
+
+fn malformed(source: &Source, syntax: Syntax) -> Option<Finding> {
+    let (line, severity, message) = match syntax {
+        Syntax::Sound => return None,
+        Syntax::Broken { line, reason } => {
+            (line, Severity::High, format!("The file does not parse: {reason}"))
+        }
+        Syntax::Unconfirmed(line) => (
+            line?,
+            Severity::Medium,
+            "The file does not seem to parse; no compiler could confirm it.".into(),
+        ),
+    };
+    // An error at the end of the file may be given at a blank line.
+    let above = source.text.lines().take(line + 1).enumerate();
+    let (line, _) = above.filter(|(_, it)| !it.trim().is_empty()).last()?;
+    let suggestion = "Correct the syntax here or just above.".into();
+    Some(Finding { severity, message, suggestion, ..source.finding_at(line, Finder::Parser) })
 }

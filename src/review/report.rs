@@ -2,20 +2,51 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::{Category, Finding, Severity};
 use crate::event::Usage;
+
+/// A finding below this is weak.
+pub const CONFIDENT: f32 = 0.75;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Report {
     /// Worst first.
     pub findings: Vec<Finding>,
+    /// How many more there are that the [`Sieve`] held back.
+    pub left_out: usize,
     pub skipped: Vec<Skipped>,
     /// The files that were given to the reviewer, also those of which a part was skipped.
     pub reviewed: Vec<String>,
     pub usage: Usage,
+    /// The files that hold a secret, also where no finding is about it.
+    #[serde(skip)]
+    pub holders_of_secrets: HashSet<String>,
+}
+
+/// Which findings are wanted.
+#[derive(Clone, Debug)]
+pub struct Sieve {
+    pub confidence: f32,
+    pub severity: Severity,
+    /// Empty for all.
+    pub categories: Vec<Category>,
+}
+
+impl Default for Sieve {
+    fn default() -> Self {
+        Self { confidence: CONFIDENT, severity: Severity::Low, categories: Vec::new() }
+    }
+}
+
+impl Sieve {
+    pub fn passes(&self, finding: &Finding) -> bool {
+        finding.confidence >= self.confidence
+            && finding.severity >= self.severity
+            && (self.categories.is_empty() || self.categories.contains(&finding.category))
+    }
 }
 
 impl Report {
@@ -24,73 +55,18 @@ impl Report {
         !self.skipped.iter().any(|skipped| skipped.is_gap)
     }
 
-    /// Puts the worst first, and keeps only the worst of findings that say the same of one line.
-    pub(super) fn rank(&mut self) {
-        self.findings.sort_by_cached_key(|finding| {
-            (Reverse(finding.severity), finding.path.clone(), finding.line, finding.category)
+    /// Keeps the findings that are wanted, the worst and then the surest first. An opinion on a line
+    /// is merged into any better finding of its category there.
+    pub fn sift(&mut self, sieve: &Sieve) {
+        self.left_out += self.findings.extract_if(.., |it| !sieve.passes(it)).count();
+        self.findings.sort_by_cached_key(|it| {
+            let strength = (it.proof.is_some(), (it.confidence * 100.0) as u8, !it.is_opinion());
+            (Reverse((it.severity, strength)), it.path.clone(), it.line, it.category)
         });
-        let mut seen = HashSet::new();
-        self.findings.retain(|finding| {
-            let words = finding.message.split(|c: char| !c.is_alphanumeric());
-            seen.insert((
-                finding.path.clone(),
-                finding.line,
-                words.collect::<String>().to_lowercase(),
-            ))
-        });
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub path: String,
-    /// Counted from 1.
-    pub line: usize,
-    /// That line without its indentation, or the start of a long one.
-    pub quote: String,
-    pub severity: Severity,
-    pub category: Category,
-    pub message: String,
-    pub suggestion: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Low,
-    Medium,
-    High,
-    Critical,
-}
-
-impl Severity {
-    pub const ALL: [Self; 4] = [Self::Low, Self::Medium, Self::High, Self::Critical];
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Category {
-    Bug,
-    Security,
-    Performance,
-    Style,
-    Refactoring,
-}
-
-impl Category {
-    pub const ALL: [Self; 5] =
-        [Self::Bug, Self::Security, Self::Performance, Self::Style, Self::Refactoring];
-}
-
-impl fmt::Display for Category {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
+        let place = |it: &Finding| (it.path.clone(), it.line, it.category);
+        let mut seen: HashSet<_> =
+            self.findings.iter().filter(|it| !it.is_opinion()).map(place).collect();
+        self.findings.retain(|it| !it.is_opinion() || seen.insert(place(it)));
     }
 }
 

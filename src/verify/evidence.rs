@@ -2,20 +2,21 @@
 
 use super::examples::{Call, Command};
 use super::{Language, Report};
-use crate::workspace::{Project, Workspace};
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     /// The user's commands, all of which must pass.
     pub checks: Vec<String>,
     pub calls: Vec<Call>,
+    /// Calls whose answers are only reported.
+    pub probes: Vec<Call>,
     /// The files, all in one language, that offer what `calls` use.
     pub modules: Vec<String>,
     /// They run in turn in one folder, so each may build on those before it.
     pub commands: Vec<Command>,
     /// The language whose usual runner runs the tests of a project that exists.
     pub suite: Option<&'static Language>,
-    /// Or else that project's files of tests.
+    /// That project's files of tests: all, for our own runner, or the only ones for the usual one.
     pub tests: Vec<String>,
     /// How that project fared before the change, unless the change is to mend it.
     pub before: Option<Report>,
@@ -24,12 +25,16 @@ pub struct Evidence {
 }
 
 impl Language {
-    /// Whether `project` has tests that this language's usual runner would find.
-    pub fn has_suite_in(&self, project: &Project, workspace: &Workspace) -> bool {
+    /// Whether a project of these `files` has tests that this language's usual runner would find.
+    pub fn has_suite_in<'a>(
+        &self,
+        mut files: impl Iterator<Item = &'a String>,
+        read: impl Fn(&str) -> Option<String>,
+    ) -> bool {
         let holds = |path: &str| match &self.suite.holding {
-            Some(pattern) => workspace.read(path).is_ok_and(|text| pattern.is_match(&text)),
+            Some(pattern) => read(path).is_some_and(|text| pattern.is_match(&text)),
             None => true,
         };
-        project.files.iter().any(|path| self.suite.sign.is_match(path) && holds(path))
+        files.any(|path| self.suite.sign.is_match(path) && holds(path))
     }
 }

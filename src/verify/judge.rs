@@ -20,6 +20,11 @@ static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?m)^\s*({starts})|not ok \d+ (- .*)")).expect("a valid pattern")
 });
 
+/// Whether `output` shows a program that failed for want of input, a file or a network.
+pub fn is_lacking(output: &str) -> bool {
+    LACKING.is_match(output)
+}
+
 /// The status of a run of tests or calls, and how many passed. Adds to `output` what it leaves unsaid.
 pub fn tests(ran: &Output, language: &Language, output: &mut String) -> (Status, usize) {
     let passed = language.passed.count(output);
@@ -44,22 +49,28 @@ pub fn ran_nothing(output: &str) -> bool {
 
 /// The failed cases in the output of the tests in `file`.
 pub fn cases(output: &str, language: &Language, file: Option<&str>) -> Vec<Case> {
-    let name = file.map_or("", |path| path.rsplit('/').next().unwrap_or(path));
-    let place = Regex::new(&format!(r#"\b{}(?:", line |:)(\d+)"#, regex::escape(name)));
-    let place = place.expect("an escaped name");
     let starts: Vec<_> = language.case.find_iter(output).map(|found| found.start()).collect();
     let ends = starts.iter().skip(1).copied().chain([output.len()]);
     let read = |(&start, end)| {
         let text = output[start..end].trim_end();
-        let line = |found: regex::Captures| found[1].parse::<usize>().ok()?.checked_sub(1);
         let gist = language.frames.replace_all(text, "");
         Case {
             text: language.passed.replace_all(text, "").trim_end().into(),
             gist: gist.split_whitespace().collect::<Vec<_>>().join(" "),
-            lines: place.captures_iter(text).filter_map(line).collect(),
+            lines: lines_named(text, file.unwrap_or_default()),
         }
     };
     starts.iter().zip(ends).map(read).collect()
+}
+
+/// The lines of the file `path`, counted from 0, that a traceback or an error names.
+pub fn lines_named(text: &str, path: &str) -> Vec<usize> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"([^\s"'(/:]+)(?:", line |:)(\d+)"#).expect("a valid pattern")
+    });
+    let name = path.rsplit(['/', ' ']).next().unwrap_or(path);
+    let places = PLACE.captures_iter(text).filter(|place| &place[1] == name);
+    places.filter_map(|place| place[2].parse::<usize>().ok()?.checked_sub(1)).collect()
 }
 
 /// The names of what failed in the output of a project's own tools.

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::Pattern;
+use super::parsing::Parser;
 
 static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("languages.yaml")).expect("the built-in table is valid")
@@ -37,6 +38,7 @@ pub struct Language {
     /// neither covers the whole project.
     syntax: String,
     test: String,
+    pub(super) parser: Parser,
     /// Tries the example calls in `$TMPDIR/calls.json`, where text can be run as code.
     calls: Option<String>,
     /// Starts `{file}`, of the project `{name}`.
@@ -77,6 +79,7 @@ pub(super) struct Suite {
     /// Matches the path of a file that shows that it has some, and that file's text.
     pub sign: Pattern,
     pub holding: Option<Pattern>,
+    /// `{files}` stands for the only tests to run, or for nothing.
     pub command: String,
 }
 
@@ -109,6 +112,25 @@ impl Language {
 
     pub(super) fn syntax_command(&self, file: &str) -> String {
         fill(&self.syntax, &[file])
+    }
+
+    pub(super) fn parse_command(&self, file: &str) -> String {
+        fill(&self.parser.command, &[file])
+    }
+
+    pub(super) fn suite_command(&self, only: &[&str]) -> String {
+        fill(&self.suite.command, only).trim_end_matches([' ', '-']).into()
+    }
+
+    /// Whether `output` says that a package is not installed.
+    pub fn lacks_package(&self, output: &str) -> bool {
+        self.absent_package.as_ref().is_some_and(|pattern| pattern.is_match(output))
+    }
+
+    /// The report of a failure, less where it happened.
+    pub fn without_frames(&self, report: &str) -> String {
+        let is_frame = |line: &&str| self.frames.is_match(line) || self.crash.is_match(line);
+        report.lines().filter(|line| !is_frame(line)).collect::<Vec<_>>().join("\n")
     }
 
     pub(super) fn checks_syntax_by_file(&self) -> bool {

@@ -10,6 +10,11 @@
   install: Python 3
   syntax: python3 "$TMPDIR/check.py" syntax {files}
   test: python3 "$TMPDIR/check.py" test {files}
+  parser:
+    command: python3 "$TMPDIR/check.py" syntax {files}
+    error: ', line (?<line>\d+)(?s:.*)^(?:Syntax|Indentation|Tab)Error: (?<reason>.*)'
+    other: '^ERROR: .* uses '
+    overlooked: 'indent|Missing parentheses|outside|not properly in loop|duplicate argument|follows|cannot assign|must be parenthesized'
   calls: python3 "$TMPDIR/check.py" calls {files}
   run: python3 {file}
   launch: '\b(?:python[\d.]*|py) +(?:\./)?(?<file>[\w/.-]+\.py)\b|\./(?<script>[\w/.-]+\.py)\b'
@@ -24,10 +29,10 @@
   suite:
     sign: '(^|/)(test_[^/]*|tests|[^/]*_test)\.py$'
     command: >-
-      export PYTHONPATH=.:src;
-      if python3 -c 'import pytest' 2>/dev/null; then python3 -m pytest -q --tb=short;
-      elif [ -d tests ] && [ ! -f tests/__init__.py ]; then python3 -m unittest discover -s tests;
-      else python3 -m unittest; fi
+      set -- {files}; export PYTHONPATH=.:src;
+      if python3 -c 'import pytest' 2>/dev/null; then python3 -m pytest -q --tb=short "$@";
+      elif [ $# = 0 ] && [ -d tests ] && [ ! -f tests/__init__.py ]; then python3 -m unittest discover -s tests;
+      else python3 -m unittest "$@"; fi
   noise: ' in \d+\.\d+s\b| at 0x[0-9a-fA-F]+'
   crash: '^Traceback \(most'
   bug: '^(Name|UnboundLocal|Attribute|Type|Import|ModuleNotFound|Index|Recursion)Error: '
@@ -44,6 +49,10 @@
   test: >-
     tsc && node --enable-source-maps --require "$TMPDIR/check.cjs"
     --test-reporter "$TMPDIR/check.cjs" {built}
+  parser:
+    command: tsc --noEmit --noResolve --target esnext --pretty false {files}
+    error: '\((?<line>\d+),\d+\): error TS1[01]\d\d: (?<reason>.*)'
+    other: 'error TS\d'
   calls: tsc --outDir dist && node "$TMPDIR/calls.cjs" {built}
   run: tsc && node {built}
   launch: '(?:npx )?\b(?:ts-node|tsx|node) +(?:\./)?(?:(?<file>[\w/.-]+\.ts)|[\w/.-]+\.js)\b'
@@ -55,7 +64,7 @@
   frames: &node_frames '^( +at |tests: ).*'
   runner: npm test
   found: &node_found '^(?:#|ℹ) tests (\d+)$'
-  suite: &npm {sign: '^package\.json$', holding: '"test"\s*:\s*"([^e]|e[^c])', command: npm test --silent}
+  suite: &npm {sign: '^package\.json$', holding: '"test"\s*:\s*"([^e]|e[^c])', command: 'npm test --silent -- {files}'}
   noise: &node_noise '^ +at .*(node:|\$TMPDIR|<anonymous>\)$).*\n?|^Node\.js v.*\n?|^.*duration_ms.*\n?| \([\d.]+ms\)'
   crash: &node_crash '^ +at .*:\d+:\d+'
   bug: &node_bug '^(Reference|Type)Error\b|^Error: Cannot find module'
@@ -71,6 +80,9 @@
   install: Node.js 20 or later
   syntax: node --check {files}
   test: node --require "$TMPDIR/check.cjs" --test-reporter "$TMPDIR/check.cjs" {files}
+  parser:
+    command: node --check {files}
+    error: '\.[cm]?js:(?<line>\d+)$(?s:.*)^SyntaxError: (?<reason>.*)'
   calls: node "$TMPDIR/calls.cjs" {files}
   run: node {file}
   launch: '\bnode +(?:\./)?(?<file>[\w/.-]+\.[cm]?js)\b'
@@ -97,6 +109,9 @@
   install: Rust, with rustup, and a C compiler
   syntax: RUSTFLAGS=-Awarnings cargo check --quiet
   test: RUSTFLAGS=-Awarnings cargo test --quiet --tests
+  parser:
+    command: rustfmt --edition 2021 --color never <{files} >/dev/null
+    error: '^error\S*: (?<reason>.*)\n +--> <stdin>:(?<line>\d+)'
   run: cargo run --quiet --
   launch: '\bcargo run(?: -q| --quiet| --release)*(?: --(?: |$))?|\./[\w/-]+'
   test_files: '(^|/)tests\.rs$|(^|/)tests/'
@@ -122,6 +137,9 @@
   install: Go
   syntax: go build -o /dev/null ./...
   test: go test -v -vet=off ./...
+  parser:
+    command: gofmt -e {files} >/dev/null
+    error: '\.go:(?<line>\d+):\d+: (?<reason>.*)'
   run: go run .
   launch: '\bgo run [\w/.-]+|\./[\w/-]+'
   test_files: '_test\.go$'
@@ -147,6 +165,11 @@
   install: a C compiler and make
   syntax: cc -fsyntax-only -Werror=implicit-function-declaration -I. -Iinclude {files}
   test: cc -w -I. -o "$TMPDIR/tests" {files} -lm && "$TMPDIR/tests"
+  parser:
+    command: LC_ALL=C cc -fsyntax-only -w {files}
+    error: '^source\.c:(?<line>\d+):\d+: error: (?<reason>(?:expected|missing terminating) .*)'
+    other: '^source\.c:\d+:\d+: (fatal )?error: '
+    is_needed: true
   run: make -s && ./{name}
   launch: '\./[\w/-]+'
   test_files: '(^|/)(test_[^/]*|tests?|[^/]*_test)\.c$'
@@ -171,6 +194,10 @@
   install: bash
   syntax: bash -n {files}
   test: bash {files}
+  parser:
+    command: bash -O extglob -n {files}
+    error: ': line (?<line>\d+): (?<reason>(?:syntax error|unexpected EOF).*)'
+    is_needed: true
   run: bash {file}
   launch: '(?:\b(?:ba)?sh +(?:\./)?|\./)(?<file>[\w/.-]+\.sh)\b'
   test_files: '(^|/)(test_[^/]*|tests?|[^/]*_test)\.sh$'

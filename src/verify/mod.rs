@@ -5,6 +5,7 @@ pub mod examples;
 mod judge;
 mod language;
 pub mod outline;
+mod parsing;
 mod pattern;
 mod report;
 mod run;
@@ -16,7 +17,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use self::evidence::Evidence;
+pub use self::judge::{is_lacking, lines_named};
 pub use self::language::{Language, stem};
+pub use self::parsing::{Syntax, check_syntax};
 pub use self::pattern::Pattern;
 pub use self::report::{Case, Check, Kind, Report, Status};
 pub use self::run::Trial;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::examples::{self, Command, Expected};
+use super::examples::{Command, Expected};
 use super::language::HELPERS;
 use super::{Check, Evidence, Kind, Language, Report, Status, judge};
 use crate::event::{Event, Host};
@@ -104,7 +104,7 @@ impl Run<'_> {
     }
 
     fn calls(&mut self, copy: &Copy) -> Result<()> {
-        let Evidence { calls, modules, .. } = self.trial.evidence;
+        let Evidence { calls, probes, modules, .. } = self.trial.evidence;
         let modules: Vec<_> = modules.iter().map(String::as_str).collect();
         let language = modules.first().and_then(|path| Language::for_path(path));
         let Some((language, Some(command))) =
@@ -112,7 +112,7 @@ impl Run<'_> {
         else {
             return Ok(());
         };
-        let json = serde_json::to_string(&[calls.clone(), examples::probes(calls)].concat())?;
+        let json = serde_json::to_string(&[&calls[..], probes].concat())?;
         let (ran, mut check) =
             self.execute(copy, Kind::Calls, command, &[("calls.json", &json)])?;
         let (answers, rest): (Vec<_>, Vec<_>) =
@@ -169,8 +169,9 @@ impl Run<'_> {
     }
 
     fn suite(&mut self, copy: &Copy, language: &Language) -> Result<()> {
+        let only: Vec<_> = self.trial.evidence.tests.iter().map(String::as_str).collect();
         let (ran, mut check) =
-            self.execute(copy, Kind::Suite, language.suite.command.clone(), &[])?;
+            self.execute(copy, Kind::Suite, language.suite_command(&only), &[])?;
         let found = language.found.count(&check.output);
         check.failures = judge::headings(&check.output);
         let is_empty = judge::ran_nothing(&check.output) || (ran.succeeded() && found == Some(0));

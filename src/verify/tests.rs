@@ -34,6 +34,7 @@ fn against(requirement: &str, file: (&str, &str)) -> Report {
     let language = Language::for_path(file.0).unwrap();
     let evidence = Evidence {
         calls: examples::calls(requirement),
+        probes: examples::probes(&examples::calls(requirement)),
         modules: vec![file.0.into()],
         commands: examples::commands(requirement, language, |_| {
             Some(language.run_command(file.0, ""))
@@ -318,4 +319,29 @@ fn javascript_examples_are_run() {
         "returns 3",
     );
     expect(&against("add(1) throws a RangeError", ("calc.js", JS_ADD)), Failed, "should throw");
+}
+
+#[test]
+#[ignore = "needs every toolchain"]
+fn a_syntax_error_is_one_that_the_grammar_and_the_toolchain_both_see() {
+    let stage = stage(Sandbox::new);
+    let check = |path, text: &str| check_syntax(path, text, &stage, &Host::silent()).unwrap();
+    for (path, text) in [
+        ("a.py", "import absent\nx = (f(1)]\n"),
+        ("a.js", "const a = 1;\nconst x = (f(1)];\n"),
+        ("a.ts", "import a from './absent';\nconst x: number = (f(1)];\n"),
+        ("a.rs", "mod absent;\nconst X: u8 = (f(1)];\n"),
+        ("a.go", "package a\nvar x = (f(1)]\n"),
+        ("a.c", "int f(int);\nint g(void) { return (f(1)]; }\n"),
+        ("a.sh", "a=1\nx=$(f 1]; fi\n"),
+    ] {
+        let syntax = check(path, text);
+        assert!(matches!(syntax, Syntax::Broken { line: 1, .. }), "{path}: {syntax:?}");
+        assert_eq!(
+            check(path, &text.replace("; fi", "").replace(']', ")")),
+            Syntax::Sound,
+            "{path}"
+        );
+    }
+    assert_eq!(check("a.c", "#define END }\nint f(void) { return 1; END\n"), Syntax::Sound);
 }

@@ -12,6 +12,6 @@ mod stage;
 pub use abridge::abridge;
 pub use files::{Workspace, relative_path};
 pub use journal::{EDITED, Journal};
-pub use project::{Project, is_secret};
+pub use project::{Project, is_secret, walk_as_git};
 pub use sandbox::{Ending, Limits, Output, Sandbox};
 pub use stage::{Confine, Copy, Files, Stage, first_changed};

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use ignore::{DirEntry, WalkBuilder};
 use regex::Regex;
 
-use super::relative_path;
+use super::{Workspace, relative_path};
 use crate::event::Host;
 
 const MAX_FILES: usize = 50_000;
@@ -50,13 +50,8 @@ impl Project {
             let is_made = ["pyvenv.cfg", "CACHEDIR.TAG"].map(|it| entry.path().join(it).exists());
             !(NEVER.contains(&&*name) || name == "node_modules" || is_made.contains(&true))
         };
-        // In a repository, as in git, no `.gitignore` above it counts.
-        let is_in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-        let mut walk = WalkBuilder::new(root);
-        walk.hidden(false)
-            .require_git(is_in_repository)
-            .sort_by_file_name(Ord::cmp)
-            .filter_entry(is_wanted);
+        let mut walk = walk_as_git(root);
+        walk.filter_entry(is_wanted);
         let mut bytes = 0;
         for entry in walk.build() {
             host.proceed()?;
@@ -80,13 +75,17 @@ impl Project {
             }
             ensure!(
                 project.files.len() <= MAX_FILES && bytes <= MAX_BYTES,
-                "{} holds over {MAX_FILES} files or {} GiB; give --dir a part of it, or add what \
+                "{} holds over {MAX_FILES} files or {} GiB; work on a part of it, or add what \
                  the tests do not need to .gitignore",
                 root.display(),
                 MAX_BYTES >> 30
             );
         }
         Ok(project)
+    }
+
+    pub fn read(&self, path: &str) -> Option<String> {
+        Workspace::open(&self.root).ok()?.read(path).ok()
     }
 
     /// Only the packages that are installed in `root`, for a project whose files are all new.
@@ -102,6 +101,16 @@ impl Project {
             ..Self::default()
         }
     }
+}
+
+/// In order and with hidden files, less what git would ignore, in a repository or not.
+pub fn walk_as_git(folder: &Path) -> WalkBuilder {
+    // In a repository no `.gitignore` above it counts.
+    let whole = folder.canonicalize().unwrap_or_default();
+    let is_in_repository = whole.ancestors().any(|folder| folder.join(".git").exists());
+    let mut walk = WalkBuilder::new(folder);
+    walk.hidden(false).require_git(is_in_repository).sort_by_file_name(Ord::cmp);
+    walk
 }
 
 /// Whether a file's name says that it holds passwords, tokens or keys.

@@ -10,7 +10,6 @@ use super::{Round, Search, Technique};
 use crate::crew::bench::Bench;
 use crate::crew::writer::{Manner, Order, Writer};
 use crate::text::counted;
-use crate::verify::examples;
 
 /// Enough to confirm a first draft that is right, at little more than the cost of one.
 const FIRST_OPINIONS: usize = 4;
@@ -69,7 +68,7 @@ impl Search<'_, '_> {
 
     fn describe(&self, label: &str, standing: &Standing) -> String {
         let answers = &self.best.report.answers;
-        let probes = examples::probes(&self.writer.bench.evidence.calls);
+        let probes = &self.writer.bench.evidence.probes;
         match &standing.dispute {
             Some((index, other)) if probes.len() == answers.len() => format!(
                 "versions of {label} that meet the examples disagree: `{}` gives {} in this one and {other} in another",

@@ -50,7 +50,9 @@ impl Cast {
 
     fn subject(&self, messages: &[crate::chat::Message], grammar: Option<&str>) -> &str {
         match grammar {
-            Some(grammar) if grammar.contains(APPROVAL) => return "review",
+            Some(grammar) if grammar.contains(APPROVAL) || grammar.contains(r#""A" | "B""#) => {
+                return "review";
+            }
             Some(grammar) if grammar.contains("File: ") => return "plan",
             _ => {}
         }
@@ -81,6 +83,11 @@ impl ChatModel for Cast {
 
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
         host.proceed()?;
+        // At its second look, the reviewer stands by each fix.
+        if request.grammar.as_deref().is_some_and(|it| it.starts_with(r#"start: "A""#)) {
+            self.model.push(["B", "A"][request.sequence as usize], Stop::Complete);
+            return self.model.reply(request, host);
+        }
         let subject = self.subject(&request.messages, request.grammar.as_deref()).to_owned();
         let (_, replies) = self.lines.iter_mut().find(|(other, _)| *other == subject).unwrap();
         let text =

@@ -8,7 +8,7 @@ use crate::event::Interrupted;
 #[test]
 fn a_build_is_planned_written_checked_reviewed_and_kept() {
     let finding = "Code: `print(add(*map(int, sys.argv[1:])))`\nProblem: Crashes on words.\n\
-                   Category: bug\nSeverity: medium\nFix: Catch ValueError.";
+                   Category: bug\nSeverity: medium\nFix: `print(add(*parse(sys.argv)))`";
     let mut desk = Desk::adder();
     let outcome =
         desk.expect(&mut adders(&[CODE], &[TESTS]).says("review", [finding]), Verdict::Passed);

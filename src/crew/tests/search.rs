@@ -15,7 +15,8 @@ fn alike(expression: &str) -> Vec<String> {
 
 #[test]
 fn of_candidates_that_pass_the_examples_the_one_that_others_agree_with_is_kept() {
-    let versions = ["a - b", "a * b", "0", "a + b", "a ** b", "b + a", "a - -b", "1"].map(returning);
+    let versions =
+        ["a - b", "a * b", "0", "a + b", "a ** b", "b + a", "a - -b", "1"].map(returning);
     let mut cast =
         adders(&[], &["def test_two():\n    assert add(2, 2) == 4\n"]).says("calc.py", versions);
     let mut desk = Desk::new(EXAMPLE);
@@ -220,8 +221,7 @@ fn a_program_that_waits_for_input_or_serves_for_ever_has_not_failed() {
 
 #[test]
 fn a_serious_finding_is_revised_and_kept_only_if_the_checks_still_pass() {
-    let finding =
-        "Code: `return a + b`\nProblem: Joins text.\nCategory: bug\nSeverity: high\nFix: Convert.";
+    let finding = "Code: `return a + b`\nProblem: Joins text.\nCategory: bug\nSeverity: high\nFix: `return int(a) + int(b)`";
     let careful = returning("int(a) + int(b)");
     for (revision, kept) in [(&*careful, &*careful), (&returning("int(a) - int(b)"), CODE)] {
         let (mut cast, mut desk) =

@@ -12,7 +12,7 @@ use crate::engine::kernels::{InstructionSet, Matrix, Region};
 use crate::event::{Host, Unit};
 
 /// Prompt tokens in a pass: enough to hide the wait for weights, few enough to stay in cache.
-const CHUNK: usize = 96;
+pub const CHUNK: usize = 96;
 
 /// Weights only. All that changes is in a [`Cache`].
 pub struct Decoder {

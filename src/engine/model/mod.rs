@@ -13,7 +13,7 @@ mod source;
 pub use cache::{Cache, common_prefix};
 pub use coarsened::Coarsened;
 pub use config::Config;
-pub use decoder::{Decoder, Feed};
+pub use decoder::{CHUNK, Decoder, Feed};
 pub use gguf::Gguf;
 pub use random::RandomWeights;
 pub use source::Source;

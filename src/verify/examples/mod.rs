@@ -8,7 +8,7 @@ mod tests;
 
 use regex::Regex;
 
-pub use self::calls::{Call, calls, probes};
+pub use self::calls::{Answer, Call, calls, probes};
 pub use self::commands::{Command, Expected, commands};
 
 fn regex(pattern: &str) -> Regex {

@@ -43,7 +43,8 @@ def run(code: str, names: dict[str, Any]) -> tuple[Any, str]:
     try:
         compiled = compile(code, "example", "eval")
     except SyntaxError:
-        compiled = compile(code, "example", "exec")
+        # As at a prompt, where an expression inside a statement shows its value.
+        compiled = compile(code + "\n", "example", "single")
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         return eval(compiled, names), printed.getvalue()
 

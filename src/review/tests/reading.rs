@@ -1,9 +1,14 @@
+//! From a text to its parts, and from replies to findings.
+
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::chat::scripted::{ScriptedModel, check_grammar};
-use crate::chat::seeded;
+use crate::chat::scripted::check_grammar;
+use crate::chat::{ContextOverflow, Message, Request, Stop, seeded};
+use crate::review::form::Form;
+use crate::review::parts::{Part, Splitter};
+use crate::review::reviewer::PART_TOKENS;
 
 const CODE: &str = "\
 def total(items):
@@ -18,27 +23,27 @@ def size(items):
     return result
 ";
 
-fn entry(citation: &str, problem: &str, severity: &str) -> String {
-    format!(
-        "Code: {citation}\nProblem: {problem}\nCategory: bug\nSeverity: {severity}\nFix: Mend it."
-    )
+fn review_source(model: &mut ScriptedModel, source: Source) -> Result<Report> {
+    let mut report = Reviewer::default().review(model, &[source], &Host::silent())?;
+    report.sift(&Sieve::default());
+    Ok(report)
 }
 
 fn review(model: &mut ScriptedModel, text: &str) -> Result<Report> {
-    let source = Source { path: "a.py".into(), text: text.into() };
-    Reviewer::default().review(model, &[source], &Host::silent())
+    review_source(model, Source::whole("a.py", text))
 }
 
 fn review_with(entries: &[String]) -> Result<Report> {
-    review(&mut ScriptedModel::new([entries.join("\n\n")]), CODE)
+    review(&mut insisting(entries), CODE)
 }
 
-fn lines(report: &Report) -> Vec<usize> {
-    report.findings.iter().map(|finding| finding.line).collect()
+fn split(source: &Source, budget: usize) -> Vec<Part<'_>> {
+    Splitter::new(source).split(budget, &ScriptedModel::new([""]), &Host::silent()).unwrap()
 }
 
-fn split(text: &str, budget: usize) -> Vec<Part<'_>> {
-    parts::split(text, budget, &ScriptedModel::new([""]), &Host::silent()).unwrap()
+/// `count` functions of five lines, each of which uses the first.
+fn functions(count: usize) -> String {
+    (0..count).map(|n| format!("def f{n}(x):\n    y = f0({n})\n\n    return x / {n}\n\n")).collect()
 }
 
 #[test]
@@ -53,8 +58,9 @@ fn findings_come_worst_first_at_their_lines_and_once_each() {
     assert_eq!(lines(&report), [4, 7]);
     assert_eq!(
         json!(report.findings[0]),
-        json!({"path": "a.py", "line": 4, "quote": "result += 1", "severity": "high",
-               "category": "bug", "message": "It counts.", "suggestion": "Mend it."})
+        json!({"path": "a.py", "line": 4, "column": 9, "quote": "result += 1", "severity": "high",
+               "category": "bug", "message": "It counts.", "suggestion": "Replace the line with `mend()`.",
+               "fix": "mend()", "confidence": 1.0, "found_by": "model", "proof": null})
     );
     assert!(report.is_complete() && report.usage.generated_tokens > 0);
 }
@@ -101,7 +107,7 @@ fn the_list_ends_where_the_model_starts_it_again() {
     let second = entry("`result += 1`", "It counts. It is slow too.", "low");
     // A reply that went on would fail the grammar.
     let report = review_with(&[second, first.clone(), first, "never reached".into()]).unwrap();
-    assert!(report.is_complete() && report.findings.len() == 2);
+    assert!(report.is_complete() && report.findings.len() == 1);
 }
 
 #[test]
@@ -110,7 +116,8 @@ fn a_cut_off_or_looping_reply_keeps_its_whole_findings_and_is_not_clean() {
         + "\n\n"
         + &entry("`def size(items):`", "Wrong.", "low");
     for (stop, reason) in [(Stop::Length, "cut off"), (Stop::Loop, "repeating")] {
-        let mut model = ScriptedModel::new([""; 0]).then(&text[..text.len() - 3], stop);
+        let model = ScriptedModel::new([""; 0]).then(&text[..text.len() - 3], stop);
+        let mut model = model.then("B", Stop::Complete).then("A", Stop::Complete);
         let report = review(&mut model, CODE).unwrap();
         assert_eq!(lines(&report), [4]);
         assert!(
@@ -123,21 +130,105 @@ fn a_cut_off_or_looping_reply_keeps_its_whole_findings_and_is_not_clean() {
 }
 
 #[test]
-fn a_large_file_is_read_in_parts_that_begin_at_definitions() {
-    let text: String =
-        (0..400).map(|n| format!("def f{n}(x):\n    y = {n}\n\n    return x / {n}\n\n")).collect();
-    let parts = split(&text, PART_TOKENS);
+fn a_finding_stays_only_if_the_model_prefers_its_fix_in_both_orders() {
+    let finding = entry("`result += 1`", "It counts.", "high");
+    for (looks, chance, is_kept) in [
+        (["B", "A"], 0.9, true),
+        (["B", "A"], 0.6, false),
+        (["A", "A"], 1.0, false),
+        (["A", "B"], 0.9, false),
+    ] {
+        let mut model = ScriptedModel::new([&*finding, looks[0], looks[1]]);
+        model.chances = [1.0, chance, chance].into();
+        let report = review(&mut model, CODE).unwrap();
+        assert_eq!((report.findings.len(), report.left_out), (is_kept.into(), (!is_kept).into()));
+        let question = &model.requests[1].messages[1].content;
+        assert!(question.matches("result += 1").count() == 1 && !question.contains("It counts"));
+    }
+}
+
+#[test]
+fn an_unlikely_finding_and_one_whose_fix_changes_nothing_get_no_second_look() {
+    let finding = entry("`result += 1`", "It counts.", "high");
+    for (reply, chance) in [(finding.replace("mend()", "result  += 1"), 1.0), (finding, 0.05)] {
+        let mut model = ScriptedModel::new([reply]);
+        model.chances = [chance].into();
+        assert_eq!(review(&mut model, CODE).unwrap().left_out, 1);
+    }
+}
+
+#[test]
+fn a_fix_of_several_lines_takes_the_indentation_of_its_line() {
+    let finding = entry("`result += 1`", "It counts.", "high");
+    let report =
+        review_with(&[finding.replace("`mend()`", "`  if item:`\n`      result += item`")]);
+    let fixed = CODE.replace("result += 1", "if item:\n            result += item");
+    assert_eq!(report.unwrap().findings[0].apply(CODE), Some(fixed));
+}
+
+#[test]
+fn a_surprise_is_a_finding_only_if_it_is_strong_and_in_the_logic() {
+    let text = "def f(items):\n    # a < b\n    if items:\n        return 30\n    return len(items) >= 2\n";
+    let fixes = |slip| {
+        let mut model = ScriptedModel::new([form::NOTHING]);
+        model.slips = vec![slip];
+        let findings = review(&mut model, text).unwrap().findings;
+        findings.into_iter().map(|it| (it.line, it.fix.unwrap())).collect::<Vec<_>>()
+    };
+    assert_eq!(fixes((" items:", " not items:", 9.0)), [(3, "if not items:".into())]);
+    assert_eq!(fixes((">=", ">", 9.0)), [(5, "return len(items) > 2".into())]);
+    for slip in [
+        (">=", ">", 1.0),
+        ("len", "sum", 9.0),
+        ("30", "60", 9.0),
+        ("<", ">", 9.0),
+        (">=", ">= =", 9.0),
+    ] {
+        assert_eq!(fixes(slip), [], "{slip:?}");
+    }
+}
+
+#[test]
+fn a_large_file_is_read_in_parts_that_begin_at_definitions_and_know_what_they_use() {
+    let source = Source::whole("a.py", functions(400));
+    let parts = split(&source, PART_TOKENS);
     assert!(parts.len() > 2 && parts.iter().all(|part| part.lines[0].starts_with("def ")));
+    assert_eq!(parts[1].context, Some(vec!["def f0(x):"]));
 
     let mut replies = vec![form::NOTHING.to_owned(); parts.len() - 1];
-    replies.push(entry("`return x / 399`", "Wrong.", "high"));
-    assert_eq!(lines(&review(&mut ScriptedModel::new(replies), &text).unwrap()), [1999]);
+    replies.extend([entry("`return x / 399`", "Wrong.", "high"), "B".into(), "A".into()]);
+    assert_eq!(lines(&review(&mut ScriptedModel::new(replies), &source.text).unwrap()), [1999]);
+}
+
+#[test]
+fn an_edit_leaves_most_parts_as_they_were() {
+    let texts = |text: String| {
+        split(&Source::whole("a.py", text), PART_TOKENS).iter().map(Part::text).collect()
+    };
+    let before: Vec<_> = texts(functions(2000));
+    let after: Vec<_> = texts(format!("import os\n{}", functions(2000)));
+    assert!(before.len() > 15 && after.iter().filter(|it| !before.contains(it)).count() <= 2);
+}
+
+#[test]
+fn a_change_is_read_with_its_function_and_only_its_lines_can_be_cited() {
+    let changed = || Source { changed: Some([18].into()), ..Source::whole("a.py", functions(9)) };
+    let mut model = insisting(&[entry("`return x / 3`", "Wrong.", "high")]);
+    assert_eq!(lines(&review_source(&mut model, changed()).unwrap()), [19]);
+    let prompt = &model.requests[0].messages[1].content;
+    assert!(
+        prompt.contains("def f3(x):\n    y = f0(3)\n") && !prompt.contains("def f4"),
+        "{prompt}"
+    );
+
+    let mut model = insisting(&[entry("`y = f0(3)`", "Wrong.", "high")]);
+    assert!(review_source(&mut model, changed()).unwrap_err().to_string().contains("forbids"));
 }
 
 #[test]
 fn a_line_past_the_context_is_skipped_and_a_tiny_context_is_an_error() {
     let text = format!("a = 1\n{}\nb = 2\n", "x".repeat(100_000));
-    let mut model = ScriptedModel::new([form::NOTHING; 2]);
+    let mut model = ScriptedModel::new([form::NOTHING; 3]);
     let report = review(&mut model, &text).unwrap();
     assert_eq!(report.skipped[0].reason, "line 2: too long for the context; raise --context");
     assert_eq!((report.skipped.len(), model.remaining()), (1, 0));
@@ -155,57 +246,13 @@ fn a_crew_keeps_its_prefix_and_code_stays_inside_its_fence() {
         persona: "You are strict.".into(),
         ..Reviewer::default()
     };
-    let source = Source { path: "a.md".into(), text: "```\n{{ <b> }}\n```\n".into() };
+    let source = Source::whole("a.md", "```\n{{ <b> }}\n```\n");
     let mut model = ScriptedModel::new([form::NOTHING]);
     reviewer.review(&mut model, &[source], &Host::silent()).unwrap();
     let [system, user] = &model.requests[0].messages[..] else { panic!("roles must alternate") };
     assert_eq!(system.content, "A crew.");
     assert!(user.content.starts_with("The plan.\n\nYou are strict.\n\nReview"));
     assert!(user.content.contains("File a.md:\n````\n```\n{{ <b> }}\n```\n````\n"));
-}
-
-#[test]
-fn markup_and_escapes_stay_text_in_every_format() {
-    let finding = Finding {
-        path: "my `a`#.py".into(),
-        line: 3,
-        quote: "print('\x1b[2J')".into(),
-        severity: Severity::Medium,
-        category: Category::Style,
-        message: "`a[0]` hides <img> and ![x](y) in {0}".into(),
-        suggestion: "Drop ` <b>".into(),
-    };
-    let report =
-        Report { findings: vec![finding], reviewed: vec!["a".into()], ..Report::default() };
-    let text = r"my `a`#.py:3: medium (style): `a[0]` hides <img> and ![x](y) in {0}
-     3 | print('\u{1b}[2J')
-    fix: Drop ` <b>
-
-1 finding in 1 file.
-";
-    assert_eq!(console::strip_ansi_codes(&report.text()), text);
-    let markdown = r"# Review
-
-1 finding in 1 file.
-
-## `` my `a`#.py:3 ``: medium (style)
-
-    print('\u{1b}[2J')
-
-**Problem:** `a[0]` hides \<img\> and !\[x\](y) in {0}
-
-**Fix:** Drop \` \<b\>
-";
-    assert_eq!(report.markdown(), markdown);
-    let result = &report.sarif()["runs"][0]["results"][0];
-    assert_eq!((&result["ruleId"], &result["level"]), (&json!("style"), &json!("warning")));
-    assert_eq!(
-        result["message"]["text"],
-        "`a[0]` hides <img> and ![x] (y) in {{0}}\nFix: Drop ` <b>"
-    );
-    let location = &result["locations"][0]["physicalLocation"];
-    assert_eq!(location["artifactLocation"]["uri"], "my%20%60a%60%23.py");
-    assert_eq!(location["region"]["startLine"], 3);
 }
 
 /// Lines that repeat, and that hold what is special to the grammar or to the form.
@@ -219,28 +266,29 @@ proptest! {
 
     #[test]
     fn parts_hold_every_line_once_and_fit(text in awkward_text(), budget in 1..60usize) {
-        let mut read = Vec::new();
-        for part in split(&text, budget) {
+        let (source, mut read) = (Source::whole("a.py", &text), Vec::new());
+        for part in split(&source, budget) {
             let tokens: usize = part.lines.iter().map(|line| line.len().div_ceil(4) + 1).sum();
             prop_assert!(tokens <= budget || part.lines.len() == 1);
             read.extend((part.offset..).zip(part.lines));
         }
         let code = |(_, line): &(usize, &str)| !line.trim().is_empty();
         read.retain(code);
-        prop_assert_eq!(read, text.lines().enumerate().filter(code).collect::<Vec<_>>());
+        prop_assert_eq!(read, text.split('\n').enumerate().filter(code).collect::<Vec<_>>());
     }
 
     #[test]
     fn every_line_can_be_cited_and_no_other(text in awkward_text()) {
         let lines: Vec<&str> = text.lines().collect();
         let mut cited = Vec::new();
-        for part in split(&text, PART_TOKENS) {
-            let form = Form::new("a", &part);
+        for part in split(&Source::whole("a", &text), PART_TOKENS) {
+            let form = Form::new(&part);
             let citations: Vec<_> = form.citations.keys().map(|text| &text["Code: ".len()..]).collect();
             for citations in citations.chunks(form::MAX_FINDINGS) {
                 let entries: Vec<_> = citations.iter().map(|text| entry(text, "Wrong.", "low")).collect();
                 check_grammar(&form.grammar(form::MAX_FINDINGS), &entries.join("\n\n"), true).unwrap();
-                for finding in form.read(&entries.join("\n\n"), true) {
+                let reply = ScriptedModel::new([entries.join("\n\n")]).reply(&Request::default(), &Host::silent());
+                for finding in form.read(&reply.unwrap()).into_iter().map(|claim| claim.finding) {
                     prop_assert!(lines[finding.line - 1].trim().starts_with(&finding.quote));
                     cited.push(finding.line);
                 }

@@ -1,9 +1,12 @@
 //! The shape of a source file: its signatures, its parts, and the statement around a line.
 
+mod survey;
+
 use std::ops::Range;
 
 use tree_sitter::{Node, Parser, Tree};
 
+pub use self::survey::{Definition, Survey};
 use super::{Language, Pattern};
 
 fn parse(path: &str, text: &str) -> Option<Tree> {

@@ -1,0 +1,140 @@
+//! The files that git says have changed, as they were and as they are.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use similar::{DiffTag, TextDiff};
+
+use crate::text;
+
+/// After this, a diff settles for marking more lines than have changed.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub enum Changes {
+    Staged,
+    /// As `git diff` reads it: since a revision, or within a range.
+    Since(String),
+}
+
+pub struct Entry {
+    /// From the current folder.
+    pub path: PathBuf,
+    pub is_regular: bool,
+    is_unmerged: bool,
+    /// `None` where there was no file, and where the new one is in the working copy.
+    old: Option<String>,
+    new: Option<String>,
+}
+
+impl Changes {
+    /// Within `paths`, if there are any. A deleted file has nothing to review.
+    pub(super) fn list(&self, paths: &[PathBuf]) -> Result<Vec<Entry>> {
+        let place = output(git().args(["rev-parse", "--show-cdup", "--show-prefix"]))?;
+        let (up, prefix) = place.split_once('\n').unwrap_or_default();
+        let mut diff = git();
+        diff.args(["diff", "--raw", "-z", "--no-abbrev", "--no-relative", "-M", "--diff-filter=d"]);
+        match self {
+            Self::Staged => diff.arg("--cached"),
+            Self::Since(revision) => diff.args(["--end-of-options", revision]),
+        };
+        let listing = output(diff.arg("--").args(paths))?;
+
+        let (mut fields, mut entries) = (listing.split_terminator('\0'), Vec::new());
+        while let Some(heading) = fields.next() {
+            let [_, mode, old, new, status] = heading.split(' ').collect::<Vec<_>>()[..] else {
+                bail!("git's answer cannot be read; give one revision or a range, such as main...");
+            };
+            let path = fields.nth(status.starts_with(['R', 'C']).into()).unwrap_or_default();
+            let here = path.strip_prefix(prefix.trim_end_matches('\n'));
+            let blob = |id: &str| id.contains(|digit| digit != '0').then(|| id.to_owned());
+            entries.push(Entry {
+                path: here.map_or_else(|| format!("{up}{path}"), String::from).into(),
+                is_regular: mode.starts_with("100") || status == "U",
+                is_unmerged: status == "U",
+                old: blob(old),
+                new: blob(new),
+            });
+        }
+        Ok(entries)
+    }
+}
+
+impl Entry {
+    /// Its new text, and the lines of that, counted from 0, which changed.
+    pub fn read(&self) -> Result<(String, BTreeSet<usize>)> {
+        ensure!(!self.is_unmerged, "it has a merge conflict; resolve that first");
+        let new = match &self.new {
+            Some(id) => blob(id)?,
+            None => text::read_from(File::open(&self.path)?)?,
+        };
+        // All is new in a file that was no text before.
+        let old = self.old.as_deref().and_then(|id| blob(id).ok()).unwrap_or_default();
+        let changed = changed_lines(&old, &new);
+        Ok((new, changed))
+    }
+}
+
+/// Where lines were only removed, those on either side stand for them.
+fn changed_lines(old: &str, new: &str) -> BTreeSet<usize> {
+    let [old, new] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
+    let mut changed = BTreeSet::new();
+    for operation in TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new).ops() {
+        let (tag, removed, added) = operation.as_tag_tuple();
+        let has_code = |lines: &[&str]| lines.iter().any(|line| !line.trim().is_empty());
+        let is_code = |line: &usize| has_code(&new[*line..=*line]);
+        if tag != DiffTag::Equal && has_code(&new[added.clone()]) {
+            changed.extend(added);
+        } else if tag != DiffTag::Equal && has_code(&old[removed]) {
+            changed.extend((0..added.start).rfind(is_code));
+            changed.extend((added.end..new.len()).find(is_code));
+        }
+    }
+    changed
+}
+
+/// Git, starting no program that its settings name for this, and fetching nothing.
+fn git() -> Command {
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false"]).env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null());
+    git.env("GIT_OPTIONAL_LOCKS", "0");
+    git
+}
+
+const NO_GIT: &str = "cannot run git; install it, or name the files to review";
+
+fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().context(NO_GIT)?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    let reason = stderr.lines().next().unwrap_or_default().trim_start_matches("fatal: ");
+    ensure!(output.status.success(), "git says: {reason}; check the folder and the revision");
+    Ok(stdout.into())
+}
+
+fn blob(id: &str) -> Result<String> {
+    let mut git = git();
+    git.args(["cat-file", "blob", id]).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = git.spawn().context(NO_GIT)?;
+    let stdout = child.stdout.take().context(NO_GIT)?;
+    // This closes the pipe, which ends git if the file is too large.
+    let text = text::read_from(stdout);
+    ensure!(child.wait()?.success() || text.is_err(), "git cannot read it; run `git fsck`");
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removal_is_reviewed_at_its_neighbours() {
+        let changed = |new| changed_lines("a\n\nb\nc\nd\n", new).into_iter().collect::<Vec<_>>();
+        assert_eq!(changed("a\n\nB\nc\nd\ne"), [2, 5]);
+        assert_eq!(changed("a\n\nc\nd\n"), [0, 2]);
+        assert_eq!(changed("a\nb\nc\nd"), [0; 0]);
+    }
+}

@@ -1,0 +1,181 @@
+//! From the command line to texts, before any model is loaded.
+
+mod git;
+
+use std::collections::HashSet;
+use std::fs::{File, FileType};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use ignore::DirEntry;
+
+pub use self::git::Changes;
+use super::{Skipped, Source};
+use crate::event::Host;
+use crate::text::{self, Binary};
+use crate::verify::Language;
+use crate::workspace::{is_secret, walk_as_git};
+
+/// Endings of files that tools write, and that would take hours to read.
+const GENERATED: [&str; 6] = [".lock", "-lock.json", "-lock.yaml", "go.sum", ".min.js", ".min.css"];
+/// People seldom write a line this long, and then with a space in every few bytes.
+const MINIFIED_LINE_BYTES: usize = 1_000;
+const MINIFIED_WORD_BYTES: usize = 12;
+
+const NOT_REGULAR: &str = "it is a link, a submodule or a special file; name it to review it";
+
+#[derive(Default)]
+pub struct Inputs {
+    pub sources: Vec<Source>,
+    /// Skipped files that are still searched for secrets and syntax errors.
+    pub searched: Vec<Source>,
+    pub skipped: Vec<Skipped>,
+    seen: HashSet<PathBuf>,
+}
+
+impl Inputs {
+    /// Reads files and walks folders, each file once. `-` is standard input, which goes by `alias`.
+    /// Fails if that leaves nothing to review.
+    pub fn read(paths: &[PathBuf], alias: &Path, host: &Host) -> Result<Self> {
+        let mut inputs = Self::default();
+        // Files first, since one that is named is read even if its folder's walk would pass it by.
+        let (folders, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_dir());
+        for path in files {
+            host.proceed()?;
+            if path == Path::new("-") && inputs.is_new(alias) {
+                let text = text::read_from(std::io::stdin());
+                inputs.add(alias, text.map(|text| Source::whole(shown(alias), text)), true);
+            } else if path != Path::new("-") && inputs.is_new(path) {
+                inputs.add(path, whole(path), true);
+            }
+        }
+        for folder in folders {
+            inputs.walk(folder, host)?;
+        }
+        if inputs.sources.is_empty() && !inputs.searched.iter().any(|it| is_secret(&it.path)) {
+            match &inputs.skipped[..] {
+                [] => {
+                    bail!("nothing to review: every file is ignored, or there is none; name a file")
+                }
+                [only] => bail!("cannot review {}: {}", only.path, only.reason),
+                all => {
+                    let reasons =
+                        all.iter().map(|file| format!("\n  {}: {}", file.path, file.reason));
+                    bail!("nothing to review:{}", reasons.collect::<String>())
+                }
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// The files that have changed, within `paths` if there are any. There may be none.
+    pub fn changed(changes: &Changes, paths: &[PathBuf], host: &Host) -> Result<Self> {
+        let mut inputs = Self::default();
+        let entries = changes.list(paths)?;
+        // Git takes a mistyped name for a pattern that matches nothing.
+        let is_typo =
+            |path: &&PathBuf| !path.exists() && !shown(path).contains([':', '*', '?', '[']);
+        if let Some(path) = paths.iter().find(is_typo).filter(|_| entries.is_empty()) {
+            bail!("cannot review {}: there is no such file; check the path", path.display());
+        }
+        for entry in entries {
+            host.proceed()?;
+            if entry.is_regular {
+                let path = shown(&entry.path);
+                let source = |(text, changed)| Source { path, text, changed: Some(changed) };
+                inputs.add(&entry.path, entry.read().map(source), false);
+            } else {
+                inputs.skip(&entry.path, NOT_REGULAR.into(), false);
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn walk(&mut self, folder: &Path, host: &Host) -> Result<()> {
+        let mut walk = walk_as_git(folder);
+        // What is hidden is listed, and not gone into.
+        let root = folder.to_owned();
+        walk.filter_entry(move |entry| {
+            let parent = entry.path().parent().filter(|parent| *parent != root);
+            entry.file_name() != ".git" && !parent.is_some_and(is_hidden)
+        });
+        for entry in walk.build() {
+            host.proceed()?;
+            match entry {
+                Ok(entry) if entry.depth() == 0 => {}
+                Ok(entry) => self.add_entry(&entry),
+                Err(error) => self.skip(folder, error.to_string(), true),
+            }
+        }
+        Ok(())
+    }
+
+    fn add_entry(&mut self, entry: &DirEntry) {
+        let (path, is) = (entry.path(), |test: fn(&FileType) -> bool| {
+            entry.file_type().is_some_and(|it| test(&it))
+        });
+        if !is(FileType::is_dir) && !is(FileType::is_file) {
+            self.skip(path, NOT_REGULAR.into(), false);
+        } else if is_hidden(path) && self.is_new(path) {
+            self.skip(path, "it is hidden; name it to review it".into(), false);
+            self.searched.extend(whole(path));
+        } else if is(FileType::is_file) && self.is_new(path) {
+            self.add(path, whole(path), false);
+        }
+    }
+
+    fn is_new(&mut self, path: &Path) -> bool {
+        self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.into()))
+    }
+
+    fn add(&mut self, path: &Path, source: Result<Source>, is_named: bool) {
+        let name = shown(path).to_lowercase();
+        let is_generated = !is_named && GENERATED.iter().any(|ending| name.ends_with(ending));
+        let (reason, is_gap) = match &source {
+            _ if is_generated => ("it is generated; name it to review it".into(), false),
+            Ok(source) if is_minified(&source.text) => {
+                ("it is minified; review what it was made from".into(), is_named)
+            }
+            // The model might quote a secret that no pattern knows.
+            Ok(source) if is_secret(&source.path) => {
+                ("it is meant to hold secrets, so it was only searched for those".into(), false)
+            }
+            Ok(_) => return self.sources.extend(source),
+            Err(error) if error.is::<Binary>() => {
+                (error.to_string(), is_named || Language::for_path(&name).is_some())
+            }
+            Err(error) if error.is::<std::io::Error>() => {
+                (format!("{error}; check the path and its permissions"), true)
+            }
+            Err(error) => (error.to_string(), true),
+        };
+        self.skip(path, reason, is_gap);
+        self.searched.extend(source);
+    }
+
+    fn skip(&mut self, path: &Path, reason: String, is_gap: bool) {
+        self.skipped.push(Skipped { path: shown(path), reason, is_gap });
+    }
+}
+
+fn whole(path: &Path) -> Result<Source> {
+    Ok(Source::whole(shown(path), text::read_from(File::open(path)?)?))
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn is_minified(text: &str) -> bool {
+    let is_dense = |line: &&str| {
+        line.len() > MINIFIED_LINE_BYTES
+            && line.bytes().filter(u8::is_ascii_graphic).count()
+                > MINIFIED_WORD_BYTES * line.split(' ').count()
+    };
+    2 * text.lines().filter(is_dense).map(str::len).sum::<usize>() > text.len()
+}
+
+fn shown(path: &Path) -> String {
+    let plain = path.strip_prefix(".").ok().filter(|rest| !rest.as_os_str().is_empty());
+    plain.unwrap_or(path).display().to_string()
+}

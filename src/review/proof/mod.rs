@@ -1,0 +1,172 @@
+//! `--prove`: runs what a file says of itself, its tests, and a reproducer for each suspected bug.
+
+mod examples;
+mod lab;
+mod reproducer;
+mod suite;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use self::lab::Lab;
+use super::parts::Splitter;
+use super::secrets::Secrets;
+use super::{Finder, Finding, Proof, Report, Review, Sieve, Skipped, Source};
+use crate::chat::ChatModel;
+use crate::event::{Event, Host};
+use crate::text;
+use crate::verify::Language;
+use crate::workspace::{Files, Project, Stage, relative_path};
+
+/// What marks the top of a project.
+const LANDMARKS: [&str; 6] =
+    [".git", "pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod"];
+
+/// One file on trial.
+struct Case<'a> {
+    /// With its secrets masked.
+    source: &'a Source,
+    splitter: Splitter<'a>,
+    lab: Lab<'a>,
+    sieve: &'a Sieve,
+    /// All that are about it, also the weak.
+    findings: Vec<Finding>,
+    /// What could not be run.
+    gaps: Vec<String>,
+    model: &'a mut dyn ChatModel,
+}
+
+/// `masked` are the review's sources as they may be shown.
+pub fn prove(
+    review: &Review,
+    masked: &[Source],
+    secrets: &Secrets,
+    report: &mut Report,
+    model: &mut dyn ChatModel,
+    host: &Host,
+) -> Result<()> {
+    let mut projects = BTreeMap::<PathBuf, (Files, Vec<_>)>::new();
+    for (source, shown) in review.inputs.sources.iter().zip(masked) {
+        let language = Language::for_path(&source.path);
+        match (locate(Path::new(&source.path)), language) {
+            (Ok((root, path)), _) => {
+                if language.is_none() {
+                    host.notice(format!("{} is in no language that can be run", source.path));
+                }
+                let (files, cases) = projects.entry(root).or_default();
+                // Data is left as it is stored, unless another version of it is under review.
+                if language.is_some()
+                    || text::read(source.path.as_ref()).ok().as_ref() != Some(&source.text)
+                {
+                    files.insert(path.clone(), source.text.clone());
+                }
+                cases.extend(
+                    language
+                        .filter(|_| shown.needs_review())
+                        .map(|language| (shown, path, language)),
+                );
+            }
+            (Err(error), Some(_)) => report.skipped.push(not_run(source, &format!("{error:#}"))),
+            (Err(_), None) => {}
+        }
+    }
+    for (root, (files, cases)) in projects.into_iter().filter(|(_, (_, cases))| !cases.is_empty()) {
+        let mut project = match Project::survey(&root, host) {
+            Ok(project) => project,
+            Err(error) => {
+                host.proceed()?;
+                report.skipped.extend(
+                    cases.iter().map(|(source, ..)| not_run(source, &format!("{error:#}"))),
+                );
+                continue;
+            }
+        };
+        // No interpreter reads UTF-16, so such code is written afresh.
+        let is_wide =
+            |path: &str| std::fs::read(root.join(path)).is_ok_and(|bytes| bytes.contains(&0));
+        project.files.retain(|path| !files.contains_key(path) || !is_wide(path));
+        let stage = &Stage::new(project, review.limits, review.confine)?;
+        // What runs may print a secret. Where it cannot be confined, there is then nobody to agree.
+        let muted = &host.muted();
+        for (source, path, language) in cases {
+            host.emit(Event::Agent {
+                role: "Checks".into(),
+                activity: format!("running {}", source.path),
+            });
+            let mut case = Case {
+                source,
+                splitter: Splitter::new(source),
+                lab: Lab { stage, files: &files, path: &path, language, secrets, host: muted },
+                sieve: &review.sieve,
+                findings: report.findings.extract_if(.., |it| it.path == source.path).collect(),
+                gaps: Vec::new(),
+                model,
+            };
+            if language.can_try_calls() {
+                case.try_calls()?;
+            }
+            case.try_tests()?;
+            report.findings.extend(case.findings);
+            report.skipped.extend(case.gaps.iter().map(|why| not_run(source, why)));
+        }
+    }
+    Ok(())
+}
+
+impl Case<'_> {
+    fn try_calls(&mut self) -> Result<()> {
+        let documented = self.documented();
+        if documented.is_empty() && !self.findings.iter().any(|it| self.is_suspected_bug(it)) {
+            return Ok(());
+        }
+        if let Some(obstacle) = self.lab.obstacle()? {
+            self.gaps.push(format!("it cannot be loaded: {obstacle}"));
+            return Ok(());
+        }
+        documented.iter().try_for_each(|examples| self.try_examples(examples))?;
+        self.reproduce()
+    }
+
+    /// The finding that `fix` has been shown to cure.
+    fn cured_by(&self, fix: &Finding, message: String) -> Finding {
+        let Finding { line, suggestion, fix, .. } = fix.clone();
+        Finding { message, suggestion, fix, ..self.source.finding_at(line - 1, Finder::Running) }
+    }
+
+    /// Several examples and tests can fail for one cause, which is reported once.
+    fn add_proved(&mut self, finding: Finding, proof: Proof) {
+        if !self.findings.iter().any(|it| it.found_by == Finder::Running && it.line == finding.line)
+        {
+            self.findings.push(Finding { proof: Some(proof), ..finding });
+        }
+    }
+
+    /// `wanted` if a finding may be there, or else the first line in `range` where one may.
+    fn anchor(&self, wanted: Option<usize>, mut range: std::ops::Range<usize>) -> Option<usize> {
+        let lines: Vec<_> = self.source.text.lines().collect();
+        let is_open = |line: &usize| {
+            self.source.is_under_review(*line)
+                && lines.get(*line).is_some_and(|it| !it.trim().is_empty())
+        };
+        wanted.filter(is_open).or_else(|| range.find(is_open))
+    }
+}
+
+/// The top of a file's project, or else its folder, and its path from there.
+fn locate(file: &Path) -> Result<(PathBuf, String)> {
+    let file = std::path::absolute(file)?;
+    let folder = file.parent().unwrap_or(&file).canonicalize()?;
+    let is_top = |folder: &&Path| LANDMARKS.iter().any(|name| folder.join(name).exists());
+    let root = folder.ancestors().find(is_top).unwrap_or(&folder);
+    let path = folder.strip_prefix(root)?.join(file.file_name().unwrap_or_default());
+    Ok((
+        root.into(),
+        relative_path(&path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))?,
+    ))
+}
+
+fn not_run(source: &Source, why: &str) -> Skipped {
+    Skipped::gap(&source.path, format!("it was read but not proved, as {why}"))
+}

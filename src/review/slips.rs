@@ -1,0 +1,73 @@
+//! Which of the model's surprises at some code look like slips in its logic.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::parts::Part;
+use super::{Finder, Finding};
+use crate::chat::{Proofreading, Slip};
+use crate::verify::outline::Survey;
+
+/// The gain at which a slip is as likely as not. Its odds grow with the gain.
+const EVEN_GAIN: f32 = 4.0;
+
+/// Other names and other constants are mostly the author's own business.
+const LOGIC: &str =
+    r"[<>=!+*/%&|-]+|\b(?:\d+|not|and|or|[Tt]rue|[Ff]alse|min|max|any|all|break|continue)\b";
+
+static HAS_LOGIC: LazyLock<Regex> = LazyLock::new(|| Regex::new(LOGIC).expect("a valid pattern"));
+static LEXEME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[<>=!+*/%&|-]+|\w+|\S").expect("a valid pattern"));
+
+/// `start` is where the part's text is in the message.
+pub fn proofreading(part: &Part, start: usize) -> Option<Proofreading> {
+    let spans: Vec<_> = part.code.iter().map(|span| start + span.start..start + span.end).collect();
+    (!spans.is_empty())
+        .then_some(Proofreading { spans, matters: |token| HAS_LOGIC.is_match(token) })
+}
+
+pub fn finding(slip: &Slip, part: &Part, start: usize) -> Option<Finding> {
+    let text = part.text();
+    let (before, after) =
+        (text.get(..slip.span.start.checked_sub(start)?)?, text.get(slip.span.end - start..)?);
+    let edited = format!("{before}{}{after}", slip.replacement);
+    let mut pairs = part.lines.iter().zip(edited.split('\n')).enumerate();
+    let (index, (old, new)) = pairs.find(|(_, (old, new))| *old != new)?;
+    let errors = |text: &str| Some(Survey::of(part.path, text)?.errors.len());
+    let message = describe(old, new)?;
+    if !part.open.contains(&index) || errors(&edited) > errors(&text) {
+        return None;
+    }
+    let finding = Finding {
+        message,
+        confidence: 1.0 / (1.0 + (EVEN_GAIN - slip.gain).exp()),
+        ..Finding::at(part.path, part.offset + index, old, Finder::Proofreading)
+    };
+    Some(finding.with_fix(new.trim()))
+}
+
+/// The difference between two lines, if it is in their logic alone.
+fn describe(old: &str, new: &str) -> Option<String> {
+    let [mut old, mut new] =
+        [old, new].map(|line| LEXEME.find_iter(line).map(|it| it.as_str()).collect::<Vec<_>>());
+    while old.last().is_some() && old.last() == new.last() {
+        old.pop().and(new.pop());
+    }
+    let shared = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let (old, new) = (&old[shared..], &new[shared..]);
+    let numbers = |lexemes: &[&str]| lexemes.iter().filter_map(|it| it.parse::<u64>().ok()).max();
+    let is_off_by_one = numbers(old).unwrap_or(0).abs_diff(numbers(new).unwrap_or(0)) <= 1;
+    if !is_off_by_one || !old.iter().chain(new).all(|lexeme| HAS_LOGIC.is_match(lexeme)) {
+        return None;
+    }
+    let slip = match (old.join(" "), new.join(" ")) {
+        (old, new) if old == new => return None,
+        // An assignment in place of an operator is another statement, not this one mended.
+        (old, new) if new == "=" && !old.contains('=') => return None,
+        (old, new) if old.is_empty() => format!("`{new}` seems to be missing"),
+        (old, new) if new.is_empty() => format!("`{old}` seems not to belong here"),
+        (old, new) => format!("`{old}` looks like a slip for `{new}`"),
+    };
+    Some(format!("{slip}, going by the code around it."))
+}
