@@ -9,7 +9,7 @@ use minijinja::context;
 use super::parts::Part;
 use super::{Finding, prompts};
 use crate::chat::{ChatModel, ContextOverflow, Message, Request, fence, total_usage};
-use crate::event::{Host, Usage};
+use crate::event::{Event, Host, Usage};
 
 /// How many lines are shown above the one in question, and below it.
 const MARGIN: usize = 25;
@@ -41,6 +41,9 @@ pub fn weigh(
         });
         claim.finding.confidence = for_fix.sum::<f32>() / 2.0;
         usage += total_usage(&replies);
+    }
+    if usage.generated_tokens > 0 {
+        host.emit(Event::Replied { usage });
     }
     Ok(usage)
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Category, Finder, Finding, Severity, Source};
 
@@ -38,7 +38,7 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
 static KEY_LINE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?:\\[rn])?([A-Za-z0-9+/]{24,}=*|[A-Za-z0-9+/]{6,}=+)"));
 static IN_ADDRESS: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"\b[a-z][a-z0-9+]*://[^\s:/@"']*:([^\s/@"']{6,})@"#));
+    LazyLock::new(|| regex(r#"\b[a-z][a-z0-9+]*://[^\s:/@"']*:([^\s/@"']{6,})@(?<host>[\w.-]*)"#));
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
     let assigned = r#"["']?(?:\[\d*)?\]?(?:: ?&?\w+)?[ \t]*(?::=|=>|==?|:)[ \t]*"#;
     regex(&format!(r#"{NAME}{assigned}b?["']([^\s"']{{8,}})["']"#))
@@ -152,7 +152,10 @@ fn search(source: &Source) -> Vec<Secret<'_>> {
     for pattern in
         [&IN_ADDRESS, &QUOTED].into_iter().chain(SETTINGS.is_match(&source.path).then_some(&BARE))
     {
-        let values = pattern.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()));
+        let is_for_show =
+            |found: &Captures| found.name("host").is_some_and(|it| STAND_IN.is_match(it.as_str()));
+        let matches = pattern.captures_iter(text).filter(|found| !is_for_show(found));
+        let values = matches.filter_map(|found| Some(found.get(1)?.as_str()));
         let kind = ("A password or key", Severity::High);
         found.extend(values.filter(|value| is_real(value)).map(|value| Secret {
             value,
@@ -213,7 +216,7 @@ mod tests {
     #[test]
     fn names_templates_and_stand_ins_are_no_secrets() {
         let text = "password = read_password2()\ntoken = 'access_token_v2'\nsecret = '${SECRET_1}'\n\
-                    api_key = 'your-key-1234567'\nurl = 'pg://user:password@db'\n\
+                    api_key = 'your-key-1234567'\nurl = 'pg://user:password@db pg://a:secret123@example.com'\n\
                     key = 'AKIAIOSFODNN7EXAMPLE'\nmark = '-----BEGIN PRIVATE KEY-----'\n";
         assert_eq!(masked("a.py", text), (text.into(), Vec::new()));
         assert_eq!(masked("A.java", "String token = parts[1];\n").1, [0; 0]);

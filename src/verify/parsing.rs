@@ -48,7 +48,9 @@ pub fn check_syntax(path: &str, text: &str, stage: &Stage, host: &Host) -> Resul
         return Ok(Syntax::Sound);
     };
     let (parser, suspect) = (&language.parser, survey.errors.first().copied());
-    let name = format!("source.{}", path.rsplit('.').next().unwrap_or_default().to_lowercase());
+    // Other rules hold in a file of declarations.
+    let ending = if path.ends_with(".d.ts") { Some("d.ts") } else { path.rsplit('.').next() };
+    let name = format!("source.{}", ending.unwrap_or_default().to_lowercase());
     // A header may be C++, and Flow's types are no JavaScript.
     let is_dialect = name == "source.h" || (name == "source.js" && text.contains("@flow"));
     if is_dialect || (suspect.is_none() && parser.overlooked.is_none()) {

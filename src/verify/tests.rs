@@ -343,5 +343,6 @@ fn a_syntax_error_is_one_that_the_grammar_and_the_toolchain_both_see() {
             "{path}"
         );
     }
+    assert_eq!(check("a.d.ts", "export class A {\n  public get b(): string;\n}\n"), Syntax::Sound);
     assert_eq!(check("a.c", "#define END }\nint f(void) { return 1; END\n"), Syntax::Sound);
 }

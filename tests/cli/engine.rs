@@ -337,3 +337,14 @@ fn bench_names_its_model_and_times_each_size_of_pass() {
     let product = report["decode"].as_f64().unwrap() * report["pass_ms"]["1"].as_f64().unwrap();
     assert!((product - 1e3).abs() < 1e-6 && report["prefill"].as_f64().unwrap() > 0.0);
 }
+
+#[test]
+fn a_reply_may_finish_the_token_that_its_opening_began() {
+    let (scratch, host) = (Scratch::new(), &Host::silent());
+    parrot::write_choice(&scratch.path("m.gguf"), &["other", "whole"]);
+    let options = Options { context: None, temperature: 0.0, seed: 0, speculate: true };
+    let mut engine = Engine::load("m", &scratch.path("m.gguf"), None, &options, host).unwrap();
+    let request =
+        Request { messages: vec![Message::user("Hi")], opening: "w".into(), ..Request::default() };
+    assert_eq!(engine.reply(&request, host).unwrap().text, "hole");
+}

@@ -42,11 +42,36 @@ fn a_calculator_is_built_runs_and_is_reviewed() {
     shell(&format!("python3 -c '{check}'")).exits(0);
 
     let path = format!("output/{source}");
-    let review = without_network(&["review", &path, "--format", "json"]).json();
+    let review = without_network(&[
+        "review",
+        &path,
+        "--format",
+        "json",
+        "--no-cache",
+        "--min-confidence",
+        "0",
+    ])
+    .json();
     assert_eq!(review["skipped"], Value::Array(Vec::new()));
     let text = fs::read_to_string(folder.path().join(path)).unwrap();
     for finding in review["findings"].as_array().unwrap() {
         let line = text.lines().nth(finding["line"].as_u64().unwrap() as usize - 1).unwrap();
         assert!(line.contains(finding["quote"].as_str().unwrap()), "{finding}");
     }
+}
+
+#[test]
+#[ignore = "needs the hub and a release build"]
+fn a_slip_is_found_by_reading_and_its_mended_twin_is_left_in_peace() {
+    Run::of(Command::new(BINARY).args(["pull", MODEL])).exits(0);
+    let folder = TempDir::new().unwrap();
+    let right = "def total(prices):\n    \"\"\"Adds up the prices.\"\"\"\n    result = 0\n    \
+                 for price in prices:\n        result += price\n    return result\n";
+    fs::write(folder.path().join("a.py"), right).unwrap();
+    fs::write(folder.path().join("b.py"), right.replace("+=", "-=")).unwrap();
+    let mut review = Command::new(BINARY);
+    review.args(["review", ".", "--model", MODEL, "--seed", "1", "--no-cache", "--format", "json"]);
+    let report = Run::of(review.current_dir(&folder)).exits(0).json();
+    let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!([&finding["path"], &finding["fix"]], ["b.py", "result += price"]);
 }
