@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::parts::Part;
-use super::{Finder, Finding};
+use super::{Finder, Finding, Severity};
 use crate::chat::{Proofreading, Slip};
 use crate::verify::outline::Survey;
 
 /// The gain at which a slip is as likely as not. Its odds grow with the gain.
 const EVEN_GAIN: f32 = 4.0;
+/// Below this, too many are merely unusual code for one to stop a commit.
+const SERIOUS_GAIN: f32 = 8.0;
 
 /// Other names and other constants are mostly the author's own business.
 const LOGIC: &str =
@@ -41,6 +43,7 @@ pub fn finding(slip: &Slip, part: &Part, start: usize) -> Option<Finding> {
     }
     let finding = Finding {
         message,
+        severity: if slip.gain < SERIOUS_GAIN { Severity::Medium } else { Severity::High },
         confidence: 1.0 / (1.0 + (EVEN_GAIN - slip.gain).exp()),
         ..Finding::at(part.path, part.offset + index, old, Finder::Proofreading)
     };

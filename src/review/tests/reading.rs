@@ -176,6 +176,11 @@ fn a_surprise_is_a_finding_only_if_it_is_strong_and_in_the_logic() {
         findings.into_iter().map(|it| (it.line, it.fix.unwrap())).collect::<Vec<_>>()
     };
     assert_eq!(fixes((" items:", " not items:", 9.0)), [(3, "if not items:".into())]);
+    for (gain, severity) in [(6.0, Severity::Medium), (9.0, Severity::High)] {
+        let mut model = ScriptedModel::new([form::NOTHING]);
+        model.slips = vec![(">=", ">", gain)];
+        assert_eq!(review(&mut model, text).unwrap().findings[0].severity, severity);
+    }
     assert_eq!(fixes((">=", ">", 9.0)), [(5, "return len(items) > 2".into())]);
     for slip in [
         (">=", ">", 1.0),
