@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::review::{Finding, Report};
+use crate::review::{Finding, Proof, Report};
 use crate::text::printable_line;
 
 impl Report {
@@ -26,6 +26,7 @@ impl Report {
                         inside.display()
                     );
                     list += &format!("\n{}", printable_line(&entry));
+                    list.extend(finding.proof.as_ref().and_then(example));
                     continue;
                 }
             };
@@ -35,5 +36,25 @@ impl Report {
             (!list.is_empty()).then(|| format!("Make these corrections:{list}")),
             left.into_values().collect(),
         )
+    }
+}
+
+/// A reproduced wrong answer as an example, which `change` then holds its work to.
+fn example(Proof { input, result }: &Proof) -> Option<String> {
+    let (wanted, _) = result.strip_prefix("It should return ")?.split_once(", and returns ")?;
+    Some(format!("\n  {}", printable_line(&format!("`{input}` should return `{wanted}`."))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verify::examples::{Answer, calls};
+
+    #[test]
+    fn a_reproduced_answer_reads_back_as_an_example() {
+        let result = "It should return [2], and returns 1.5.".into();
+        let text = example(&Proof { input: "f(3, 'a')".into(), result }).unwrap();
+        let [call] = &calls(&text)[..] else { panic!("{text}") };
+        assert_eq!((&*call.code, &call.answer), ("f(3, 'a')", &Answer::Value("[2]".into())));
     }
 }
