@@ -4,6 +4,9 @@ version: 1
 # With no --model, the first of these that can be had.
 defaults: ["qwen2.5-coder:7b", "qwen2.5-coder:1.5b", "smollm2:1.7b"]
 
+# Lets memory find notes by their meaning.
+embedder: all-minilm
+
 models:
   - name: "qwen2.5-coder:7b"
     ollama: "qwen2.5-coder:latest"
@@ -77,3 +80,24 @@ models:
       - path: model.safetensors
         size: 269060552
         sha256: "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"
+
+  - name: all-minilm
+    memory: 200000000
+    repository: sentence-transformers/all-MiniLM-L6-v2
+    revision: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+    files:
+      - path: config.json
+        size: 612
+        sha256: "953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41"
+        git_id: "72b987fd805cfa2b58c4c8c952b274a11bfd5a00"
+      - path: tokenizer.json
+        size: 466247
+        sha256: "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037"
+        git_id: "cb202bfe2e3c98645018a6d12f182a434c9d3e02"
+      - path: tokenizer_config.json
+        size: 350
+        sha256: "acb92769e8195aabd29b7b2137a9e6d6e25c476a4f15aa4355c233426c61576b"
+        git_id: "c79f2b6a0cea6f4b564fed1938984bace9d30ff0"
+      - path: model.safetensors
+        size: 90868376
+        sha256: "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db"

@@ -1,7 +1,8 @@
 //! What happened, what needs consent, and whether to stop. The core never prints or reads a
 //! terminal: it tells a [`Host`].
 
-use std::ops::AddAssign;
+use std::fmt;
+use std::ops::{AddAssign, Sub};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -34,7 +35,9 @@ pub enum Event {
     },
     /// What a change would do to the project, as a unified diff.
     Diff { patch: String },
-    /// A build or a change ended.
+    /// What a task yielded, for people to read.
+    Result { task: String, text: String },
+    /// A crew's run ended.
     Finished(Box<Outcome>),
 }
 
@@ -44,6 +47,7 @@ pub enum Unit {
     Bytes,
     Tokens,
     Replies,
+    Notes,
 }
 
 /// What one reply, or several, cost.
@@ -73,12 +77,32 @@ impl AddAssign for Usage {
     }
 }
 
-/// How a build or a change ended.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// What was spent since an earlier count.
+impl Sub for Usage {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        Self {
+            prompt_tokens: self.prompt_tokens - earlier.prompt_tokens,
+            cached_tokens: self.cached_tokens - earlier.cached_tokens,
+            generated_tokens: self.generated_tokens - earlier.generated_tokens,
+            passes: self.passes - earlier.passes,
+            prefill_s: self.prefill_s - earlier.prefill_s,
+            decode_s: self.decode_s - earlier.decode_s,
+            seconds: self.seconds - earlier.seconds,
+        }
+    }
+}
+
+/// How a crew's run ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Outcome {
     pub verdict: Verdict,
     /// Why the verdict is not `passed`.
     pub reason: Option<String>,
+    /// Its name and its tasks, unless all that it does is a build or a change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crew: Option<CrewSummary>,
     /// Of a change: whether it was written to the project.
     pub applied: Option<bool>,
     /// What `resume` and `undo` know the run by.
@@ -99,15 +123,52 @@ pub struct Outcome {
     pub usage: Usage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Passed,
-    Failed,
-    Unverified,
+impl Outcome {
+    pub fn is_success(&self) -> bool {
+        self.verdict.is_good() && self.applied != Some(false)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CrewSummary {
+    pub name: String,
+    pub tasks: Vec<TaskSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TaskSummary {
+    pub name: String,
+    /// `None` if the run stopped before it.
+    pub verdict: Option<Verdict>,
+    /// The file in the record that keeps what it yielded.
+    pub page: Option<String>,
+}
+
+/// In the order in which the verdict of one task outweighs that of another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Nothing failed, and there was no test to run. Never said of a build or a change.
+    #[default]
+    Done,
+    Passed,
+    Unverified,
+    Failed,
+}
+
+impl Verdict {
+    pub fn is_good(self) -> bool {
+        self <= Self::Passed
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckSummary {
     #[serde(flatten)]
     pub subject: Subject,
@@ -116,8 +177,36 @@ pub struct CheckSummary {
     pub passed: bool,
 }
 
+/// What was checked, in plain words.
+impl fmt::Display for CheckSummary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.subject {
+            Subject::Syntax { file } => write!(f, "syntax of {file}"),
+            Subject::Tests { file, tests_passed } => {
+                write!(f, "tests in {file} ({tests_passed} passed)")
+            }
+            Subject::Calls { tests_passed } => {
+                write!(f, "the requirement's examples ({tests_passed} passed)")
+            }
+            Subject::Suite { tests_passed: 0 } => write!(f, "the project's tests"),
+            Subject::Suite { tests_passed } => {
+                write!(f, "the project's tests ({tests_passed} passed)")
+            }
+            // A script may say what it checks in a first comment.
+            Subject::User => {
+                match self.command.strip_prefix("# ").and_then(|it| it.split_once('\n')) {
+                    Some((about, _)) => write!(f, "the check that {about}"),
+                    None => write!(f, "your check `{}`", self.command),
+                }
+            }
+            Subject::Example => write!(f, "the example `{}`", self.command),
+            Subject::Figures => write!(f, "the figures, against the data"),
+        }
+    }
+}
+
 /// What a check is of.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Subject {
     Syntax {
@@ -127,7 +216,7 @@ pub enum Subject {
         file: String,
         tests_passed: usize,
     },
-    /// One of the user's `--check` commands.
+    /// One of the user's `--check` commands, or of a task's.
     User,
     /// The requirement's examples of calls.
     Calls {
@@ -139,6 +228,8 @@ pub enum Subject {
     },
     /// An example of how to run the project, from the requirement or the plan.
     Example,
+    /// That an answer holds no number but those that it was given.
+    Figures,
 }
 
 /// Something that needs the user's consent.
@@ -154,13 +245,41 @@ pub enum Question {
     Plan,
     /// `--yes` accepts this one, unless its checks have `failed`.
     Apply { folder: String, failed: bool },
+    /// An agent wants to use a tool. `--yes` accepts what stays in the folder or in the sandbox.
+    /// It may be answered [`Answer::Always`], unless it is to publish.
+    Act { agent: String, tool: String, subject: String, effect: Effect },
+    /// Only a person can accept a server that somebody else's file names.
+    Connect { server: String, how: String, file: String },
+    /// A pause for reading, which `--yes` skips.
+    GoOn,
+}
+
+/// What the use of a tool can change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Read,
+    /// A file in the folder, which `undo` restores, or a note.
+    Write,
+    /// Nothing that lasts: a confined command on a copy.
+    Run,
+    /// What `undo` cannot take back, such as a commit or a server's data.
+    Outside,
+    Publish,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Yes,
+    /// Yes, and to the same tool for the rest of the run.
+    Always,
     No,
     Notes(String),
+}
+
+impl Answer {
+    pub fn is_consent(&self) -> bool {
+        matches!(self, Self::Yes | Self::Always)
+    }
 }
 
 impl From<bool> for Answer {

@@ -8,6 +8,7 @@ pub mod cli;
 mod crew;
 pub mod engine;
 pub mod event;
+mod memory;
 mod review;
 pub mod store;
 mod text;

@@ -1,12 +1,14 @@
-//! One bounded loop of a model and its tools, which ends in a whole file.
+//! One bounded loop of a model and its tools, which ends in a whole file or in a text.
 
+mod prose;
 mod turn;
 
 use anyhow::Result;
 
-use crate::chat::{ChatModel, Message, Reply, Request, Stop, ToolCall, ToolSpec, calls, fence};
+use crate::chat::{ChatModel, Message, Reply, Request, ToolCall, ToolSpec, calls, fence};
 use crate::event::{Event, Host};
-use crate::tools::Toolbox;
+use crate::tools::{FILE_WRITER, Toolbox};
+pub use prose::TextTask;
 use turn::Turn;
 
 /// A tool's output may take one part in this many of the context.
@@ -15,7 +17,8 @@ const OUTPUT_SHARE: usize = 4;
 /// One file to ask for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FileTask<'a> {
-    /// What the model is told to do.
+    /// What the model is told first, and after any tools what it is told to do.
+    pub preface: &'a str,
     pub prompt: &'a str,
     pub path: &'a str,
     /// The label of the file's fence, such as `python`.
@@ -32,10 +35,10 @@ pub struct FileTask<'a> {
     pub sequence: u64,
 }
 
-/// Why the model gave no file.
+/// Why the model gave no file or text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum NoFile {
-    #[error("the reply was cut off before the end of the file")]
+pub enum NoAnswer {
+    #[error("the reply was cut off before its end")]
     CutOff,
     #[error("the model kept repeating itself")]
     Looped,
@@ -43,10 +46,12 @@ pub enum NoFile {
     Empty,
     #[error("the reply did not hold the file")]
     Missing,
+    #[error("the model gave no answer")]
+    Silent,
 }
 
-/// A file's text, or why there is none.
-pub type Answer = Result<String, NoFile>;
+/// The text that was asked for, or why there is none.
+pub type Answer = Result<String, NoAnswer>;
 
 pub struct Agent<'a> {
     model: &'a mut dyn ChatModel,
@@ -61,32 +66,55 @@ impl<'a> Agent<'a> {
 
     /// Asks for a file's text, after the conversation in `history`.
     pub fn write_file(&mut self, history: &[Message], task: &FileTask) -> Result<Answer> {
-        let messages = &mut history.to_vec();
         let offered = self.offered_tools();
-        let mut calls_left = if offered.is_empty() { 0 } else { task.max_calls };
+        let prompt = (task.preface, task.prompt);
+        self.converse(history, prompt, &offered, task.max_calls, |agent, messages, offered| {
+            Ok(agent.take_turns(messages, task, offered, 1)?.remove(0))
+        })
+    }
+
+    /// The loop. `take_turn` gets the next message and its meaning, which may be a call if it is
+    /// given tools.
+    fn converse(
+        &mut self,
+        history: &[Message],
+        (preface, prompt): (&str, &str),
+        offered: &[ToolSpec],
+        max_calls: usize,
+        mut take_turn: impl FnMut(&mut Self, &[Message], Option<&[ToolSpec]>) -> Result<(String, Turn)>,
+    ) -> Result<Answer> {
+        let messages = &mut history.to_vec();
+        let mut calls_left = if offered.is_empty() { 0 } else { max_calls };
         messages.push(Message::user(match calls_left {
-            0 => task.prompt.to_owned(),
-            _ => format!("{}\n\n{}", calls::instructions(&offered), task.prompt),
+            0 => format!("{preface}{prompt}"),
+            _ => format!("{preface}{}\n\n{prompt}", calls::instructions(offered)),
         }));
 
         // Every pass returns, spends calls or gives up the rest, and one with none left returns.
         let mut made = Vec::new();
         loop {
             let may_call = calls_left > 0;
-            let (text, turn) =
-                self.take_turns(messages, task, may_call.then_some(&offered[..]), 1)?.remove(0);
+            let (text, turn) = take_turn(self, messages, may_call.then_some(offered))?;
             match turn {
                 Turn::Calls(calls)
                     if may_call && calls.len() <= calls_left && all_new(&calls, &made) =>
                 {
                     messages.push(Message::assistant(text));
                     for call in &calls {
-                        messages.push(calls::result_message(&self.run(call)?));
+                        let result = match self.with_content(call, messages)? {
+                            Ok(call) => self.run(&call)?,
+                            Err(why) => format!("error: nothing was written: {why}"),
+                        };
+                        messages.push(calls::result_message(&result));
                     }
                     calls_left -= calls.len();
+                    // After a write, the same command may well give another result.
+                    if calls.iter().any(|call| call.name == FILE_WRITER) {
+                        made.clear();
+                    }
                     made.extend(calls);
                 }
-                // Asking again inside the file's fence works better than explaining the mistake.
+                // Asking again with no tools works better than explaining the mistake.
                 Turn::Calls(_) | Turn::Unusable if may_call => calls_left = 0,
                 turn => return Ok(turn.into_answer()),
             }
@@ -100,14 +128,15 @@ impl<'a> Agent<'a> {
         task: &FileTask,
         count: usize,
     ) -> Result<Vec<Answer>> {
-        let messages = [history, &[Message::user(task.prompt)]].concat();
+        let messages =
+            [history, &[Message::user(format!("{}{}", task.preface, task.prompt))]].concat();
         let turns = self.take_turns(&messages, task, None, count)?;
         Ok(turns.into_iter().map(|(_, turn)| turn.into_answer()).collect())
     }
 
     /// All but the one that writes: code survives better in a fence than in a JSON string.
     fn offered_tools(&self) -> Vec<ToolSpec> {
-        self.toolbox.specs().into_iter().filter(|tool| tool.name != turn::WRITER).collect()
+        self.toolbox.specs().into_iter().filter(|tool| tool.name != FILE_WRITER).collect()
     }
 
     /// `count` versions of the assistant's next message, and their meanings. They may call the
@@ -131,7 +160,7 @@ impl<'a> Agent<'a> {
         let request = |index| Request {
             messages: messages.to_vec(),
             opening: format!("{opening}{start}"),
-            grammar: offered.map(|tools| calls::grammar(tools, &fenced_answer(task))),
+            grammar: offered.map(|tools| calls::grammar(tools, Some(&fenced_answer(task)))),
             until: Some(&until),
             max_tokens: task.max_tokens,
             temperature: task.temperature,
@@ -143,12 +172,10 @@ impl<'a> Agent<'a> {
         }
         let read = |reply: Reply| {
             let text = format!("{start}{}", reply.text);
-            let turn = match reply.stop {
-                Stop::Length => Turn::Unfinished(NoFile::CutOff),
-                Stop::Loop => Turn::Unfinished(NoFile::Looped),
-                Stop::Complete if offered.is_some() => reader.read_free(&text),
-                Stop::Complete => reader.read_body(&text),
-            };
+            let turn = Turn::unfinished(reply.stop).unwrap_or_else(|| match offered {
+                Some(_) => reader.read_free(&text),
+                None => reader.read_body(&text),
+            });
             (format!("{opening}{text}"), turn)
         };
         let requests: Vec<_> = (0..count).map(request).collect();
@@ -160,6 +187,10 @@ impl<'a> Agent<'a> {
         let output = self.toolbox.call(call, self.host)?.text;
         let tokens = self.model.count_tokens(&output)?;
         if tokens > self.model.context() / OUTPUT_SHARE {
+            self.host.notice(format!(
+                "the result of {} has {tokens} tokens, too many for the context",
+                call.name
+            ));
             return Ok(format!("The result has {tokens} tokens, too many to show. Ask for less."));
         }
         Ok(output)

@@ -3,9 +3,11 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 
 use super::*;
+use crate::chat::Stop;
 use crate::chat::scripted::ScriptedModel;
 use crate::event::Event;
-use crate::workspace::{Limits, Sandbox, Workspace};
+use crate::tools;
+use crate::workspace::Copy;
 
 const FILE: &str = "x = 1\n";
 /// [`FILE`] as a reply that continues the opening fence.
@@ -14,7 +16,7 @@ const BLOCK: &str = "```python\nx = 1\n```\n";
 
 /// What came of asking for `app.py`, in a project that holds `notes.txt` and `long.txt`.
 struct Attempt {
-    file: Result<String, NoFile>,
+    file: Result<String, NoAnswer>,
     /// The last prompt.
     history: Vec<Message>,
     model: ScriptedModel,
@@ -23,12 +25,8 @@ struct Attempt {
 }
 
 fn with_toolbox<T>(work: impl FnOnce(Toolbox) -> T) -> T {
-    let folder = tempfile::tempdir().unwrap();
-    let workspace = Workspace::open(folder.path()).unwrap();
-    workspace.write("notes.txt", "x is one\n").unwrap();
-    workspace.write("long.txt", &"word\n".repeat(1000)).unwrap();
-    let sandbox = Sandbox::new(&workspace, Limits::default());
-    work(Toolbox::new(&workspace, &sandbox))
+    let copy = Copy::holding(&[("notes.txt", "x is one\n"), ("long.txt", &"word\n".repeat(1000))]);
+    work(Toolbox::new(tools::on_site(&copy.0)))
 }
 
 fn task(max_calls: usize) -> FileTask<'static> {
@@ -124,11 +122,11 @@ fn the_file_may_come_in_a_call_or_among_other_blocks() {
 #[test]
 fn a_failure_has_a_reason_and_runs_nothing() {
     for (max_calls, reply, stop, why) in [
-        (0, "x = ", Stop::Length, NoFile::CutOff),
-        (0, "x\nx\nx\n", Stop::Loop, NoFile::Looped),
-        (0, "\n```", Stop::Complete, NoFile::Empty),
-        (0, &read("notes.txt"), Stop::Complete, NoFile::Missing),
-        (1, &read("notes.txt"), Stop::Length, NoFile::CutOff),
+        (0, "x = ", Stop::Length, NoAnswer::CutOff),
+        (0, "x\nx\nx\n", Stop::Loop, NoAnswer::Looped),
+        (0, "\n```", Stop::Complete, NoAnswer::Empty),
+        (0, &read("notes.txt"), Stop::Complete, NoAnswer::Missing),
+        (1, &read("notes.txt"), Stop::Length, NoAnswer::CutOff),
     ] {
         let attempt = attempt(max_calls, ScriptedModel::new([""; 0]).then(reply, stop));
         assert_eq!(attempt.file, Err(why));
@@ -149,7 +147,42 @@ fn versions_differ_only_in_their_random_numbers() {
     let versions = with_toolbox(|toolbox| {
         Agent::new(&mut model, &toolbox, &host).write_versions(&[], &task(1), 2).unwrap()
     });
-    assert_eq!(versions, [Ok(FILE.into()), Err(NoFile::Empty)]);
+    assert_eq!(versions, [Ok(FILE.into()), Err(NoAnswer::Empty)]);
     assert_eq!(model.requests[0].messages, model.requests[1].messages);
     assert_ne!(model.requests[0].sequence, model.requests[1].sequence);
+}
+
+/// What came of asking for a text, the requests, and the file `app.py` afterwards.
+fn answer(must_call: bool, replies: &[&str]) -> (Answer, ScriptedModel, Option<String>) {
+    let (mut model, host) = (ScriptedModel::new(replies.to_vec()), Host::silent());
+    let (copy, _stage) = Copy::holding(&[("notes.txt", "x is one\n")]);
+    let task = TextTask { prompt: "Say x.", max_calls: 3, must_call, ..TextTask::default() };
+    let toolbox = Toolbox::new(tools::on_site(&copy));
+    let answer = Agent::new(&mut model, &toolbox, &host).write_text(&[], &task).unwrap();
+    assert_eq!(model.remaining(), 0);
+    (answer, model, copy.workspace.read("app.py").ok())
+}
+
+#[test]
+fn a_text_may_follow_calls_and_a_file_travels_in_a_fence() {
+    let write = read("app.py").replace("file_read", "file_writer");
+    let (text, model, file) = answer(false, &[&read("notes.txt"), &write, BODY, "x is 1."]);
+    assert_eq!((text.unwrap(), file.unwrap()), ("x is 1.".into(), FILE.into()));
+    assert!(model.requests[3].messages.last().unwrap().content.contains("wrote 6 bytes"));
+}
+
+#[test]
+fn a_call_amid_prose_is_asked_for_again_and_its_invented_result_is_dropped() {
+    let chatty = format!("I will look.\n{}\n<tool_response>\nx is two", read("notes.txt"));
+    let (text, model, _) = answer(false, &[&chatty, &read("notes.txt"), "One."]);
+    assert_eq!(text.unwrap(), "One.");
+    assert!(model.requests[2].messages.iter().all(|it| !it.content.contains("two")));
+}
+
+#[test]
+fn a_task_can_insist_on_one_call() {
+    let (text, model, _) = answer(true, &[&read("notes.txt"), "One."]);
+    assert_eq!(text.unwrap(), "One.");
+    let first = model.requests[0].grammar.as_ref().unwrap();
+    assert!(crate::chat::scripted::check_grammar(first, "One.", true).is_err());
 }

@@ -1,30 +1,34 @@
 //! What a reply means to an agent that asked for one file.
 
-use super::{Answer, FileTask, NoFile};
+use super::{Answer, FileTask, NoAnswer};
 use crate::chat::fence::{self, End};
-use crate::chat::{ToolCall, ToolSpec, blocks, calls};
-
-/// The tool that writes a file, and its arguments.
-pub const WRITER: &str = "file_writer";
-const PATH: &str = "file_path";
-const CONTENT: &str = "content";
+use crate::chat::{Stop, ToolCall, ToolSpec, blocks, calls};
+use crate::tools::{CONTENT, FILE_PATH, FILE_WRITER};
 
 pub enum Turn {
-    File(String),
-    /// One or more, none of which writes a file.
+    Answer(String),
+    /// One or more. Where a file was asked for, none of them writes one.
     Calls(Vec<ToolCall>),
     Unusable,
     /// The reply did not end by itself, so nothing in it counts.
-    Unfinished(NoFile),
+    Unfinished(NoAnswer),
 }
 
 impl Turn {
+    pub fn unfinished(stop: Stop) -> Option<Self> {
+        match stop {
+            Stop::Length => Some(Self::Unfinished(NoAnswer::CutOff)),
+            Stop::Loop => Some(Self::Unfinished(NoAnswer::Looped)),
+            Stop::Complete => None,
+        }
+    }
+
     pub fn into_answer(self) -> Answer {
         match self {
-            Self::File(file) if file.trim().is_empty() => Err(NoFile::Empty),
-            Self::File(file) => Ok(file),
+            Self::Answer(file) if file.trim().is_empty() => Err(NoAnswer::Empty),
+            Self::Answer(file) => Ok(file),
             Self::Unfinished(why) => Err(why),
-            Self::Calls(_) | Self::Unusable => Err(NoFile::Missing),
+            Self::Calls(_) | Self::Unusable => Err(NoAnswer::Missing),
         }
     }
 }
@@ -39,7 +43,7 @@ impl Reader<'_> {
     pub fn read_free(&self, reply: &str) -> Turn {
         self.read_calls(reply).unwrap_or_else(|| {
             let file = blocks::parse(reply).into_iter().find(|block| self.is_wanted(block));
-            file.map_or(Turn::Unusable, |block| Turn::File(block.text))
+            file.map_or(Turn::Unusable, |block| Turn::Answer(block.text))
         })
     }
 
@@ -58,7 +62,7 @@ impl Reader<'_> {
         let starts_as_call =
             ["{", "<tool"].iter().any(|start| body.trim_start().starts_with(start));
         let call = starts_as_call.then(|| self.read_calls(body)).flatten();
-        call.unwrap_or_else(|| Turn::File(body.to_owned()))
+        call.unwrap_or_else(|| Turn::Answer(body.to_owned()))
     }
 
     fn is_wanted(&self, block: &blocks::Block) -> bool {
@@ -68,16 +72,16 @@ impl Reader<'_> {
     /// `None` if `text` attempts no call.
     fn read_calls(&self, text: &str) -> Option<Turn> {
         let Ok(calls) = calls::parse(text, self.tools) else { return Some(Turn::Unusable) };
-        let mut writes = calls.iter().filter(|call| call.name == WRITER).peekable();
+        let mut writes = calls.iter().filter(|call| call.name == FILE_WRITER).peekable();
         if writes.peek().is_none() {
             return (!calls.is_empty()).then_some(Turn::Calls(calls));
         }
         // The program picks paths, so a write is never run: it is the answer or it is dropped.
         let file = writes.find_map(|call| {
             let argument = |name| call.arguments.get(name)?.as_str();
-            let path = argument(PATH)?.trim_start_matches("./");
+            let path = argument(FILE_PATH)?.trim_start_matches("./");
             argument(CONTENT).filter(|_| path == self.task.path)
         });
-        Some(file.map_or(Turn::Unusable, |content| Turn::File(content.to_owned())))
+        Some(file.map_or(Turn::Unusable, |content| Turn::Answer(content.to_owned())))
     }
 }

@@ -1,8 +1,9 @@
 //! From settings to a loaded model and its draft.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::settings::{Settings, Wanted};
+use crate::crew::Crew;
 use crate::engine::{Engine, Options};
 use crate::event::Host;
 use crate::store::{Model, Store};
@@ -11,7 +12,7 @@ use crate::text::shell_word;
 /// What is to be loaded, and is on disk.
 pub(super) struct Found {
     store: Store,
-    model: Model,
+    pub model: Model,
     /// The draft, if the user named one.
     named: Option<Model>,
     speculate: bool,
@@ -19,10 +20,6 @@ pub(super) struct Found {
 
 impl Settings {
     /// Finds or downloads the model and its draft, and loads them.
-    pub fn load_model(&self, host: &Host) -> Result<Engine> {
-        self.load_engine(true, host)
-    }
-
     pub(super) fn load_engine(&self, speculate: bool, host: &Host) -> Result<Engine> {
         self.load_found(&self.find_models(speculate, host)?, host)
     }
@@ -37,6 +34,37 @@ impl Settings {
             None => store.obtain(None, host)?,
         };
         Ok(Found { store, model, named, speculate })
+    }
+
+    /// The model that an agent of `crew` names. `None` if it is not here, and the user has named one
+    /// to run in its place. A stranger's crew cannot start a download.
+    pub(super) fn find_for_agent(
+        &self,
+        name: &str,
+        crew: &Crew,
+        host: &Host,
+    ) -> Result<Option<Found>> {
+        let store = Store::from_env(self.offline)?;
+        let beside =
+            crew.folder.as_ref().map(|folder| folder.join(name)).filter(|path| path.exists());
+        let name = &beside.map_or(name.into(), |path| path.to_string_lossy().into_owned());
+        if !store.holds(name) {
+            if let Some(other) = self.model.as_ref().filter(|model| !model.by_project) {
+                host.notice(format!(
+                    "{name} is not on this machine, so {} runs in its place",
+                    other.name
+                ));
+                return Ok(None);
+            }
+            ensure!(
+                crew.is_trusted,
+                "{name} is not on this machine, and a crew that is not among your own cannot start a \
+                 download; run `devcrew-local pull {}`, or name another with --model",
+                shell_word(name)
+            );
+        }
+        let model = store.obtain(Some(name), host)?;
+        Ok(Some(Found { store, model, named: None, speculate: true }))
     }
 
     /// Differs whenever the replies could, but for a seed that nobody chose.

@@ -2,14 +2,18 @@
 
 mod ask;
 mod bench;
+mod crews;
 mod interrupt;
+mod launch;
 mod load;
+mod memory;
 mod models;
 mod pull;
 mod review;
 mod runs;
 mod sandbox;
 mod settings;
+mod shelf;
 mod sources;
 mod work;
 
@@ -42,11 +46,19 @@ enum Verb {
     Build(work::Build),
     /// Have the crew change a project that exists, and show the diff for approval
     Change(work::Change),
-    /// List the builds and changes that have been kept
+    /// Have a mentor build a program in explained steps
+    Guide(work::Guide),
+    /// Run any crew: a built-in one, your own, or a CrewAI project's
+    Run(work::Run),
+    /// List the crews, or show, check or copy one
+    Crews(crews::Args),
+    /// List, add, search or forget the notes that crews keep on a project
+    Memory(memory::Args),
+    /// List the runs that have been kept
     Runs(runs::List),
-    /// Go on with a build or a change that was stopped
+    /// Go on with a run that was stopped
     Resume(work::Resume),
-    /// Restore the files that a build or a change wrote
+    /// Restore the files that a run wrote
     Undo(runs::Undo),
     /// Find bugs, security holes, slow code and poor style in files or folders
     Review(review::Args),
@@ -67,6 +79,10 @@ impl Verb {
         match self {
             Self::Build(args) => work::build(args, settings),
             Self::Change(args) => work::change(args, settings),
+            Self::Guide(args) => work::guide(args, settings),
+            Self::Run(args) => work::run(args, settings),
+            Self::Crews(args) => crews::run(args, settings),
+            Self::Memory(args) => memory::run(args, settings),
             Self::Resume(args) => work::resume(args, settings),
             Self::Runs(args) => runs::list(args, settings),
             Self::Undo(args) => runs::undo(args, settings),

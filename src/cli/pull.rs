@@ -1,5 +1,6 @@
 //! `pull`: gets a model ready, so that later runs need no network.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -20,10 +21,17 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let configured = settings.model.as_ref().filter(|model| !model.by_project);
     let name = args.name.as_deref().or(configured.map(|model| model.name.as_str()));
     let (store, host) = (Store::from_env(settings.offline)?, settings.host());
+    if let Some(name) = name.filter(|name| store.is_embedder(name)) {
+        return Ok(report(name, &store.obtain_embedder(name, &host)?));
+    }
     let model = store.obtain(name, &host)?;
     if settings.draft.is_none() {
         store.draft_for(&model, name.is_some() || model.downloaded, &host)?;
     }
-    ui::print(&(printable_line(&format!("{} is at {}", model.name, model.path.display())) + "\n"));
-    Ok(ExitCode::SUCCESS)
+    Ok(report(&model.name, &model.path))
+}
+
+fn report(name: &str, path: &Path) -> ExitCode {
+    ui::print(&(printable_line(&format!("{name} is at {}", path.display())) + "\n"));
+    ExitCode::SUCCESS
 }

@@ -125,6 +125,8 @@ fn review(args: &Args, settings: &Settings, host: &Host) -> Result<Report> {
     };
     Review {
         inputs,
+        reviewer: Default::default(),
+        rules: &[],
         sieve,
         proves: args.prove,
         limits: settings.limits(),

@@ -49,7 +49,7 @@ pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
     } else if runs.is_empty() {
         ui::eprint("there are no runs yet; `devcrew-local build` starts one\n");
     } else {
-        let heading = row(["ID", "STARTED", "VERB", "STATUS", "REQUIREMENT", "FOLDER"]);
+        let heading = row(["ID", "STARTED", "CREW", "STATUS", "REQUIREMENT", "FOLDER"]);
         ui::print(&(heading + &runs.iter().map(describe).collect::<Result<String>>()?));
     }
     Ok(ExitCode::SUCCESS)
@@ -66,7 +66,7 @@ fn describe(run: &Kept) -> Result<String> {
     Ok(row([
         &printable_line(&run.id),
         &started,
-        &word(run.order.verb)?,
+        &truncate_str(&printable_line(run.order.crew_name()), 11, "…"),
         &word(run.status)?,
         &wish,
         &folder,
@@ -77,8 +77,8 @@ fn word(value: impl Serialize) -> Result<String> {
     Ok(serde_json::to_value(value)?.as_str().unwrap_or_default().replace('_', " "))
 }
 
-fn row([id, started, verb, status, wish, folder]: [&str; 6]) -> String {
-    format!("{id:<10}{started:<18}{verb:<8}{status:<13}{wish:<REQUIREMENT_COLUMNS$}  {folder}\n")
+fn row([id, started, crew, status, wish, folder]: [&str; 6]) -> String {
+    format!("{id:<10}{started:<18}{crew:<13}{status:<13}{wish:<REQUIREMENT_COLUMNS$}  {folder}\n")
 }
 
 pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::sources::{Sources, Values};
 use crate::engine;
 use crate::event::{Host, Observer};
+use crate::tools::web::Allowed;
 use crate::ui::{self, JsonLines, Replies, Terminal, Verbosity};
 use crate::workspace::Limits;
 
@@ -44,10 +45,16 @@ pub struct Flags {
     /// How long a confined command may run [default: 30]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     command_timeout: Option<Duration>,
+    /// A host that agents may fetch pages from, such as docs.python.org; may be repeated
+    #[arg(long, global = true, value_name = "HOST", value_delimiter = ',')]
+    allow_host: Vec<Allowed>,
+    /// Neither recall nor keep notes on the project
+    #[arg(long, global = true)]
+    no_memory: bool,
     /// Never use the network
     #[arg(long, global = true)]
     offline: bool,
-    /// Accept a model download, a plan and a diff without asking
+    /// Accept a model download, a plan, a diff and a confined command without asking
     #[arg(long, short, global = true)]
     yes: bool,
     /// Show only results, notices and errors
@@ -70,6 +77,8 @@ pub struct Settings {
     /// Whether the user chose the seed.
     pub is_seeded: bool,
     command_timeout: Duration,
+    pub hosts: Vec<Allowed>,
+    pub has_memory: bool,
     pub offline: bool,
     yes: bool,
     verbosity: Verbosity,
@@ -91,10 +100,15 @@ impl Settings {
         sources.get("device", flags.device, device)?;
         let verbosity = verbosity(&flags, &mut sources)?;
         let chosen_seed = sources.get("seed", flags.seed, seed)?.strongest();
+        let mut hosts =
+            sources.get("allow_host", Some(flags.allow_host).filter(|it| !it.is_empty()), hosts)?;
+        hosts.project.take().inspect(|_| ignore("allow_host"));
         let mut switch = |name, flag: bool| sources.get(name, flag.then_some(true), boolean);
         let settings = Self {
             offline: guarded("offline", switch("offline", flags.offline)?, false),
             yes: guarded("yes", switch("yes", flags.yes)?, true),
+            has_memory: !guarded("no_memory", switch("no_memory", flags.no_memory)?, false),
+            hosts: hosts.direct.into_iter().chain(hosts.user).flatten().collect(),
             verbosity,
             model: wanted(sources.get("model", flags.model, model_name)?),
             draft: wanted(sources.get("draft", flags.draft, model_name)?),
@@ -142,12 +156,16 @@ impl Settings {
 /// A switch that a project's file, which may come from anybody, cannot set to `forbidden`.
 fn guarded(name: &str, mut values: Values<bool>, forbidden: bool) -> bool {
     if values.project.take_if(|value| *value == forbidden).is_some() {
-        ui::eprint(&format!(
-            "ignoring '{name}: {forbidden}' in ./devcrew.yaml: only you can set that, \
-             by a flag, a variable or your own devcrew.yaml\n"
-        ));
+        ignore(&format!("{name}: {forbidden}"));
     }
     values.strongest().unwrap_or(false)
+}
+
+fn ignore(setting: &str) {
+    ui::eprint(&format!(
+        "ignoring '{setting}' in ./devcrew.yaml: only you can set that, by a flag, a variable or \
+         your own devcrew.yaml\n"
+    ));
 }
 
 /// The strongest source that asks for either wins, and within it `verbose` does.
@@ -169,6 +187,10 @@ fn verbosity(flags: &Flags, sources: &mut Sources) -> Result<Verbosity> {
 fn wanted(names: Values<String>) -> Option<Wanted> {
     let by_project = names.direct.is_none() && names.project.is_some();
     names.strongest().map(|name| Wanted { name, by_project })
+}
+
+fn hosts(text: &str) -> Result<Vec<Allowed>> {
+    text.split(',').filter(|host| !host.trim().is_empty()).map(str::parse).collect()
 }
 
 fn model_name(text: &str) -> Result<String> {

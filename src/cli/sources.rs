@@ -5,11 +5,19 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
 use crate::text;
 
 const FILE_NAME: &str = "devcrew.yaml";
+
+/// Where the user keeps their own settings, crews and servers.
+pub fn own_folder() -> Option<PathBuf> {
+    Some(dirs::config_dir()?.join(env!("CARGO_PKG_NAME")))
+}
 
 /// A setting's value in each source, strongest first.
 pub struct Values<T> {
@@ -34,8 +42,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn read() -> Result<Self> {
-        let user =
-            dirs::config_dir().map(|folder| folder.join(env!("CARGO_PKG_NAME")).join(FILE_NAME));
+        let user = own_folder().map(|folder| folder.join(FILE_NAME));
         Ok(Self {
             project: File::read(Path::new(".").join(FILE_NAME))?,
             user: user.map(File::read).transpose()?.unwrap_or_default(),
@@ -75,7 +82,28 @@ impl Sources {
     }
 }
 
-type Entry = Spanned<Option<String>>;
+type Entry = Spanned<Option<Written>>;
+
+/// A value as it would follow its flag. A list has commas between its items.
+struct Written(String);
+
+impl<'de> Deserialize<'de> for Written {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let word = |value: &Value| match value {
+            Value::Array(_) | Value::Object(_) => {
+                Err(D::Error::custom("expected a value or a list"))
+            }
+            _ => Ok(value.as_str().map_or(value.to_string(), Into::into)),
+        };
+        match Value::deserialize(deserializer)? {
+            Value::Array(items) => {
+                Ok(items.iter().map(word).collect::<Result<Vec<_>, _>>()?.join(","))
+            }
+            value => word(&value),
+        }
+        .map(Self)
+    }
+}
 
 #[derive(Default)]
 struct File {
@@ -103,7 +131,8 @@ impl File {
     }
 
     fn get<T>(&self, name: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
-        let Some(entry @ Spanned { value: Some(value), .. }) = self.entries.get(name) else {
+        let Some(entry @ Spanned { value: Some(Written(value)), .. }) = self.entries.get(name)
+        else {
             return Ok(None);
         };
         let context = || format!("{}: invalid value '{value}' for {name}", self.place(entry));

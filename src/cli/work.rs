@@ -1,4 +1,4 @@
-//! `build`, `change` and `resume`: the verbs that set the crew to work.
+//! `build`, `change`, `guide`, `run` and `resume`: the verbs that set a crew to work.
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -8,13 +8,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 
+use super::launch::Launch;
 use super::settings::{Wanted, within};
-use super::{Settings, runs};
-use crate::chat::ChatModel;
-use crate::crew::{Crew, Effort, Folder, Job, Kept, Order, Record, Status, Verb};
-use crate::event::Verdict;
+use super::{Settings, crews, runs};
+use crate::crew::{Crew, Effort, Folder, Inputs, Kept, Order, Status, Verb};
 use crate::text;
-use crate::workspace::{Sandbox, Workspace};
+use crate::tools::Access;
+use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Build {
@@ -26,6 +26,9 @@ pub struct Build {
     /// A package that may be installed into the project without asking; may be repeated
     #[arg(long = "allow-package", value_name = "NAME", value_delimiter = ',')]
     packages: Vec<String>,
+    /// A crew with other prompts, as `crews copy build` makes one
+    #[arg(long, value_name = "NAME|DIR", default_value = "build")]
+    crew: String,
 }
 
 #[derive(clap::Args)]
@@ -35,6 +38,34 @@ pub struct Change {
     /// The project's folder
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
+    /// A crew with other prompts, as `crews copy change` makes one
+    #[arg(long, value_name = "NAME|DIR", default_value = "change")]
+    crew: String,
+}
+
+#[derive(clap::Args)]
+pub struct Guide {
+    #[command(flatten)]
+    wish: Wish,
+    /// A new or empty folder for the program [default: output, or the next free output-N]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("requirement", |it| it.value_name("GOAL").help("What you want, if the crew needs telling; `-` reads it from standard input")))]
+pub struct Run {
+    /// A name that `crews` lists, or a folder with a crew's files
+    #[arg(long, value_name = "NAME|DIR")]
+    crew: String,
+    #[command(flatten)]
+    wish: Wish,
+    /// A new or empty folder for the result [default: output, or the next free output-N]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// A project that exists, to work in [default: this folder, for a crew that needs one]
+    #[arg(long, value_name = "DIR", conflicts_with = "out")]
+    dir: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -61,24 +92,42 @@ struct Wish {
     /// How often a failure may go back to the writer [default: 2, 8 or 24, by effort]
     #[arg(long, value_name = "N", value_parser = repairs)]
     repairs: Option<usize>,
+    /// The value of a {placeholder} in the crew's files; may be repeated
+    #[arg(long = "input", value_name = "NAME=VALUE", value_parser = input)]
+    inputs: Vec<(String, String)>,
+    /// What agents may do unasked, at most [default: ask among your own files]
+    #[arg(long, value_enum, ignore_case = true)]
+    access: Option<Access>,
+    /// Crews to run on the result, each if the one before succeeds
+    #[arg(long, value_name = "CREW", value_delimiter = ',')]
+    chain: Vec<String>,
     #[command(flatten)]
     sitting: Sitting,
 }
 
 /// What holds for this time only, and not for a later `resume`.
 #[derive(Default, clap::Args)]
-struct Sitting {
+pub struct Sitting {
     /// Stop with the best attempt after this long, such as 90, 90s, 10m or 1h
     #[arg(long, value_name = "TIME", value_parser = time)]
-    max_time: Option<Duration>,
+    pub max_time: Option<Duration>,
     /// Print each event as a line of JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
+    /// An MCP server that somebody else's crew or project may start; may be repeated
+    #[arg(long = "allow-server", value_name = "NAME")]
+    pub servers: Vec<String>,
 }
 
 fn check(text: &str) -> Result<String> {
     ensure!(!text.trim().is_empty(), "give a command, such as \"python3 main.py --help\"");
     Ok(text.into())
+}
+
+fn input(text: &str) -> Result<(String, String)> {
+    let (name, value) =
+        text.split_once('=').context("give a name and a value, as in topic=bees")?;
+    Ok((name.trim().into(), value.into()))
 }
 
 fn repairs(text: &str) -> Result<usize> {
@@ -96,96 +145,119 @@ fn time(text: &str) -> Result<Duration> {
 }
 
 pub fn build(args: Build, settings: &Settings) -> Result<ExitCode> {
-    let order = Order { packages: args.packages, ..args.wish.order(Verb::Build)? };
-    work(order, &args.wish.sitting, settings, || {
-        Ok((Folder::claim(Path::new(""), args.out.as_deref())?, None))
-    })
+    let goal = args
+        .wish
+        .goal("say what to build, as in: devcrew-local build \"a to-do list in Python\"")?;
+    let order = Order { packages: args.packages, ..args.wish.order(&args.crew, goal)? };
+    let launch = Launch { sitting: &args.wish.sitting, settings, is_build: true };
+    in_new_folder(args.out.as_deref(), order, &launch)
 }
 
 pub fn change(args: Change, settings: &Settings) -> Result<ExitCode> {
-    change_in(&args.dir, args.wish.order(Verb::Change)?, &args.wish.sitting, settings)
+    let goal = args
+        .wish
+        .goal("say what to change, as in: devcrew-local change \"add a --version flag\"")?;
+    let launch = Launch { sitting: &args.wish.sitting, settings, is_build: true };
+    in_project(&args.dir, args.wish.order(&args.crew, goal)?, &launch)
 }
 
 /// As `change` does with no options.
 pub fn change_here(requirement: String, settings: &Settings) -> Result<ExitCode> {
     let order = Order { verb: Verb::Change, requirement, ..Order::default() };
-    change_in(Path::new("."), order, &Sitting::default(), settings)
+    in_project(
+        Path::new("."),
+        order,
+        &Launch { sitting: &Sitting::default(), settings, is_build: true },
+    )
 }
 
-fn change_in(dir: &Path, order: Order, sitting: &Sitting, settings: &Settings) -> Result<ExitCode> {
+pub fn guide(args: Guide, settings: &Settings) -> Result<ExitCode> {
+    let goal = args
+        .wish
+        .goal("say what to learn to build, as in: devcrew-local guide \"a word counter\"")?;
+    let launch = Launch { sitting: &args.wish.sitting, settings, is_build: false };
+    in_new_folder(args.out.as_deref(), args.wish.order("guide", goal)?, &launch)
+}
+
+pub fn run(Run { crew, wish, out, dir }: Run, settings: &Settings) -> Result<ExitCode> {
+    let has_goal = wish.requirement.is_some() || wish.file.is_some();
+    let order = wish.order(&crew, if has_goal { wish.goal("")? } else { String::new() })?;
+    let launch = Launch { sitting: &wish.sitting, settings, is_build: false };
+    match dir.or_else(|| (order.verb == Verb::Change && out.is_none()).then(|| ".".into())) {
+        Some(dir) => {
+            let is_crews_folder = dir.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+            in_project(&dir, Order { is_crews_folder, ..order }, &launch)
+        }
+        None => in_new_folder(out.as_deref(), order, &launch),
+    }
+}
+
+fn in_new_folder(out: Option<&Path>, order: Order, launch: &Launch) -> Result<ExitCode> {
+    let name = order.crew_name();
+    ensure!(
+        order.verb == Verb::Build,
+        "the crew {name} works on a project that exists; use `run` with --dir"
+    );
+    launch.work(order, &|| Ok((Folder::claim(Path::new(""), out)?, None)))
+}
+
+fn in_project(dir: &Path, order: Order, launch: &Launch) -> Result<ExitCode> {
+    let crew = read(order.crew_address())?.1;
+    ensure!(
+        crew.works_on_project || crew.build().is_none(),
+        "the crew {} makes a new project; use `run` with --out",
+        crew.name
+    );
     let folder = Workspace::open(dir)?.root().to_owned();
     ensure!(
         !folder.components().any(|step| step.as_os_str().eq_ignore_ascii_case(".git")),
         "{} is in .git, which is off limits; give --dir the project's folder",
         dir.display()
     );
-    work(Order { folder, ..order }, sitting, settings, || Ok((Folder::hold(dir)?, None)))
+    launch.work(Order { verb: Verb::Change, folder, ..order }, &|| Ok((Folder::hold(dir)?, None)))
 }
 
 pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
     let run = runs::find(args.id.as_deref(), |run: &Kept| run.status != Status::Undone, settings)?;
     let mut settings = settings.clone();
-    if settings.model.as_ref().is_none_or(|model| model.by_project) {
+    if settings.model.as_ref().is_none_or(|model| model.by_project) && !run.order.model.is_empty() {
         settings.model = Some(Wanted { name: run.order.model.clone(), by_project: false });
     }
-    work(run.order.clone(), &args.sitting, &settings, || {
-        run.reopen().map(|(record, folder)| (folder, Some(record)))
-    })
+    // Its tests have been consented to, if it has come so far as to be resumed.
+    let launch = Launch { sitting: &args.sitting, settings: &settings, is_build: true };
+    launch.work(run.order.clone(), &|| run.reopen().map(|(record, folder)| (folder, Some(record))))
 }
 
-fn work(
-    mut order: Order,
-    sitting: &Sitting,
-    settings: &Settings,
-    claim: impl Fn() -> Result<(Folder, Option<Record>)>,
-) -> Result<ExitCode> {
-    let host = if sitting.json { settings.json_host() } else { settings.host() };
-    let (requirement, runs) = (order.read(&host)?, runs::folder()?);
-    // Tried now to fail early, and let go, so that a kill during a download leaves no folder.
-    drop(claim()?);
-    let mut model = settings.load_model(&host)?;
-
-    let (folder, resumed) = claim()?;
-    let named = settings.model.as_ref().map_or(model.name(), |model| &model.name);
-    order.model =
-        Path::new(named).canonicalize().map_or(named.into(), |path| path.to_string_lossy().into());
-    order.language = requirement.language_name().into();
-    order.folder = Workspace::open(folder.path())?.root().into();
-    order.made_folder = folder.is_new();
-    let crew = Crew::builtin(order.verb);
-    let job = Job {
-        order,
-        requirement,
-        folder,
-        temperature: settings.temperature,
-        max_time: sitting.max_time,
-        limits: settings.limits(),
-        confine: Sandbox::new,
-        runs,
-    };
-    let outcome = crew.run(&mut model, &job, resumed, &host)?;
-    let is_done = outcome.verdict == Verdict::Passed && outcome.applied != Some(false);
-    Ok(if is_done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+/// A crew as it is before its inputs are known, and what finds it again.
+fn read(wanted: &str) -> Result<(String, Crew)> {
+    let sheets = crews::find(wanted)?;
+    Ok((sheets.address(), Crew::read(&sheets, &Inputs::new())?))
 }
 
 impl Wish {
-    fn order(&self, verb: Verb) -> Result<Order> {
-        let requirement = match (self.requirement.as_deref(), self.file.as_deref()) {
+    /// `advice` is for somebody at a terminal who gave none.
+    fn goal(&self, advice: &str) -> Result<String> {
+        let goal = match (self.requirement.as_deref(), self.file.as_deref()) {
             (Some(requirement), _) if requirement != "-" => text::decode(requirement.as_bytes())?,
             (_, Some(file)) if file != "-" => text::read(file)?,
-            (None, None) if io::stdin().is_terminal() => bail!(match verb {
-                Verb::Build =>
-                    "say what to build, as in: devcrew-local build \"a to-do list in Python\"",
-                Verb::Change =>
-                    "say what to change, as in: devcrew-local change \"add a --version flag\"",
-            }),
+            (None, None) if io::stdin().is_terminal() => bail!("{advice}"),
             _ => text::read_from(io::stdin()).context("cannot read standard input")?,
         };
-        let Self { effort, repairs, .. } = *self;
+        Ok(goal.trim().into())
+    }
+
+    /// Its verb says where the crew is meant to work.
+    fn order(&self, crew: &str, requirement: String) -> Result<Order> {
+        let (address, crew) = read(crew)?;
+        let Self { effort, repairs, access, .. } = *self;
         Ok(Order {
-            verb,
-            requirement: requirement.trim().into(),
+            verb: if crew.works_on_project { Verb::Change } else { Verb::Build },
+            crew: Some(address),
+            requirement,
+            inputs: self.inputs.iter().cloned().collect(),
+            chain: self.chain.iter().map(|name| Ok(read(name.trim())?.0)).collect::<Result<_>>()?,
             checks: self.checks.clone(),
+            access,
             effort,
             repairs,
             ..Order::default()

@@ -16,6 +16,8 @@ pub struct Architect<'a, 'model> {
     pub task: &'a Task,
     pub planning: &'a Planning,
     pub requirement: &'a Requirement,
+    /// Notes, and the results of earlier tasks.
+    pub material: &'a str,
     /// For a change, the parts of the project that it may choose from.
     pub offer: Option<&'a Offer>,
     pub host: &'a Host,
@@ -30,7 +32,7 @@ impl Architect<'_, '_> {
                 return Ok(Err("no plan came of it; try again, or another model"));
             };
             match self.host.consult(&Question::Plan) {
-                None | Some(Answer::Yes) => return Ok(Ok((plan, messages))),
+                None | Some(Answer::Yes | Answer::Always) => return Ok(Ok((plan, messages))),
                 Some(Answer::No) => return Ok(Err("the plan was declined")),
                 Some(Answer::Notes(notes)) => messages.extend([
                     Message::assistant(plan.to_string()),
@@ -51,7 +53,11 @@ impl Architect<'_, '_> {
         let request = task.ask(&task.description, &values)?;
         let messages = vec![
             Message::system(&planning.system),
-            Message::user(format!("{briefing}\n\n{}\n{request}", self.member.persona())),
+            Message::user(format!(
+                "{}{briefing}\n\n{}\n{request}",
+                self.material,
+                self.member.persona()
+            )),
         ];
         let (tokens, context) = (self.model.count_messages(&messages)?, self.model.context());
         ensure!(

@@ -17,6 +17,11 @@ const END: &str = r"(?:[,;:]|\.?(?:\n|$)|\.\s|\s+(?:that|which|to|for|with|and|u
 const CELSIUS: &str = r"(?:degrees|temperatures?) in C\b|\bin C(?:,| and| or| to) [FK]\b";
 
 pub fn language_of(text: &str) -> Result<&'static Language> {
+    Ok(language_in(text)?.unwrap_or(&Language::all()[0]))
+}
+
+/// `None` if it asks for none.
+pub fn language_in(text: &str) -> Result<Option<&'static Language>> {
     let regex = |pattern: &str| Regex::new(pattern).expect("a valid pattern");
     let text = &*regex(CELSIUS).replace_all(text, "");
     let place =
@@ -30,7 +35,7 @@ pub fn language_of(text: &str) -> Result<&'static Language> {
     if let Some(language) =
         first(&port).or_else(|| first(WORK)).or_else(named).or_else(|| first(&within))
     {
-        return Ok(language);
+        return Ok(Some(language));
     }
     if [&port, WORK, &within].iter().any(|way| place(way, FOREIGN).is_some()) {
         let known: Vec<_> = Language::all().iter().map(|it| it.name.as_str()).collect();
@@ -40,7 +45,7 @@ pub fn language_of(text: &str) -> Result<&'static Language> {
             known.join(", ")
         );
     }
-    Ok(&Language::all()[0])
+    Ok(None)
 }
 
 #[cfg(test)]

@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::bench::Bench;
 use super::change;
 use super::keeper::Keeper;
-use super::plan::Source;
+use super::plan::{Plan, Source};
+use super::requirement::Requirement;
 use crate::event::{Event, Host};
 use crate::verify::examples::{self, Call, Command, Expected};
 use crate::verify::{Evidence, Kind, Language, Trial};
@@ -38,7 +39,7 @@ pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) ->
         ));
     }
     if !plan.is_change() {
-        sift(&mut evidence.calls, bench);
+        sift(&mut evidence.calls, plan, requirement);
         evidence.probes = examples::probes(&evidence.calls);
         evidence.commands = plan.stated_commands(requirement);
         let planned = plan.run.clone().filter(|_| plan.typed_run.is_some());
@@ -48,14 +49,7 @@ pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) ->
 
     let (project, workspace) = (&bench.stage.project, &keeper.project);
     let languages = plan.sources.iter().filter_map(|source| Language::for_path(&source.path));
-    evidence.suite = languages
-        .chain([requirement.language])
-        .find(|it| it.has_suite_in(project.files.iter(), |path| project.read(path)));
-    if evidence.suite.is_none() {
-        let is_test =
-            |path: &&String| Language::for_path(path).is_some_and(|it| it.is_test_file(path));
-        evidence.tests = project.files.iter().filter(is_test).cloned().collect();
-    }
+    evidence.add_tests_of(project, languages.chain([requirement.language]));
     evidence.commands = requirement.commands(|file| {
         let is_there = |path: &str| workspace.is_file(path) || plan.source(path).is_some();
         let file = file.map_or(Some(""), |file| is_there(file).then_some(file))?;
@@ -79,8 +73,7 @@ pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) ->
 }
 
 /// Keeps "F(0) = 0" and a transcript of the program's own prompt from binding a new project.
-fn sift(calls: &mut Vec<Call>, bench: &Bench) {
-    let Bench { plan, requirement, .. } = bench;
+pub fn sift(calls: &mut Vec<Call>, plan: &Plan, requirement: &Requirement) {
     let planned: Vec<_> = plan.sources.iter().flat_map(Source::names).collect();
     let has_class = requirement.text.contains("class ")
         || plan.sources.iter().flat_map(|it| &it.signatures).any(|it| it.starts_with("class "));

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::conventions::Conventions;
-use crate::verify::Pattern;
+use crate::text;
+use crate::verify::{Pattern, is_test_file};
 
 static ELISION: LazyLock<Regex> = LazyLock::new(|| {
     let comment = r"(^|\s)(#|//|/\*|<!--|--|;)";
@@ -17,6 +18,32 @@ static ELISION: LazyLock<Regex> = LazyLock::new(|| {
     );
     Regex::new(&format!("(?i){comment}.*?({words})")).expect("a valid pattern")
 });
+
+/// A reply as a file's text.
+pub fn tidy(reply: &str) -> Result<String, &'static str> {
+    let text = text::decode(reply.replace('\r', "").as_bytes()).map_err(|_| "it is not text")?;
+    Ok(format!("{}\n", text.trim_start_matches('\n').trim_end()))
+}
+
+/// A reply as it is to be saved at `path` in place of `old`, or why it is not.
+pub fn accept(path: &str, old: &str, reply: &str) -> Result<String, String> {
+    let text = tidy(reply)?;
+    let text = Conventions::for_path(path).map_or(text.clone(), |it| it.with_imports(&text));
+    let refusal = refuse_weaker_tests(path, old, &text, true).or_else(|| refuse_code(old, &text));
+    refusal.map_or(Ok(text), |why| Err(why.into()))
+}
+
+/// As [`refuse_tests`], if `path` is a file of tests that had some or `must_have` some.
+pub fn refuse_weaker_tests(
+    path: &str,
+    old: &str,
+    new: &str,
+    must_have: bool,
+) -> Option<&'static str> {
+    let conventions = Conventions::for_path(path).filter(|_| is_test_file(path))?;
+    let had_tests = old.lines().any(|line| conventions.assertion.is_match(line.trim()));
+    refuse_tests(conventions, old, new).filter(|_| must_have || had_tests)
+}
 
 /// Why `new` may not replace the file `old`, if it may not.
 pub fn refuse_code(old: &str, new: &str) -> Option<&'static str> {
@@ -31,7 +58,7 @@ pub fn refuse_code(old: &str, new: &str) -> Option<&'static str> {
 }
 
 /// Why `new` may not replace the test file `old`, which is empty before the first draft.
-pub fn refuse_tests(conventions: &Conventions, old: &str, new: &str) -> Option<&'static str> {
+fn refuse_tests(conventions: &Conventions, old: &str, new: &str) -> Option<&'static str> {
     let (before, after) = (Strength::of(conventions, old), Strength::of(conventions, new));
     if after.assertions.is_empty() {
         Some("the tests check nothing")

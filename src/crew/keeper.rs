@@ -6,21 +6,24 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::definition::FILE_WRITER;
-use super::metered::Metered;
+use super::metered::Meter;
+use super::output::Output;
 use super::plan::Plan;
 use super::record::Record;
 use super::search::Round;
-use super::{Job, Verb};
+use super::{Crew, Job, Verb};
 use crate::chat::Message;
 use crate::event::{Event, Host, Usage};
 use crate::review::Finding;
+use crate::tools::{FILE_WRITER, Rights};
 use crate::workspace::{Files, Journal, Workspace};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
-    /// How many of the crew's tasks are done.
+    /// What the crew's tasks have yielded, in order.
+    pub outputs: Vec<Output>,
+    /// The rest is of a plan and its files. This is how many of their tasks are done.
     pub done: usize,
     pub plan: Option<Plan>,
     /// The messages that hold the requirement and the plan.
@@ -49,29 +52,39 @@ pub struct Keeper {
     pub journal: Journal,
     pub project: Workspace,
     /// A build's drafts go to its folder as they come. A change's wait for approval.
-    delivers: bool,
+    pub delivers: bool,
     _running: File,
 }
 
 impl Keeper {
     /// Takes up `record` where it was left, which may be at its start.
-    pub fn open(record: Record, job: &Job, host: &Host) -> Result<Self> {
+    pub fn open(record: Record, crew: &Crew, job: &Job, host: &Host) -> Result<Self> {
         let _running =
             record.lock()?.context("that run is still going on; wait for it, or stop it")?;
         let mut state: State = record.get("state")?.unwrap_or_default();
         state.rounds = record.get("repairs")?.unwrap_or_default();
         let (project, journal) =
             (Workspace::open(job.folder.path())?, Journal::open(job.folder.path(), record.path())?);
+        // What failed is done again, as is what an undo took back. A build goes on by itself.
+        let starts_over = crew.only_builds() || record.get("undone")? == Some(true);
+        let stands = |output: &&Output| !starts_over && output.verdict.is_good() && !output.halts;
+        state.outputs.truncate(state.outputs.iter().take_while(stands).count());
+        let writing = crew.build().map(|tasks| &crew.tasks[tasks.start + 1]);
+        let rights = crew.rights(writing.and_then(|task| crew.member_for(task)), &job.order);
+        let is_building =
+            writing.is_some_and(|task| state.outputs.iter().all(|it| it.task != task.name));
         let mut keeper = Self {
             state,
             record,
             journal,
             project,
-            delivers: job.order.verb == Verb::Build,
+            delivers: job.order.verb == Verb::Build && rights >= Rights::Writing,
             _running,
         };
         keeper.journal.tidy();
-        keeper.take_on_edits(host)?;
+        if is_building {
+            keeper.take_on_edits(host)?;
+        }
         keeper.record.update(json!({"state": keeper.state, "outcome": null, "undone": false}))?;
         Ok(keeper)
     }
@@ -87,6 +100,7 @@ impl Keeper {
                 );
                 host.notice(format!("{edited} has been edited, so the change is worked out again"));
                 self.state = State {
+                    outputs: std::mem::take(&mut self.state.outputs),
                     replies: self.state.replies,
                     usage: self.state.usage,
                     ..State::default()
@@ -115,10 +129,21 @@ impl Keeper {
         Ok(())
     }
 
+    pub fn keep(&mut self, meter: &Meter) -> Result<()> {
+        (self.state.replies, self.state.usage) = (meter.replies(), meter.usage());
+        self.record.set("state", &self.state)
+    }
+
+    /// Says so, and gives that as the reason for stopping.
+    pub fn out_of_time(&self, host: &Host) -> String {
+        let text = format!("the time ran out; `devcrew-local resume {}` goes on", self.record.id());
+        host.notice(&text);
+        text
+    }
+
     /// Keeps the state, and brings a build's folder up to it.
-    pub fn save(&mut self, model: &Metered, host: &Host) -> Result<()> {
-        (self.state.replies, self.state.usage) = (model.replies, model.usage);
-        self.record.set("state", &self.state)?;
+    pub fn save(&mut self, meter: &Meter, host: &Host) -> Result<()> {
+        self.keep(meter)?;
         if self.delivers { self.write(&self.state.drafts.clone(), host) } else { Ok(()) }
     }
 

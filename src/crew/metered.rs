@@ -1,7 +1,12 @@
-//! The model as one run uses it: every reply is counted, and every retry differs.
+//! Models as one run uses them: every reply is counted, and every retry differs.
+
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use anyhow::Result;
+use indexmap::IndexSet;
 
+use super::definition::Member;
 use crate::chat::{ChatModel, Reply, Request, total_usage};
 use crate::event::{Host, Usage};
 
@@ -9,42 +14,108 @@ use crate::event::{Host, Usage};
 const WARMING: f32 = 0.35;
 const WARMEST: f32 = 0.8;
 
-pub struct Metered<'a> {
-    model: &'a mut dyn ChatModel,
-    /// The user's setting.
-    temperature: f32,
-    pub replies: u64,
-    pub usage: Usage,
+/// The models of a crew, of which not all need be in memory at once.
+pub trait Models {
+    /// The one that an agent's `llm` names, or the default.
+    fn get(&mut self, name: Option<&str>, host: &Host) -> Result<&mut dyn ChatModel>;
 }
 
-impl<'a> Metered<'a> {
-    pub fn new(model: &'a mut dyn ChatModel, temperature: f32) -> Self {
-        Self { model, temperature, replies: 0, usage: Usage::default() }
+/// Clones count together.
+#[derive(Clone)]
+pub struct Meter<'a>(Rc<RefCell<Tally<'a>>>);
+
+struct Tally<'a> {
+    models: &'a mut dyn Models,
+    /// The user's setting.
+    temperature: f32,
+    names: IndexSet<String>,
+    replies: u64,
+    usage: Usage,
+}
+
+impl<'a> Meter<'a> {
+    /// It goes on from so many `replies`, which have cost `usage`.
+    pub fn new(models: &'a mut dyn Models, temperature: f32, replies: u64, usage: Usage) -> Self {
+        Self(Rc::new(RefCell::new(Tally {
+            models,
+            temperature,
+            names: IndexSet::new(),
+            replies,
+            usage,
+        })))
     }
 
+    pub fn replies(&self) -> u64 {
+        self.0.borrow().replies
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.0.borrow().usage
+    }
+
+    /// Of the models that agents have had.
+    pub fn names(&self) -> Vec<String> {
+        self.0.borrow().names.iter().cloned().collect()
+    }
+
+    pub fn model_of(&self, member: &Member, host: &Host) -> Result<Metered<'a>> {
+        let mut tally = self.0.borrow_mut();
+        let model = tally.models.get(member.model.as_deref(), host)?;
+        let (name, context) = (model.name().to_owned(), model.context());
+        tally.names.insert(name.clone());
+        Ok(Metered {
+            meter: self.clone(),
+            wanted: member.model.clone(),
+            own_temperature: member.temperature,
+            host: host.clone(),
+            name,
+            context,
+        })
+    }
+}
+
+/// One agent's model. It is brought back if another agent's has taken its place.
+pub struct Metered<'a> {
+    pub meter: Meter<'a>,
+    wanted: Option<String>,
+    own_temperature: Option<f32>,
+    host: Host,
+    name: String,
+    context: usize,
+}
+
+impl Metered<'_> {
     /// The temperature and the first sequence for candidates, which must differ to be of use.
     pub fn varied(&self) -> (Option<f32>, u64) {
-        (Some(WARMEST.max(self.temperature)), self.replies)
+        (Some(WARMEST.max(self.temperature())), self.meter.replies())
     }
 
     /// The temperature and the sequence for a request that has come to nothing `retries` times.
     pub fn sampling(&self, retries: usize) -> (Option<f32>, u64) {
-        let warmer = (self.temperature + WARMING * retries as f32).min(WARMEST);
-        ((retries > 0).then_some(warmer.max(self.temperature)), self.replies)
+        let warmer = (self.temperature() + WARMING * retries as f32).min(WARMEST);
+        ((retries > 0).then_some(warmer.max(self.temperature())), self.meter.replies())
+    }
+
+    fn temperature(&self) -> f32 {
+        self.own_temperature.unwrap_or(self.meter.0.borrow().temperature)
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut dyn ChatModel) -> Result<T>) -> Result<T> {
+        work(self.meter.0.borrow_mut().models.get(self.wanted.as_deref(), &self.host)?)
     }
 }
 
 impl ChatModel for Metered<'_> {
     fn name(&self) -> &str {
-        self.model.name()
+        &self.name
     }
 
     fn context(&self) -> usize {
-        self.model.context()
+        self.context
     }
 
     fn count_tokens(&self, text: &str) -> Result<usize> {
-        self.model.count_tokens(text)
+        self.with(|model| model.count_tokens(text))
     }
 
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
@@ -52,9 +123,12 @@ impl ChatModel for Metered<'_> {
     }
 
     fn reply_to_all(&mut self, requests: &[Request], host: &Host) -> Result<Vec<Reply>> {
-        let replies = self.model.reply_to_all(requests, host)?;
-        self.replies += replies.len() as u64;
-        self.usage += total_usage(&replies);
+        let mut requests = requests.to_vec();
+        requests.iter_mut().for_each(|it| it.temperature = it.temperature.or(self.own_temperature));
+        let replies = self.with(|model| model.reply_to_all(&requests, host))?;
+        let mut tally = self.meter.0.borrow_mut();
+        tally.replies += replies.len() as u64;
+        tally.usage += total_usage(&replies);
         Ok(replies)
     }
 }

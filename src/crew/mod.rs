@@ -1,22 +1,29 @@
-//! The crew that `build` and `change` run: an architect, a writer and a reviewer, defined in `builtin/`.
+//! Crews: agents and their tasks, read from files. Those in `builtin/` are read like any other.
 //!
 //! The program drives and the model fills in. The program picks the paths, runs the checks and
 //! gives the verdict; nothing that the model says about its work counts.
 
 mod architect;
 mod bench;
+mod build;
 mod change;
 mod choice;
 mod conventions;
 mod definition;
 mod effort;
-mod ending;
+mod equipment;
 mod evidence;
 mod folder;
 mod guard;
 mod keeper;
+mod kinds;
 mod layout;
+mod material;
+mod means;
 mod metered;
+mod outcome;
+mod output;
+mod overview;
 mod packages;
 mod plan;
 mod prompt;
@@ -25,7 +32,8 @@ mod requirement;
 mod run;
 mod runs;
 mod search;
-mod tasks;
+mod site;
+mod telemetry;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod writer;
@@ -36,15 +44,20 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use self::definition::Crew;
+pub use self::definition::{Crew, Inputs, Sheets};
 pub use self::effort::Effort;
 pub use self::folder::Folder;
+pub use self::means::{Directory, Means, SERVERS};
+pub use self::metered::Models;
 pub use self::record::Record;
 pub use self::requirement::Requirement;
 pub use self::runs::{Kept, Status};
 use crate::event::Host;
+use crate::tools::Access;
+use crate::verify::Language;
 use crate::workspace::{Confine, Limits, Project};
 
+/// Whether a run starts from an empty folder, or from a project.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verb {
@@ -58,7 +71,18 @@ pub enum Verb {
 #[serde(default)]
 pub struct Order {
     pub verb: Verb,
+    /// A name or a folder, unless it is the crew that is named as the verb is.
+    pub crew: Option<String>,
+    /// The goal, which some crews do without.
     pub requirement: String,
+    pub inputs: Inputs,
+    pub access: Option<Access>,
+    /// The crews that follow on the result.
+    pub chain: Vec<String>,
+    /// The result of the crew that came before.
+    pub handed: String,
+    /// Whether the project is empty, or all made by the crews that came before.
+    pub is_crews_folder: bool,
     pub language: String,
     /// As the user could name it again.
     pub model: String,
@@ -75,9 +99,30 @@ pub struct Order {
 }
 
 impl Order {
+    /// What [`Sheets::find`] takes.
+    pub fn crew_address(&self) -> &str {
+        self.crew.as_deref().unwrap_or(if self.verb == Verb::Build { "build" } else { "change" })
+    }
+
+    pub fn crew_name(&self) -> &str {
+        self.crew_address().rsplit(['/', '\\']).find(|name| *name != "config").unwrap_or_default()
+    }
+
+    pub fn holds_users_files(&self) -> bool {
+        self.verb == Verb::Change && !self.is_crews_folder
+    }
+
     /// Reads the requirement. That of a change is in the language of the project.
-    pub fn read(&self, host: &Host) -> Result<Requirement> {
+    pub fn read(&self, crew: &Crew, host: &Host) -> Result<Requirement> {
         match self.verb {
+            // Its goal need not be about code.
+            _ if crew.build().is_none() => {
+                let language =
+                    choice::language_of(&self.requirement).unwrap_or(&Language::all()[0]);
+                let text =
+                    if self.requirement.is_empty() { "Do your tasks." } else { &self.requirement };
+                Requirement::in_language(text, language)
+            }
             Verb::Build => Requirement::new(&self.requirement),
             Verb::Change => {
                 let language = change::main_language(&Project::survey(&self.folder, host)?);
@@ -99,4 +144,19 @@ pub struct Job {
     pub confine: Confine,
     /// The folder that keeps the records of all runs.
     pub runs: PathBuf,
+    pub means: Means,
+}
+
+impl Job {
+    fn budget(&self, is_confined: bool) -> effort::Budget {
+        let mut budget = self.order.effort.budget();
+        budget.rounds = self.order.repairs.unwrap_or(budget.rounds);
+        budget.opinions = budget.opinions.min(budget.rounds);
+        if !is_confined {
+            // Each command needs the user's approval, which candidates would ask for by the dozen.
+            (budget.rounds, budget.revises) = (budget.rounds.min(2), false);
+            (budget.candidates, budget.opinions) = (1, 0);
+        }
+        budget
+    }
 }

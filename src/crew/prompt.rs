@@ -6,28 +6,76 @@ use anyhow::{Result, bail};
 use regex::Regex;
 use serde::Deserialize;
 
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{([A-Za-z_]\w*)\}").expect("a valid pattern"));
+/// `{{name}}` stands for `{name}` itself, and `${name}` is a shell's.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    let name = r"[A-Za-z_][\w-]*";
+    Regex::new(&format!(r"\{{(?<escaped>\{{{name}\}})\}}|\$?\{{(?<name>{name})\}}"))
+        .expect("a valid pattern")
+});
 
+/// It is split once, so braces in a value stay text.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(transparent)]
-pub struct Prompt(String);
+#[serde(from = "String")]
+pub struct Prompt(Vec<Piece>);
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Text(String),
+    Blank(String),
+}
+
+impl From<String> for Prompt {
+    fn from(text: String) -> Self {
+        Self::parse(&text, false)
+    }
+}
 
 impl Prompt {
-    /// Fills in one pass, so braces in a value stay text.
-    pub fn fill(&self, values: &[(&str, &str)]) -> Result<String> {
-        let mut filled = String::new();
-        let mut copied = 0;
-        for found in PLACEHOLDER.captures_iter(&self.0) {
-            let Some((_, value)) = values.iter().find(|(name, _)| *name == &found[1]) else {
-                let known: Vec<_> = values.iter().map(|(name, _)| *name).collect();
-                bail!("a prompt uses {}, which is none of: {}", &found[0], known.join(", "));
-            };
-            let place = found.get_match();
-            filled.extend([&self.0[copied..place.start()], value]);
+    /// In prose, `${price}` is a dollar sign and a placeholder.
+    pub fn parse(text: &str, is_code: bool) -> Self {
+        let (mut pieces, mut copied) = (Vec::new(), 0);
+        for found in PLACEHOLDER.captures_iter(text) {
+            let (place, has_dollar) = (found.get_match(), found[0].starts_with('$'));
+            if is_code && has_dollar {
+                continue;
+            }
+            pieces.push(Piece::Text(text[copied..place.start() + usize::from(has_dollar)].into()));
+            pieces.push(match found.name("name") {
+                Some(name) => Piece::Blank(name.as_str().into()),
+                None => Piece::Text(found["escaped"].into()),
+            });
             copied = place.end();
         }
-        filled.push_str(&self.0[copied..]);
+        pieces.push(Piece::Text(text[copied..].into()));
+        Self(pieces)
+    }
+
+    /// Fills those placeholders for which there is a `value` already.
+    pub fn bind(mut self, mut value: impl FnMut(&str) -> Option<String>) -> Self {
+        for piece in &mut self.0 {
+            if let Piece::Blank(name) = piece
+                && let Some(text) = value(name)
+            {
+                *piece = Piece::Text(text);
+            }
+        }
+        self
+    }
+
+    pub fn fill(&self, values: &[(&str, &str)]) -> Result<String> {
+        let mut filled = String::new();
+        for piece in &self.0 {
+            filled += match piece {
+                Piece::Text(text) => text,
+                Piece::Blank(blank) => match values.iter().find(|(name, _)| name == blank) {
+                    Some((_, value)) => value,
+                    None => {
+                        let known: Vec<_> = values.iter().map(|(name, _)| *name).collect();
+                        bail!("a prompt uses {{{blank}}}, which is none of: {}", known.join(", "))
+                    }
+                },
+            };
+        }
         Ok(filled)
     }
 }
@@ -38,14 +86,20 @@ mod tests {
 
     #[test]
     fn values_are_never_read_as_placeholders() {
-        let prompt = Prompt("{a} and {b}, {\"json\": 1}".into());
-        let filled = prompt.fill(&[("a", "{b} {{ x }} $1"), ("b", "{c}")]).unwrap();
-        assert_eq!(filled, "{b} {{ x }} $1 and {c}, {\"json\": 1}");
+        let prompt = Prompt::parse("{a} and {b}, {\"json\": 1}", false);
+        let prompt = prompt.bind(|name| (name == "a").then(|| "{b} {{ x }} $1".into()));
+        assert_eq!(prompt.fill(&[("b", "{c}")]).unwrap(), "{b} {{ x }} $1 and {c}, {\"json\": 1}");
+    }
+
+    #[test]
+    fn code_keeps_its_own_braces() {
+        let filled = |is_code| Prompt::parse("{{a}} ${a}", is_code).fill(&[("a", "1")]).unwrap();
+        assert_eq!([filled(true), filled(false)], ["{a} ${a}", "{a} $1"]);
     }
 
     #[test]
     fn an_unknown_placeholder_is_named() {
-        let error = Prompt("{pth}".into()).fill(&[("path", "a.py")]).unwrap_err();
+        let error = Prompt::parse("{pth}", false).fill(&[("path", "a.py")]).unwrap_err();
         assert_eq!(error.to_string(), "a prompt uses {pth}, which is none of: path");
     }
 }

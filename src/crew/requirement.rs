@@ -8,8 +8,8 @@ use regex::Regex;
 
 use super::choice::language_of;
 use super::conventions::Conventions;
-use crate::verify::Language;
 use crate::verify::examples::{self, Command};
+use crate::verify::{Language, formats};
 use crate::workspace::relative_path;
 
 /// More than the largest context holds.
@@ -71,6 +71,20 @@ impl Requirement {
     pub(super) fn has_commands(&self) -> bool {
         let is_test = |file: &str| self.language.is_test_file(file);
         !self.commands(|file| (!file.is_some_and(is_test)).then(String::new)).is_empty()
+    }
+
+    /// The file to write, where one is to hold it all.
+    pub(super) fn main_file(&self) -> String {
+        let named = self.files.iter().find(|path| !self.language.is_test_file(path));
+        let root = named.or(self.conventions.roots[1].as_ref());
+        root.cloned().unwrap_or_else(|| format!("main.{}", self.language.extensions[0]))
+    }
+
+    /// The Markdown or text file that it names.
+    pub(super) fn document(&self) -> Option<String> {
+        let mut paths =
+            DOTTED.find_iter(&self.text).filter_map(|it| relative_path(it.as_str()).ok());
+        paths.find(|path| formats::is_prose(path))
     }
 
     /// Whether it asks only for code that other code will call.

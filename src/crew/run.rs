@@ -1,55 +1,63 @@
 //! Runs a crew's tasks in order, from wherever the record says that they were left.
 
-use std::time::Duration;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::architect::Architect;
-use super::bench::{Attempt, Bench};
-use super::change::Offer;
-use super::definition::{Kind, Planning, Task};
-use super::keeper::{Keeper, State};
-use super::layout::Layout;
-use super::metered::Metered;
-use super::plan::Plan;
+use super::build::Build;
+use super::definition::{Kind, Task};
+use super::keeper::Keeper;
+use super::metered::{Meter, Models};
+use super::output::Output;
 use super::record::Record;
-use super::search::Search;
-use super::writer::Writer;
-use super::{Crew, Job, Verb, evidence, packages, tasks};
-use crate::chat::{ChatModel, Message, fence};
-use crate::event::{Event, Host, Interrupted, Outcome};
-use crate::workspace::{Files, Limits, Project, Stage};
+use super::{Crew, Job, kinds};
+use crate::event::{Event, Host, Interrupted, Outcome, Question};
+use crate::tools::Grants;
+use crate::tools::mcp::Connection;
+use crate::verify::formats;
+use crate::workspace::{Limits, Project, Stage, relative_path};
+
+/// Why the crew goes no further, if it does not.
+pub type Halt = Option<String>;
 
 impl Crew {
     /// Does the job, or the rest of the one that `resumed` keeps, and emits [`Event::Finished`].
     /// After an error or an interruption, the files and the record stay as far as they had come.
     pub fn run(
         &self,
-        model: &mut dyn ChatModel,
+        models: &mut dyn Models,
         job: &Job,
         resumed: Option<Record>,
         host: &Host,
     ) -> Result<Outcome> {
         let record = resumed.map_or_else(|| Record::start(&job.runs, &job.order), Ok)?;
-        let keeper = Keeper::open(record, job, host)?;
-        let mut model = Metered::new(model, job.temperature);
-        (model.replies, model.usage) = (keeper.state.replies, keeper.state.usage);
-        let mut run =
-            Run { crew: self, model, job, keeper, best: Attempt::default(), files: Files::new() };
+        let keeper = Keeper::open(record, self, job, host)?;
+        let compiling = Duration::from_secs(job.requirement.language.compile_seconds);
+        let limits = Limits { time: job.limits.time + compiling, ..job.limits };
+        let run = Run {
+            crew: self,
+            job,
+            meter: Meter::new(models, job.temperature, keeper.state.replies, keeper.state.usage),
+            keeper: RefCell::new(keeper),
+            stage: RefCell::new(Stage::new(Project::default(), limits, job.confine)?),
+            built: RefCell::default(),
+            grants: Grants::default(),
+            connections: RefCell::default(),
+            hops: Cell::new(0),
+        };
 
-        let setback = match run.work(&host.within(job.max_time)) {
-            Ok(setback) => setback.map(String::from),
+        let halt = match run.work(&host.within(job.max_time), host) {
+            Ok(halt) => halt,
             Err(error) if error.is::<Interrupted>() && host.proceed().is_ok() => {
-                let text = format!(
-                    "the time ran out; `devcrew-local resume {}` goes on",
-                    run.keeper.record.id()
-                );
-                host.notice(&text);
-                Some(text)
+                Some(run.keeper.borrow().out_of_time(host))
             }
             Err(error) => {
-                if run.keeper.state.plan.is_some() {
-                    let id = run.keeper.record.id();
+                let keeper = run.keeper.borrow();
+                if keeper.state.plan.is_some() || !self.only_builds() {
+                    let id = keeper.record.id();
                     host.notice(format!(
                         "the work so far is kept; `devcrew-local resume {id}` goes on from there"
                     ));
@@ -57,172 +65,154 @@ impl Crew {
                 return Err(error);
             }
         };
-        let outcome = run.finish(setback, host)?;
-        run.keeper
-            .record
-            .update(serde_json::json!({"checks": outcome.checks, "outcome": outcome}))?;
+        let outcome = run.outcome(halt);
+        let record = &mut run.keeper.borrow_mut().record;
+        record.update(serde_json::json!({"checks": outcome.checks, "outcome": outcome}))?;
         host.emit(Event::Finished(outcome.clone().into()));
         Ok(outcome)
     }
 }
 
 pub struct Run<'a> {
-    crew: &'a Crew,
-    pub model: Metered<'a>,
+    pub crew: &'a Crew,
     pub job: &'a Job,
-    pub keeper: Keeper,
-    /// The last check of the drafts that are kept, and the files that they make.
-    pub best: Attempt,
-    pub files: Files,
+    pub meter: Meter<'a>,
+    pub keeper: RefCell<Keeper>,
+    /// Where commands run. Its project is the folder as the present task found it.
+    pub stage: RefCell<Stage>,
+    /// How the plan and its files fared, if they were worked on this time.
+    pub built: RefCell<Option<Outcome>>,
+    pub grants: Grants,
+    /// The MCP servers that have been started, by name.
+    pub connections: RefCell<HashMap<String, Rc<Connection>>>,
+    /// How often the present task has been handed on.
+    pub hops: Cell<usize>,
 }
 
 impl Run<'_> {
-    /// Returns why the work could not be carried to its end, if it could not.
-    fn work(&mut self, host: &Host) -> Result<Option<&'static str>> {
-        let (crew, job) = (self.crew, self.job);
-        let root = self.keeper.project.root().to_owned();
-        let surveyed =
-            (job.order.verb == Verb::Change).then(|| Project::survey(&root, host)).transpose()?;
-        let first = &crew.tasks[0];
-        let Kind::Plan(planning) = &first.kind else {
-            unreachable!("the loader puts a plan first")
-        };
-        if self.keeper.state.plan.is_none()
-            && let Err(setback) = self.plan(first, planning, surveyed.as_ref(), host)?
-        {
-            return Ok(Some(setback));
-        }
-        self.keeper.save(&self.model, host)?;
-        packages::restore(job, &mut self.keeper, host)?;
-
-        let State { plan: Some(plan), originals, briefing, .. } = &self.keeper.state.clone() else {
-            return Ok(None);
-        };
-        let project = surveyed.unwrap_or_else(|| Project::environments_of(&root));
-        let compiling = Duration::from_secs(job.requirement.language.compile_seconds);
-        let stage = Stage::new(
-            project,
-            Limits { time: job.limits.time + compiling, ..job.limits },
-            job.confine,
-        )?;
-        let mut bench = Bench {
-            plan,
-            requirement: &job.requirement,
-            originals,
-            stage: &stage,
-            evidence: Default::default(),
-        };
-        bench.evidence = evidence::gather(&bench, &job.order.checks, &self.keeper, host)?;
-        let bare = planning.briefing.fill(&[("requirement", &job.requirement.text)])?;
-        let result =
-            self.carry_out(&bench, briefing, Some(bare).filter(|_| briefing.len() == 3), host);
-        self.files = bench.assemble(&self.keeper.state.drafts);
-        result
-    }
-
-    fn plan(
-        &mut self,
-        task: &Task,
-        planning: &Planning,
-        project: Option<&Project>,
-        host: &Host,
-    ) -> Result<Result<(), &'static str>> {
-        let (job, keeper, member) = (self.job, &mut self.keeper, self.crew.member_for(task));
-        let requirement = &job.requirement;
-        let offer = project
-            .map(|it| Offer::new(it, &keeper.project, requirement, &self.model, host))
-            .transpose()?;
-        let mut architect = Architect {
-            model: &mut self.model,
-            member,
-            task,
-            planning,
-            requirement,
-            offer: offer.as_ref(),
-            host,
-        };
-        let (mut plan, mut briefing) = match architect.plan()? {
-            Ok(planned) => planned,
-            Err(setback) => return Ok(Err(setback)),
-        };
-        match offer {
-            Some(offer) => {
-                keeper.state.originals = offer.take(&plan, &keeper.project, &mut keeper.journal)?
-            }
-            None => {
-                keeper.state.package_advice =
-                    packages::provide(&mut plan, job, &mut keeper.journal, host)?;
-                keeper.state.drafts = Layout { plan: &plan, requirement }.manifests()?;
-            }
-        }
-        briefing.push(Message::assistant(plan.to_string()));
-        keeper.record.set("plan", &plan)?;
-        keeper.record.write("plan.md", &plan_page(&plan, job))?;
-        (keeper.state.plan, keeper.state.briefing, keeper.state.done) = (Some(plan), briefing, 1);
-        Ok(Ok(()))
-    }
-
-    /// The tasks after the plan.
-    fn carry_out(
-        &mut self,
-        bench: &Bench,
-        briefing: &[Message],
-        bare_briefing: Option<String>,
-        host: &Host,
-    ) -> Result<Option<&'static str>> {
-        let crew = self.crew;
-        let writing = crew.tasks.iter().find_map(|task| match &task.kind {
-            Kind::Files(writing) => Some((task, writing)),
-            _ => None,
-        });
-        let Some((task, writing)) = writing else {
-            return Ok(Some("the crew has no task that yields files"));
-        };
-        let mut budget = self.job.order.effort.budget();
-        budget.rounds = self.job.order.repairs.unwrap_or(budget.rounds);
-        budget.opinions = budget.opinions.min(budget.rounds);
-        if !bench.stage.is_confined()? {
-            // Each command needs the user's approval, which candidates would ask for by the dozen.
-            (budget.rounds, budget.revises) = (budget.rounds.min(2), false);
-            (budget.candidates, budget.opinions) = (1, 0);
-        }
-        let (member, bare_briefing) = (crew.member_for(task), bare_briefing);
-        let writer = Writer {
-            model: &mut self.model,
-            member,
-            task,
-            writing,
-            bench,
-            briefing,
-            bare_briefing,
-            host,
-        };
-        let mut search = Search::new(writer, &mut self.keeper, &mut self.best, budget);
-
-        if search.keeper.state.done > 1 {
-            *search.best =
-                bench.attempt(search.keeper.state.drafts.clone(), Duration::MAX, host)?;
-        }
-        for (index, task) in crew.tasks.iter().enumerate().skip(search.keeper.state.done) {
-            match task.kind {
-                Kind::Files(_) if !tasks::write(&mut search)? => {
-                    return Ok(Some("the model gave no usable text for a file"));
+    /// `untimed` is `host` without its time limit.
+    fn work(&self, host: &Host, untimed: &Host) -> Result<Halt> {
+        let build = self.crew.build().unwrap_or_default();
+        for (index, task) in self.crew.tasks.iter().enumerate() {
+            let halt = match &task.kind {
+                Kind::Plan(_) => self.build(&self.crew.tasks[build.clone()], host, untimed)?,
+                Kind::Files(_) => None,
+                Kind::Findings(_) if build.contains(&index) => None,
+                Kind::Text(answering) => kinds::text(self, task, answering, host)?,
+                Kind::Steps(it) => {
+                    self.perform(task, 0, host, || kinds::steps(self, task, it, host))?
                 }
-                Kind::Findings => tasks::review(&mut search, task, crew.member_for(task))?,
-                _ => {}
+                Kind::Findings(it) => {
+                    self.perform(task, 0, host, || kinds::findings(self, task, it, host))?
+                }
+                Kind::Checks => self.perform(task, 0, host, || kinds::checks(self, task, host))?,
+                Kind::Report => self.perform(task, 0, host, || kinds::report(self, task, host))?,
+            };
+            if halt.is_some() {
+                return Ok(halt);
             }
-            search.keeper.state.done = index + 1;
-            search.save(search.keeper.state.drafts.clone())?;
         }
         Ok(None)
     }
-}
 
-fn plan_page(plan: &Plan, job: &Job) -> String {
-    let tests = plan.tests.iter().map(|path| format!("\nTests: {path}")).collect::<String>();
-    format!(
-        "# Requirement\n\n{}\n\n# Plan\n\n{}\n",
-        fence::wrap("text", &job.requirement.text),
-        fence::wrap("text", &format!("{plan}{tests}")),
-    )
+    fn build(&self, tasks: &[Task], host: &Host, untimed: &Host) -> Result<Halt> {
+        if self.outputs_of(&tasks[1].name).is_empty() {
+            let (outcome, outputs) = Build::run(self, tasks, host, untimed)?;
+            self.built.replace(Some(outcome));
+            outputs.into_iter().try_for_each(|output| self.keep(output))?;
+        }
+        Ok(self.halt_after(&tasks[1], &self.outputs_of(&tasks[1].name)[0]))
+    }
+
+    /// Does the `step` of a task, counted from 0, unless that has been done, and delivers its files.
+    pub fn perform(
+        &self,
+        task: &Task,
+        step: usize,
+        host: &Host,
+        work: impl FnOnce() -> Result<Output>,
+    ) -> Result<Halt> {
+        let is_new = self.outputs_of(&task.name).len() <= step;
+        let is_pending = self.outputs_of(&task.name).get(step).is_some_and(|it| it.is_pending);
+        if is_new || is_pending {
+            let root = self.job.order.folder.as_path();
+            self.stage.borrow_mut().project = Project::survey(root, host)?;
+        }
+        if is_new {
+            let (began, before) = (Instant::now(), self.meter.usage());
+            self.hops.set(0);
+            let mut output = Output { task: task.name.clone(), ..work()? };
+            (output.usage, output.seconds) =
+                (self.meter.usage() - before, began.elapsed().as_secs_f64());
+            if let Some(path) = task
+                .output_file
+                .as_ref()
+                .filter(|_| !matches!(task.kind, Kind::Text(_)) && !output.halts)
+            {
+                output.files.insert(relative_path(path.fill(&[])?.trim())?, output.page());
+                output.is_pending = true;
+            }
+            let is_result = self.crew.tasks.last().is_some_and(|it| it.name == task.name)
+                && output.files.is_empty();
+            if (task.is_shown || is_result) && !output.halts {
+                host.emit(Event::Result { task: task.name.clone(), text: output.page() });
+            }
+            self.keep(output)?;
+        }
+        self.deliver(task, step, host)?;
+
+        let halt = self.halt_after(task, &self.outputs_of(&task.name)[step]);
+        let is_stopped = || is_new && task.pauses && host.ask(&Question::GoOn) == Some(false);
+        let id = self.keeper.borrow().record.id();
+        Ok(halt.or_else(|| {
+            is_stopped().then(|| format!("you stopped it; `devcrew-local resume {id}` goes on"))
+        }))
+    }
+
+    /// Writes an output's files, if they wait for that and it is allowed.
+    fn deliver(&self, task: &Task, step: usize, host: &Host) -> Result<()> {
+        let output = self.outputs_of(&task.name).remove(step);
+        if output.is_pending && self.save(task, &output.files, host)? {
+            let mut keeper = self.keeper.borrow_mut();
+            let mut own = keeper.state.outputs.iter_mut().filter(|it| it.task == task.name);
+            own.nth(step).into_iter().for_each(|it| it.is_pending = false);
+            keeper.keep(&self.meter)?;
+        }
+        Ok(())
+    }
+
+    fn halt_after(&self, task: &Task, output: &Output) -> Halt {
+        let name = &task.name;
+        let lacking =
+            output.files.keys().find(|path| output.is_pending && !formats::is_prose(path));
+        match lacking {
+            _ if output.halts => Some(format!("{name} left nothing to go on from")),
+            _ if task.is_gate && !output.verdict.is_good() => {
+                Some(format!("the gate {name} is shut"))
+            }
+            lacking => lacking.map(|path| format!("{path} was not saved")),
+        }
+    }
+
+    pub fn outputs_of(&self, task: &str) -> Vec<Output> {
+        self.keeper.borrow().state.outputs.iter().filter(|it| it.task == task).cloned().collect()
+    }
+
+    fn keep(&self, output: Output) -> Result<()> {
+        let (task, mut keeper) = (output.task.clone(), self.keeper.borrow_mut());
+        keeper.state.outputs.push(output);
+        if !self.crew.only_builds() {
+            let pages = keeper.state.outputs.iter().filter(|it| it.task == task).map(Output::page);
+            keeper.record.write(&self.page_name(&task), &pages.collect::<Vec<_>>().join("\n"))?;
+        }
+        keeper.keep(&self.meter)
+    }
+
+    /// Of the file in the record that keeps a task's result.
+    pub fn page_name(&self, task: &str) -> String {
+        let number = self.crew.tasks.iter().position(|it| it.name == task).unwrap_or(0) + 1;
+        let plain: String =
+            task.chars().take(40).map(|it| if it.is_alphanumeric() { it } else { '_' }).collect();
+        format!("{number}-{plain}.md")
+    }
 }

@@ -103,9 +103,13 @@ impl Kept {
             && Journal::open(&self.order.folder, &self.path).is_ok_and(|it| it.has_writes())
     }
 
+    pub fn record(&self) -> Result<Record> {
+        Record::open(&self.path)?.context("the run's record is gone")
+    }
+
     /// Its record and its folder, ready to go on.
     pub fn reopen(&self) -> Result<(Record, Folder)> {
-        let record = Record::open(&self.path)?.context("the run's record is gone")?;
+        let record = self.record()?;
         let has_state = record.get::<serde_json::Value>("state")?.is_some();
         ensure!(
             has_state || self.started_ns != 0,
@@ -132,7 +136,7 @@ impl Kept {
             return Ok(Vec::new());
         }
         let _held = Folder::hold(&self.order.folder)?;
-        let mut record = Record::open(&self.path)?.context("the run's record is gone")?;
+        let mut record = self.record()?;
         ensure!(
             self.started_ns != 0,
             "an earlier release kept this run, with no journal; remove its folder yourself"

@@ -15,12 +15,11 @@ use super::guard;
 use super::layout::Layout;
 use super::metered::Metered;
 use super::prompt::Prompt;
-use crate::agent::{self, Agent, FileTask, NoFile};
+use crate::agent::{self, Agent, FileTask, NoAnswer};
 use crate::chat::{ChatModel, ContextOverflow, Message, fence};
 use crate::event::{Event, Host};
-use crate::text;
-use crate::tools::Toolbox;
-use crate::verify::{Language, outline};
+use crate::tools::{self, Toolbox, Warden};
+use crate::verify::{formats, outline};
 use crate::workspace::Files;
 
 /// A file may count on one part in this many of the context.
@@ -45,6 +44,8 @@ pub struct Writer<'a, 'model> {
     pub briefing: &'a [Message],
     /// The requirement alone, unless the user has had a say in the plan.
     pub bare_briefing: Option<String>,
+    /// Of its tools, where they need consent.
+    pub warden: Option<Warden<'a>>,
     pub host: &'a Host,
 }
 
@@ -114,9 +115,10 @@ impl Writer<'_, '_> {
             start.clear();
         }
         let task = FileTask {
+            preface: "",
             prompt: &prompt,
             path: self.bench.plan.path_of(label),
-            language: self.fence(label),
+            language: &self.fence(label),
             start: &start,
             max_tokens: Some(max_tokens),
             max_calls: if let Manner::Mended { with_tools: true, .. } = manner {
@@ -128,7 +130,8 @@ impl Writer<'_, '_> {
             sequence,
         };
         let copy = self.bench.stage.copy(&self.bench.assemble(drafts), Duration::MAX)?;
-        let toolbox = Toolbox::new(&copy.workspace, &copy.sandbox).only(&self.member.tools)?;
+        let toolbox =
+            Toolbox::new(tools::on_site(&copy)).only(&self.member.tools).guarded(self.warden);
         let mut agent = Agent::new(self.model, &toolbox, self.host);
         let answers = match count {
             1 => agent.write_file(&history, &task).map(|answer| vec![answer]),
@@ -137,7 +140,7 @@ impl Writer<'_, '_> {
         let accept = |answer: agent::Answer| match answer {
             Ok(text) if matches!(manner, Manner::Replaced) => self.accept(label, &text, "", drafts),
             Ok(text) => self.accept(label, &text, &old, drafts),
-            Err(NoFile::CutOff) => Err(format!(
+            Err(NoAnswer::CutOff) => Err(format!(
                 "the reply was cut off, at {max_tokens} tokens or the end of the context"
             )),
             Err(why) => Err(why.to_string()),
@@ -255,7 +258,7 @@ impl Writer<'_, '_> {
         let turn = |prompt: String, label: &str, text: &str| {
             let turn = vec![
                 Message::user(prompt),
-                Message::assistant(fence::wrap(self.fence(label), text)),
+                Message::assistant(fence::wrap(&self.fence(label), text)),
             ];
             Ok((self.model.count_messages(&turn)?, turn))
         };
@@ -288,16 +291,13 @@ impl Writer<'_, '_> {
         Ok(turns.into_iter().flat_map(|(_, turn)| turn).collect())
     }
 
-    fn fence(&self, label: &str) -> &'static str {
-        let path = self.bench.plan.path_of(label);
-        let other = if path.to_lowercase().ends_with(".md") { "markdown" } else { "" };
-        Language::for_path(path).map_or(other, |language| &language.fence)
+    fn fence(&self, label: &str) -> String {
+        formats::fence_label(self.bench.plan.path_of(label))
     }
 
     /// The text as it is to be saved in place of `old`.
     fn accept(&self, label: &str, text: &str, old: &str, drafts: &Files) -> Answer {
-        let text = text::decode(text.replace('\r', "").as_bytes()).map_err(|_| "it is not text")?;
-        let mut text = format!("{}\n", text.trim_start_matches('\n').trim_end());
+        let mut text = guard::tidy(text)?;
         let (plan, original) = (self.bench.plan, self.bench.original(label));
         let path = plan.path_of(label);
         text = match (&original, Conventions::for_path(path)) {
@@ -306,14 +306,7 @@ impl Writer<'_, '_> {
             (None, Some(conventions)) => conventions.with_imports(&text),
             (None, None) => text,
         };
-        let is_test = Language::for_path(path).is_some_and(|language| language.is_test_file(path));
-        let had_tests = |it: &&Conventions| {
-            plan.is_test(label) || old.lines().any(|line| it.assertion.is_match(line.trim()))
-        };
-        let refusal = match Conventions::for_path(path).filter(|it| is_test && had_tests(it)) {
-            Some(conventions) => guard::refuse_tests(conventions, old, &text),
-            None => None,
-        };
+        let refusal = guard::refuse_weaker_tests(path, old, &text, plan.is_test(label));
         let refusal =
             refusal.or_else(|| guard::refuse_code(original.as_deref().unwrap_or(old), &text));
         refusal.map_or(Ok(text), |why| Err(why.into()))

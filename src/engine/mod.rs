@@ -67,6 +67,11 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// What its caches take once the context is full.
+    pub fn cache_bytes(&self) -> u64 {
+        self.bytes_a_token.saturating_mul(self.context as u64)
+    }
+
     /// Answers several requests in the same passes. Each reply is what it would have been alone,
     /// and what prompts have in common with the one before is read once.
     pub fn replies<'a>(

@@ -40,6 +40,8 @@ pub enum Finder {
     Proofreading,
     Parser,
     Pattern,
+    /// A rule in a crew's file.
+    Rule,
     Running,
 }
 

@@ -14,6 +14,7 @@ mod prompts;
 mod proof;
 mod report;
 mod reviewer;
+mod rules;
 mod second_look;
 mod secrets;
 mod slips;
@@ -29,6 +30,7 @@ pub use self::inputs::{Changes, Inputs};
 pub use self::memo::{Memo, Remembering};
 pub use self::report::{CONFIDENT, Report, Sieve, Skipped};
 pub use self::reviewer::Reviewer;
+pub use self::rules::Rule;
 use self::secrets::Secrets;
 use crate::chat::ChatModel;
 use crate::event::Host;
@@ -64,9 +66,11 @@ impl Source {
     }
 }
 
-/// One use of the `review` verb.
+/// One review of some files, by the `review` verb or by a task.
 pub struct Review<'a> {
     pub inputs: &'a Inputs,
+    pub reviewer: Reviewer,
+    pub rules: &'a [Rule],
     pub sieve: Sieve,
     /// Whether the code may be run.
     pub proves: bool,
@@ -86,7 +90,7 @@ impl Review<'_> {
         let reviewed = sources.iter().map(|source| source.path.clone()).collect();
         let mut report = Report { reviewed, ..Report::default() };
         if let Some(model) = model {
-            report = Reviewer::default().review(model, &masked, host)?;
+            report = self.reviewer.review(model, &masked, host)?;
             if self.proves {
                 proof::prove(self, &masked, &secrets, &mut report, model, host)?;
             }
@@ -94,7 +98,9 @@ impl Review<'_> {
         let stage = Stage::new(Project::default(), self.limits, self.confine)?;
         for source in sources.iter().chain(searched) {
             let syntax = self.syntax(source, &stage, &secrets, host)?;
-            report.findings.extend(malformed(&mask(source), syntax));
+            let masked = mask(source);
+            report.findings.extend(malformed(&masked, syntax));
+            report.findings.extend(self.rules.iter().flat_map(|rule| rule.findings(&masked)));
             report
                 .holders_of_secrets
                 .extend(secrets.are_in(&source.text).then(|| source.path.clone()));

@@ -13,6 +13,8 @@ pub struct Catalogue {
     version: u32,
     defaults: Vec<String>,
     pub models: Vec<Entry>,
+    /// The name of the one that turns notes into vectors, and cannot chat.
+    pub embedder: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -38,7 +40,7 @@ impl Catalogue {
         let catalogue: Self = serde_saphyr::from_str(yaml).context("the catalogue is malformed")?;
         ensure!(catalogue.version == VERSION, "the catalogue is not of version {VERSION}");
         let drafts = catalogue.models.iter().filter_map(|entry| entry.draft.as_ref());
-        for name in drafts.chain(&catalogue.defaults) {
+        for name in drafts.chain(&catalogue.defaults).chain(&catalogue.embedder) {
             ensure!(catalogue.get(name).is_some(), "the catalogue has no entry for {name}");
         }
         Ok(catalogue)

@@ -57,7 +57,7 @@ impl Store {
         for file in description {
             self.fetch(hub, release, file, host)?;
         }
-        if is_checkpoint {
+        if is_checkpoint && !self.is_embedder(name) {
             // The description is small, and tells whether the weights are worth waiting for.
             let converted = Blueprint::read(&snapshot)?.size();
             let shared = disk::on_one_disk(&self.home, &self.cache.root);

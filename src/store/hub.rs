@@ -7,8 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use ureq::config::ConfigBuilder;
 use ureq::http::{Method, Request, Uri, header, response};
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 
 use super::convert::check_architecture;
 use super::{disk, weights};
@@ -85,17 +87,22 @@ pub struct Response {
     chunks: Receiver<Result<Vec<u8>, Transient>>,
 }
 
+/// How every request of ours is made. The caller judges the status, and follows any redirect.
+pub fn http_config() -> ConfigBuilder<AgentScope> {
+    ureq::Agent::config_builder()
+        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
+        .http_status_as_error(false)
+        .max_redirects(0)
+}
+
 impl Hub {
     /// `patience` is how long the hub may stay silent.
     pub fn new(endpoint: &str, token: Option<String>, patience: Duration) -> Result<Self> {
         let endpoint = (endpoint.parse::<Uri>().ok())
             .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
             .context("HF_ENDPOINT is not an http:// or https:// address")?;
-        let config = ureq::Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
-            .http_status_as_error(false)
-            .max_redirects(0)
+        let config = http_config()
             .timeout_resolve(Some(patience))
             .timeout_connect(Some(patience))
             .timeout_per_read(Some(patience));

@@ -7,6 +7,7 @@ mod choice;
 mod convert;
 mod disk;
 mod download;
+mod embedder;
 mod held;
 mod hub;
 mod neighbours;
@@ -31,6 +32,7 @@ use self::wanted::Wanted;
 use crate::engine::available_memory;
 use crate::event::Host;
 pub use disk::hex;
+pub(crate) use hub::http_config;
 
 const PULL: &str = concat!(env!("CARGO_PKG_NAME"), " pull");
 const LIST: &str = concat!(env!("CARGO_PKG_NAME"), " models");
@@ -111,6 +113,10 @@ impl Store {
     /// only what is not on this machine yet.
     pub fn obtain(&self, name: Option<&str>, host: &Host) -> Result<Model> {
         let Some(name) = name else { return self.choose(available_memory(), host) };
+        ensure!(
+            !self.is_embedder(name),
+            "{name} serves memory, and cannot chat; `{LIST}` lists others"
+        );
         let wanted = Wanted::parse(name, &self.catalogue)?;
         match self.locate(&wanted)? {
             Some(held) => self.prepare(&wanted, &held, host),
@@ -147,6 +153,12 @@ impl Store {
         Ok(path.is_file().then(|| self.model(&wanted, &held, path)))
     }
 
+    /// Whether the named model is on this machine, though it may need converting.
+    pub fn holds(&self, name: &str) -> bool {
+        let wanted = Wanted::parse(name, &self.catalogue);
+        wanted.and_then(|wanted| self.locate(&wanted)).is_ok_and(|held| held.is_some())
+    }
+
     /// Every model on this machine, then the rest of the catalogue.
     pub fn list(&self) -> Vec<Listed> {
         let held = self.held();
@@ -165,7 +177,7 @@ impl Store {
         rows.extend(resolved.iter().filter(|(_, best)| best.is_none()).map(|(entry, _)| Listed {
             name: entry.name.clone(),
             bytes: entry.release().size(),
-            location: None,
+            location: self.snapshot_of(entry).map(|path| (Place::HubCache, path)),
         }));
         rows
     }

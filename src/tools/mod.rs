@@ -1,17 +1,22 @@
 //! The tools that an agent can call. A tool's failure is an answer for the model, not an error.
 
+mod access;
+mod files;
+pub mod git;
+pub mod inspections;
+pub mod mcp;
+pub mod notes;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
+pub mod web;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
 
+pub use self::access::{Access, Denied, Grants, Rights, Warden};
+pub use self::files::{CONTENT, FILE_PATH, FILE_WRITER, Site, on_site};
 use crate::chat::{ToolCall, ToolSpec};
-use crate::event::{Event, Host, Interrupted};
-use crate::workspace::{Sandbox, Workspace, abridge};
-
-const MAX_FILE_CHARS: usize = 16_000;
-const MAX_OUTPUT_CHARS: usize = 3_000;
+use crate::event::{Effect, Event, Host, Interrupted};
 
 /// What a call gives the model.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,117 +25,156 @@ pub struct ToolResult {
     pub succeeded: bool,
 }
 
-struct Tool {
-    name: &'static str,
-    description: &'static str,
-    /// Names and descriptions. All are required strings, and the first is the call's subject.
-    parameters: &'static [(&'static str, &'static str)],
-    /// Takes the arguments in the order of `parameters`.
-    run: fn(&Toolbox, &[&str], &Host) -> Result<ToolResult>,
+impl From<String> for ToolResult {
+    fn from(text: String) -> Self {
+        Self { text, succeeded: true }
+    }
 }
 
-const FILE_PATH: (&str, &str) = ("file_path", "Path relative to the project folder");
+/// A failure that ends the run, since an agent would only make up what it could not get.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Broken(pub String);
 
-const TOOLS: &[Tool] = &[
-    Tool {
-        name: "file_writer",
-        description: "Create or replace a file in the project.",
-        parameters: &[FILE_PATH, ("content", "The whole content of the file")],
-        run: |toolbox, arguments, _| {
-            let (path, content) = (arguments[0], arguments[1]);
-            toolbox.workspace.write(path, content)?;
-            let text = format!("wrote {} bytes to {path}", content.len());
-            Ok(ToolResult { text, succeeded: true })
-        },
-    },
-    Tool {
-        name: "file_read",
-        description: "Read a text file in the project.",
-        parameters: &[FILE_PATH],
-        run: |toolbox, arguments, _| {
-            let text = abridge(&toolbox.workspace.read(arguments[0])?, MAX_FILE_CHARS);
-            Ok(ToolResult { text, succeeded: true })
-        },
-    },
-    Tool {
-        name: "command_executor",
-        description: "Run a shell command in the project folder, with no internet and no input.",
-        parameters: &[("command", "The command line")],
-        run: |toolbox, arguments, host| {
-            let output = toolbox.sandbox.run(arguments[0], host)?;
-            let printed = abridge(&output.text(), MAX_OUTPUT_CHARS);
-            let text = format!("the command {}\n{printed}", output.ending).trim_end().into();
-            Ok(ToolResult { text, succeeded: output.succeeded() })
-        },
-    },
-];
+#[derive(Clone, Copy)]
+pub struct Arguments<'a>(&'a ToolCall);
 
-impl Tool {
-    fn spec(&self) -> ToolSpec {
-        let describe = |&(name, description): &(&str, &str)| {
-            (name.to_string(), json!({"type": "string", "description": description}))
-        };
-        let properties: Map<_, _> = self.parameters.iter().map(describe).collect();
-        let required: Vec<_> = properties.keys().collect();
-        ToolSpec {
-            name: self.name.into(),
-            description: self.description.into(),
-            parameters: json!({"type": "object", "properties": properties, "required": required}),
+impl<'a> Arguments<'a> {
+    pub fn text(self, name: &str) -> Result<&'a str> {
+        let text = self.0.arguments.get(name).and_then(Value::as_str);
+        text.with_context(|| format!("{} needs `{name}`, a string", self.0.name))
+    }
+
+    /// Empty if it was not given.
+    pub fn optional(self, name: &str) -> &'a str {
+        self.text(name).unwrap_or_default()
+    }
+}
+
+type Action<'a, T> = Box<dyn Fn(Arguments, &Host) -> Result<T> + 'a>;
+
+pub struct Tool<'a> {
+    spec: ToolSpec,
+    effect: Effect,
+    /// The argument that names a call, or `None` if it takes them all to.
+    subject: Option<String>,
+    /// The diff that a call would make.
+    preview: Option<Action<'a, String>>,
+    run: Action<'a, ToolResult>,
+}
+
+impl<'a> Tool<'a> {
+    /// `parameters` name strings, of which the first is the call's subject. A `?` after a name
+    /// makes it optional.
+    pub fn new<T: Into<ToolResult>>(
+        name: &str,
+        description: &str,
+        parameters: &[&str],
+        effect: Effect,
+        run: impl Fn(Arguments, &Host) -> Result<T> + 'a,
+    ) -> Self {
+        let names = parameters.iter().map(|name| name.trim_end_matches('?').to_owned());
+        let properties: Map<_, _> =
+            names.clone().map(|it| (it, json!({"type": "string"}))).collect();
+        let required: Vec<_> = parameters.iter().filter(|name| !name.ends_with('?')).collect();
+        let schema = json!({"type": "object", "properties": properties, "required": required});
+        Self {
+            spec: ToolSpec {
+                name: name.into(),
+                description: description.into(),
+                parameters: schema,
+            },
+            effect,
+            subject: Some(names.into_iter().next().unwrap_or_default()),
+            preview: None,
+            run: Box::new(move |arguments, host| run(arguments, host).map(Into::into)),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    /// Lets the parameter `name` be only one of `values`.
+    pub fn choosing(mut self, name: &str, values: &[&str]) -> Self {
+        self.spec.parameters["properties"][name]["enum"] = values.into();
+        self
+    }
+
+    fn previewed(self, preview: impl Fn(Arguments, &Host) -> Result<String> + 'a) -> Self {
+        Self { preview: Some(Box::new(preview)), ..self }
+    }
+
+    fn subject_of(&self, call: &ToolCall) -> String {
+        match &self.subject {
+            Some(name) => Arguments(call).optional(name).into(),
+            None => Value::from(call.arguments.clone()).to_string(),
         }
     }
 }
 
-/// The tools of one agent, working on one project.
+/// The tools of one agent.
+#[derive(Default)]
 pub struct Toolbox<'a> {
-    workspace: &'a Workspace,
-    sandbox: &'a Sandbox,
-    tools: Vec<&'static Tool>,
+    tools: Vec<Tool<'a>>,
+    /// `None` where nothing needs consent.
+    warden: Option<Warden<'a>>,
 }
 
 impl<'a> Toolbox<'a> {
-    /// Holds every tool.
-    pub fn new(workspace: &'a Workspace, sandbox: &'a Sandbox) -> Self {
-        Self { workspace, sandbox, tools: TOOLS.iter().collect() }
+    pub fn new(tools: Vec<Tool<'a>>) -> Self {
+        Self { tools, warden: None }
     }
 
-    /// Keeps the named tools. Fails on a name that is not one.
-    pub fn only(self, names: &[impl AsRef<str>]) -> Result<Self> {
-        let tools = names.iter().map(|name| self.find(name.as_ref())).collect::<Result<_>>()?;
-        Ok(Self { tools, ..self })
+    /// Keeps the named tools.
+    pub fn only(mut self, names: &[impl AsRef<str>]) -> Self {
+        self.tools.retain(|tool| names.iter().any(|name| name.as_ref() == tool.name()));
+        self
     }
 
+    pub fn guarded(self, warden: Option<Warden<'a>>) -> Self {
+        Self { warden, ..self }
+    }
+
+    /// Less those that the agent could never use.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|tool| tool.spec()).collect()
+        let is_of_use =
+            |tool: &&Tool| self.warden.as_ref().is_none_or(|it| !it.forbids(tool.effect));
+        self.tools.iter().filter(is_of_use).map(|tool| tool.spec.clone()).collect()
     }
 
-    /// Makes the call and emits [`Event::Tool`].
-    pub fn call(&self, call: &ToolCall, host: &Host) -> Result<ToolResult, Interrupted> {
+    /// Makes the call if it is allowed, and emits [`Event::Tool`]. Fails only if it was
+    /// [`Interrupted`] or the tool is [`Broken`].
+    pub fn call(&self, call: &ToolCall, host: &Host) -> Result<ToolResult> {
+        match self.try_call(call, host) {
+            Err(error) if error.is::<Interrupted>() || error.is::<Broken>() => Err(error),
+            Err(error) => Ok(ToolResult { text: format!("error: {error:#}"), succeeded: false }),
+            result => result,
+        }
+    }
+
+    /// Like [`Self::call`], for the program, to which every error is one.
+    pub fn try_call(&self, call: &ToolCall, host: &Host) -> Result<ToolResult> {
         host.proceed()?;
-        let argument = |name: &str| call.arguments.get(name).and_then(Value::as_str);
         let tool = self.find(&call.name);
-        let subject = tool.as_ref().ok().and_then(|tool| argument(tool.parameters[0].0));
+        let subject = tool.as_ref().map(|tool| tool.subject_of(call)).unwrap_or_default();
         let result = tool.and_then(|tool| {
-            let arguments = tool.parameters.iter().map(|(name, _)| {
-                argument(name).with_context(|| format!("{} needs `{name}`, a string", tool.name))
-            });
-            (tool.run)(self, &arguments.collect::<Result<Vec<_>>>()?, host)
+            if let Some(warden) = &self.warden {
+                let preview =
+                    || tool.preview.as_ref().map(|it| it(Arguments(call), host)).transpose();
+                warden.permit(&call.name, &subject, tool.effect, &preview, host)?;
+            }
+            (tool.run)(Arguments(call), host)
         });
-        let result = match result {
-            Ok(result) => result,
-            Err(error) if error.is::<Interrupted>() => return Err(Interrupted),
-            Err(error) => ToolResult { text: format!("error: {error:#}"), succeeded: false },
-        };
-        host.emit(Event::Tool {
-            name: call.name.clone(),
-            subject: subject.unwrap_or_default().into(),
-            succeeded: result.succeeded,
-        });
-        Ok(result)
+        host.proceed()?;
+        let succeeded = result.as_ref().is_ok_and(|result| result.succeeded);
+        host.emit(Event::Tool { name: call.name.clone(), subject, succeeded });
+        result
     }
 
-    fn find(&self, name: &str) -> Result<&'static Tool> {
-        self.tools.iter().copied().find(|tool| tool.name == name).ok_or_else(|| {
-            let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
+    fn find(&self, name: &str) -> Result<&Tool<'a>> {
+        self.tools.iter().find(|tool| tool.name() == name).ok_or_else(|| {
+            let names: Vec<_> = self.tools.iter().map(Tool::name).collect();
             anyhow!("there is no tool {name:?}; the tools are: {}", names.join(", "))
         })
     }

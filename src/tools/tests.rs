@@ -1,17 +1,14 @@
 use std::sync::{Arc, Mutex};
 
-use tempfile::TempDir;
-
 use super::*;
-use crate::workspace::Limits;
+use crate::workspace::Copy;
 
 fn with_toolbox(test: impl FnOnce(Toolbox)) {
-    let folder = TempDir::new().unwrap();
-    let workspace = Workspace::create(&folder.path().join("project")).unwrap();
-    test(Toolbox::new(&workspace, &Sandbox::new(&workspace, Limits::default())));
+    let (copy, _stage) = Copy::holding(&[("src/a.py", "x = 1\n"), ("b.txt", "no\nX = 2\n")]);
+    test(Toolbox::new(on_site(&copy)));
 }
 
-fn call(name: &str, arguments: Value) -> ToolCall {
+pub(super) fn call(name: &str, arguments: Value) -> ToolCall {
     ToolCall { name: name.into(), arguments: arguments.as_object().unwrap().clone() }
 }
 
@@ -65,12 +62,30 @@ fn a_failure_is_an_answer_for_the_model() {
 #[test]
 fn an_agent_has_only_the_tools_that_it_was_given() {
     with_toolbox(|toolbox| {
-        let toolbox = toolbox.only(&["file_read"]).unwrap();
+        let toolbox = toolbox.only(&["file_read"]);
         let [spec] = &toolbox.specs()[..] else { panic!("one tool was kept") };
         assert_eq!(spec.parameters["required"], json!(["file_path"]));
         let write = call("file_writer", json!({"file_path": "a", "content": ""}));
         assert!(!toolbox.call(&write, &Host::silent()).unwrap().succeeded);
-        assert!(!toolbox.workspace.is_file("a"));
-        assert!(toolbox.only(&["file_raed"]).is_err());
+        let read = call("file_read", json!({"file_path": "a"}));
+        assert!(!toolbox.call(&read, &Host::silent()).unwrap().succeeded);
+    });
+}
+
+#[test]
+fn files_are_listed_and_searched() {
+    with_toolbox(|toolbox| {
+        for (name, arguments, expected) in [
+            ("list_files", json!({}), "b.txt\nsrc/a.py"),
+            ("list_files", json!({"folder": "./src/"}), "src/a.py"),
+            ("glob_files", json!({"pattern": "*.py"}), "src/a.py"),
+            ("glob_files", json!({"pattern": "*.rs"}), "nothing matches"),
+            ("search_files", json!({"pattern": "x ="}), "b.txt:2: X = 2\nsrc/a.py:1: x = 1"),
+        ] {
+            assert_eq!(
+                toolbox.call(&call(name, arguments), &Host::silent()).unwrap().text,
+                expected
+            );
+        }
     });
 }

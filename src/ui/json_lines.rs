@@ -44,7 +44,9 @@ impl Observer for JsonLines {
     fn ask(&self, question: &Question) -> Option<Answer> {
         match question {
             // These are about something that was shown only as JSON.
-            Question::Plan | Question::Apply { .. } => self.terminal.standing_answer(question),
+            Question::Plan | Question::GoOn | Question::Apply { .. } | Question::Act { .. } => {
+                self.terminal.standing_answer(question)
+            }
             _ => self.terminal.ask(question),
         }
     }

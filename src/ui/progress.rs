@@ -44,6 +44,7 @@ impl Step {
                         "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left"
                     }
                     Unit::Tokens => "{human_pos}/{human_len} tokens, {eta} left",
+                    Unit::Notes => "{human_pos}/{human_len}, {eta} left",
                     // They are written together, so the first to end says little of the rest.
                     Unit::Replies => "{pos}/{len} replies, {elapsed} so far",
                 };
@@ -74,6 +75,7 @@ impl Step {
                     format!("{label}: {} of {}", DecimalBytes(done), DecimalBytes(total))
                 }
                 Unit::Tokens => format!("{label}: {done} of {total} tokens"),
+                Unit::Notes => format!("{label}: {done} of {total}"),
                 Unit::Replies => format!("{label}: {done} of {total} replies"),
             }
         })

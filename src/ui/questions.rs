@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use indicatif::DecimalBytes;
 
 use super::eprint;
-use crate::event::{Answer, Question};
+use crate::event::{Answer, Effect, Question};
 use crate::text::printable_line;
 
 /// `None` if nobody is there.
@@ -27,7 +27,29 @@ pub fn ask(question: &Question) -> Option<Answer> {
             ),
             false,
         ),
-        Question::Plan if !was_typed() => return None,
+        Question::Act { agent, tool, subject, effect } => {
+            let place = if *effect == Effect::Run { ", confined and on a copy" } else { "" };
+            let choices = if *effect == Effect::Publish {
+                "[y/N]"
+            } else {
+                "[y]es, [a]lways in this run, [N]o:"
+            };
+            (
+                format!(
+                    "{agent} wants {}{place}. Allow it? {choices}",
+                    format!("{tool} {subject}").trim()
+                ),
+                false,
+            )
+        }
+        Question::Connect { server, how, file } => (
+            format!(
+                "The crew wants the MCP server {server} from {file}, and would {how}. Allow it? [y/N]"
+            ),
+            false,
+        ),
+        Question::Plan | Question::GoOn if !was_typed() => return None,
+        Question::GoOn => ("Enter goes on, and n stops:".into(), true),
         Question::Plan => {
             ("Enter accepts this plan. Or type what to change, or n to stop:".into(), true)
         }
@@ -46,7 +68,15 @@ pub fn ask(question: &Question) -> Option<Answer> {
     let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
     eprint(&format!("{} ", printable_line(&prompt)));
     let mut line = String::new();
-    Some(io::stdin().read_line(&mut line).map_or(Answer::No, |_| read(&line, default)))
+    Some(match io::stdin().read_line(&mut line).map_or(Answer::No, |_| read(&line, default)) {
+        Answer::Notes(word) if is_always(&word, question) => Answer::Always,
+        answer => answer,
+    })
+}
+
+fn is_always(word: &str, question: &Question) -> bool {
+    matches!(question, Question::Act { effect, .. } if *effect != Effect::Publish)
+        && matches!(&*word.to_lowercase(), "a" | "always")
 }
 
 /// Whether a person started the program, and not a script that has their terminal. A shell gives

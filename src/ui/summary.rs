@@ -29,17 +29,7 @@ pub fn mark(passed: bool) -> StyledObject<&'static str> {
 
 /// What was checked, in plain words.
 pub fn check(check: &CheckSummary) -> String {
-    printable_line(&match &check.subject {
-        Subject::Syntax { file } => format!("syntax of {file}"),
-        Subject::Tests { file, tests_passed } => format!("tests in {file} ({tests_passed} passed)"),
-        Subject::Calls { tests_passed } => {
-            format!("the requirement's examples ({tests_passed} passed)")
-        }
-        Subject::Suite { tests_passed: 0 } => "the project's tests".into(),
-        Subject::Suite { tests_passed } => format!("the project's tests ({tests_passed} passed)"),
-        Subject::User => format!("your check `{}`", check.command),
-        Subject::Example => format!("the example `{}`", check.command),
-    })
+    printable_line(&check.to_string())
 }
 
 /// A unified diff, in colour where standard output takes it.
@@ -59,8 +49,13 @@ pub fn diff(patch: &str) -> String {
 }
 
 pub fn outcome(outcome: &Outcome) -> String {
-    let work = if outcome.applied.is_some() { "Change" } else { "Build" };
+    let work = match (&outcome.crew, outcome.applied) {
+        (Some(crew), _) => format!("Crew {}", printable_line(&crew.name)),
+        (None, Some(_)) => "Change".into(),
+        (None, None) => "Build".into(),
+    };
     let verdict = match outcome.verdict {
+        Verdict::Done => style(format!("{work} is done; no test checked its work")),
         Verdict::Passed => style(format!("{work} passed")).green(),
         Verdict::Failed => style(format!("{work} failed")).red(),
         Verdict::Unverified => style(format!("{work} unverified")).yellow(),
@@ -69,7 +64,9 @@ pub fn outcome(outcome: &Outcome) -> String {
     let mut text = format!("{}{}\n", verdict.bold(), reason.unwrap_or_default());
     let mut row = |name: &str, value: &str| text += &format!("  {name:<9}{value}\n");
 
-    row("Folder", &printable_line(&outcome.folder));
+    if outcome.crew.is_none() || !outcome.files.is_empty() {
+        row("Folder", &printable_line(&outcome.folder));
+    }
     if !outcome.files.is_empty() {
         row("Files", &printable_line(&outcome.files.join(", ")));
     }
@@ -81,16 +78,29 @@ pub fn outcome(outcome: &Outcome) -> String {
     for other in others {
         row("Check", &format!("{}: {}", mark(other.passed), check(other)));
     }
-    row("Review", &outcome.findings.map_or("not completed".into(), |n| counted(n, "finding")));
+    match &outcome.crew {
+        None => row(
+            "Review",
+            &outcome.findings.map_or("not completed".into(), |n| counted(n, "finding")),
+        ),
+        Some(crew) => {
+            for task in &crew.tasks {
+                let verdict = task.verdict.map_or("not run".into(), |it| it.to_string());
+                row("Task", &printable_line(&format!("{}: {verdict}", task.name)));
+            }
+        }
+    }
     row("Record", &printable_line(&outcome.record));
     let (model, seconds) = (printable_line(&outcome.model), outcome.usage.seconds);
-    row("Model", &format!("{model}, {seconds:.0} s"));
-    row("", &usage(&outcome.usage));
+    if outcome.crew.is_none() || outcome.usage.prompt_tokens > 0 {
+        row("Model", &format!("{model}, {seconds:.0} s"));
+        row("", &usage(&outcome.usage));
+    }
     match outcome.applied {
         Some(true) => {
             row("Applied", &format!("yes; to take it back: devcrew-local undo {}", outcome.id))
         }
-        Some(false) if outcome.files.is_empty() => row("Applied", "no"),
+        Some(false) if outcome.files.is_empty() && outcome.crew.is_none() => row("Applied", "no"),
         Some(false) => {
             row("Applied", &format!("no; to take it up again: devcrew-local resume {}", outcome.id))
         }
@@ -118,6 +128,7 @@ mod tests {
         let text = outcome(&Outcome {
             verdict: Verdict::Failed,
             reason: Some("a check fails".into()),
+            crew: None,
             applied: None,
             id: "1".into(),
             model: "tiny".into(),

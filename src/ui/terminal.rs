@@ -8,7 +8,7 @@ use indicatif::ProgressDrawTarget;
 
 use super::progress::Step;
 use super::{eprint, print, questions, summary};
-use crate::event::{Answer, Event, Observer, Question, Unit};
+use crate::event::{Answer, Effect, Event, Observer, Question, Unit};
 use crate::text::{counted, printable, printable_line};
 
 /// How much of a failed check's output shows without `--verbose`. Test runners conclude at the end.
@@ -35,7 +35,7 @@ pub enum Replies {
 pub struct Terminal {
     verbosity: Verbosity,
     replies: Replies,
-    /// Accept downloads, plans and diffs without asking.
+    /// Accept downloads, plans, diffs and confined commands without asking.
     yes: bool,
     screen: Mutex<Screen>,
 }
@@ -112,7 +112,11 @@ impl Terminal {
     pub fn standing_answer(&self, question: &Question) -> Option<Answer> {
         let is_covered = matches!(
             question,
-            Question::Download { .. } | Question::Plan | Question::Apply { failed: false, .. }
+            Question::Download { .. }
+                | Question::Plan
+                | Question::GoOn
+                | Question::Apply { failed: false, .. }
+                | Question::Act { effect: Effect::Write | Effect::Run, .. }
         );
         (self.yes && is_covered).then_some(Answer::Yes)
     }
@@ -152,6 +156,10 @@ impl Observer for Terminal {
             Event::Diff { patch } => {
                 screen.clear();
                 print(&summary::diff(patch));
+            }
+            Event::Result { text, .. } => {
+                screen.clear();
+                print(&format!("\n{}", printable(text)));
             }
             _ if self.verbosity == Verbosity::Quiet => {}
             Event::Detail { text } if self.verbosity == Verbosity::Verbose => {

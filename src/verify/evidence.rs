@@ -2,6 +2,7 @@
 
 use super::examples::{Call, Command};
 use super::{Language, Report};
+use crate::workspace::Project;
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -22,6 +23,26 @@ pub struct Evidence {
     pub before: Option<Report>,
     /// Packages that were wanted and not installed, and what to do about that.
     pub uninstalled: Option<(Vec<String>, String)>,
+}
+
+impl Evidence {
+    /// Adds the tests of a project that exists. Of several suites, that of the first language runs.
+    pub fn add_tests_of(
+        &mut self,
+        project: &Project,
+        mut languages: impl Iterator<Item = &'static Language>,
+    ) {
+        self.suite = languages.find(|language| {
+            language.has_suite_in(project.files.iter(), |path| project.read(path))
+        });
+        if self.suite.is_none() {
+            self.tests = project.files.iter().filter(|it| is_test_file(it)).cloned().collect();
+        }
+    }
+}
+
+pub fn is_test_file(path: &str) -> bool {
+    Language::for_path(path).is_some_and(|language| language.is_test_file(path))
 }
 
 impl Language {

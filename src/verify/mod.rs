@@ -2,6 +2,7 @@
 
 mod evidence;
 pub mod examples;
+pub mod formats;
 mod judge;
 mod language;
 pub mod outline;
@@ -16,7 +17,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use self::evidence::Evidence;
+pub use self::evidence::{Evidence, is_test_file};
 pub use self::judge::{is_lacking, lines_named};
 pub use self::language::{Language, stem};
 pub use self::parsing::{Syntax, check_syntax};

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::event::{CheckSummary, Subject, Verdict};
+use crate::event::{CheckSummary, Event, Host, Subject, Verdict};
 
 /// In the order in which a failure is named and repaired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +20,8 @@ pub enum Kind {
     Tests,
     /// A command that should run, with no result stated.
     StartUp,
+    /// The numbers in a text, against those that it was written from.
+    Figures,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,8 +59,28 @@ pub struct Case {
 }
 
 impl Check {
+    /// One that the program makes itself, with no command. `fault` is what it found wrong.
+    pub fn of(kind: Kind, file: Option<&str>, fault: Option<String>) -> Self {
+        Self {
+            kind,
+            file: file.map(Into::into),
+            command: String::new(),
+            status: if fault.is_some() { Status::Failed } else { Status::Passed },
+            output: fault.unwrap_or_default(),
+            tests_passed: 0,
+            failures: Vec::new(),
+        }
+    }
+
+    /// Emits [`Event::Checked`], if it ran.
+    pub fn announce(&self, host: &Host) {
+        if let Some(check) = self.summary() {
+            host.emit(Event::Checked { check, output: self.output.clone() });
+        }
+    }
+
     /// `None` if it did not run.
-    pub(super) fn summary(&self) -> Option<CheckSummary> {
+    pub fn summary(&self) -> Option<CheckSummary> {
         let (file, tests_passed) = (self.subject().to_owned(), self.tests_passed);
         let subject = match (&self.status, self.kind) {
             (Status::NotRun(_), _) => return None,
@@ -68,6 +90,7 @@ impl Check {
             (_, Kind::Calls) => Subject::Calls { tests_passed },
             (_, Kind::Suite) => Subject::Suite { tests_passed },
             (_, Kind::Command | Kind::StartUp) => Subject::Example,
+            (_, Kind::Figures) => Subject::Figures,
         };
         let passed = self.status == Status::Passed;
         Some(CheckSummary { subject, command: self.command.clone(), passed })
@@ -86,11 +109,13 @@ impl Check {
             (Status::Empty, _) => format!("no test ran in `{subject}`"),
             (_, Kind::Syntax) => format!("{subject} fails its syntax check"),
             (_, Kind::Tests) => format!("the tests in {subject} fail"),
+            (_, Kind::User) if command.starts_with("# ") => format!("{} fails", self.summary()?),
             (_, Kind::User) => format!("the check `{command}` fails"),
             (_, Kind::Calls) => "examples in the requirement fail".into(),
             (_, Kind::Command) => format!("`{command}` does not do what the requirement says"),
             (_, Kind::Suite) => "the project's tests fail".into(),
             (_, Kind::StartUp) => format!("`{command}` should work, and does not"),
+            (_, Kind::Figures) => self.output.clone(),
         })
     }
 }
@@ -113,7 +138,8 @@ impl Report {
             Status::NotRun(reason) => Some(reason.clone()),
             _ => None,
         });
-        let is_proof = |check: &Check| ![Kind::Syntax, Kind::StartUp].contains(&check.kind);
+        let is_proof =
+            |check: &Check| ![Kind::Syntax, Kind::StartUp, Kind::Figures].contains(&check.kind);
         let fault = self.faults().next();
         if !self.missing.is_empty() {
             (
@@ -131,6 +157,15 @@ impl Report {
             (Verdict::Unverified, Some(reason.into()))
         } else {
             (Verdict::Passed, None)
+        }
+    }
+
+    /// Like [`Self::verdict`], for work that owes no test.
+    pub fn lenient_verdict(&self) -> (Verdict, Option<String>) {
+        let all_passed = self.checks.iter().all(|check| check.status == Status::Passed);
+        match self.verdict() {
+            (Verdict::Unverified, _) if all_passed => (Verdict::Done, None),
+            other => other,
         }
     }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::examples::{Command, Expected};
 use super::language::HELPERS;
 use super::{Check, Evidence, Kind, Language, Report, Status, judge};
-use crate::event::{Event, Host};
+use crate::event::Host;
 use crate::workspace::{Copy, Ending, Files, Output, Stage, abridge, first_changed};
 
 const MAX_OUTPUT_CHARS: usize = 2_000;
@@ -235,9 +235,7 @@ impl Run<'_> {
         }
         check.output =
             abridge(self.without_noise(&check.output).trim_matches('\n'), MAX_OUTPUT_CHARS);
-        if let Some(summary) = check.summary() {
-            self.trial.host.emit(Event::Checked { check: summary, output: check.output.clone() });
-        }
+        check.announce(self.trial.host);
         self.report.checks.push(check);
     }
 

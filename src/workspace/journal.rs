@@ -69,6 +69,16 @@ impl Journal {
         !self.log.installed.is_empty() || self.log.files.values().any(|it| !it.written.is_empty())
     }
 
+    /// The files that the run has set out to write.
+    pub fn written(&self) -> Vec<String> {
+        self.log
+            .files
+            .iter()
+            .filter(|(_, it)| !it.written.is_empty())
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
     /// Takes the file as it is now for the one that the run starts from, and that an undo restores.
     pub fn watch(&mut self, path: &str) -> Result<()> {
         let path = relative_path(path)?;

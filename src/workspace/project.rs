@@ -85,7 +85,12 @@ impl Project {
     }
 
     pub fn read(&self, path: &str) -> Option<String> {
-        Workspace::open(&self.root).ok()?.read(path).ok()
+        self.text_of(path).ok()
+    }
+
+    /// Like [`Self::read`], with the reason for a failure.
+    pub fn text_of(&self, path: &str) -> Result<String> {
+        Workspace::open(&self.root)?.read(path)
     }
 
     /// Only the packages that are installed in `root`, for a project whose files are all new.

@@ -98,3 +98,13 @@ fn link(target: &Path, name: &Path) -> io::Result<()> {
     #[cfg(windows)]
     return std::os::windows::fs::symlink_dir(target, name);
 }
+
+#[cfg(test)]
+impl Copy {
+    /// It lasts only as long as its stage.
+    pub fn holding(files: &[(&str, &str)]) -> (Self, Stage) {
+        let stage = Stage::new(Project::default(), Limits::default(), Sandbox::new).unwrap();
+        let files = files.iter().map(|&(path, text)| (path.into(), text.into())).collect();
+        (stage.copy(&files, Duration::MAX).unwrap(), stage)
+    }
+}

@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// Each may import only those after it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "cli",
     "ui",
     "crew",
@@ -14,6 +14,7 @@ const LAYERS: [&str; 13] = [
     "verify",
     "agent",
     "tools",
+    "memory",
     "workspace",
     "store",
     "engine",

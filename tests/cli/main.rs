@@ -7,6 +7,8 @@ mod build;
 mod change;
 mod checkpoint;
 mod convert;
+#[cfg(target_os = "linux")]
+mod crews;
 mod engine;
 mod hub;
 #[cfg(target_os = "linux")]

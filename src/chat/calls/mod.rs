@@ -19,7 +19,9 @@ pub fn instructions(tools: &[ToolSpec]) -> String {
     let mut text = String::from("To use a tool, reply with one call and wait for its result.");
     for tool in tools {
         let properties = tool.parameters["properties"].as_object().into_iter().flatten();
+        let required = tool.parameters["required"].as_array();
         let arguments: Vec<_> = properties
+            .filter(|(name, _)| required.is_none_or(|names| names.contains(&json!(name))))
             .map(|(name, schema)| format!("{}: {}", json!(name), placeholder(schema)))
             .collect();
         text += &format!(
@@ -42,9 +44,9 @@ fn call_head(tool: &ToolSpec) -> String {
 }
 
 /// A Lark grammar for a reply that is one call to one of `tools`, or else matches the Lark
-/// expression `answer`.
-pub fn grammar(tools: &[ToolSpec], answer: &str) -> String {
-    let mut start = format!("start: {answer}");
+/// expression `answer`, if there is one.
+pub fn grammar(tools: &[ToolSpec], answer: Option<&str>) -> String {
+    let mut choices: Vec<_> = answer.map(String::from).into_iter().collect();
     let mut rules = String::new();
     for (index, tool) in tools.iter().enumerate() {
         let mut schema = json!({
@@ -53,16 +55,18 @@ pub fn grammar(tools: &[ToolSpec], answer: &str) -> String {
             // Fixed spacing leaves the model no way to ramble in whitespace.
             "x-guidance": {
                 "whitespace_flexible": false, "item_separator": ", ", "key_separator": ": ",
+                // A server's schema may ask for what no grammar can enforce.
+                "lenient": true, "coerce_one_of": true,
             },
         });
         for (key, value) in tool.parameters.as_object().into_iter().flatten() {
             schema[key] = value.clone();
         }
         let (head, tail) = (json!(call_head(tool)), json!(format!("}}{CLOSE}")));
-        start += &format!(" | {head} arguments_{index} {tail}");
+        choices.push(format!("{head} arguments_{index} {tail}"));
         rules += &format!("arguments_{index}: %json {schema}\n");
     }
-    format!("{start}\n{rules}")
+    format!("start: {}\n{rules}", choices.join(" | "))
 }
 
 /// What a tool gave back, as the next message. It is the user's because many templates know no

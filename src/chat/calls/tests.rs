@@ -88,7 +88,7 @@ fn one_faulty_call_spoils_the_reply() {
 fn the_examples_that_we_teach_fit_the_grammar_and_the_parser() {
     let text = instructions(&tools());
     assert_eq!(arguments(&text).unwrap(), ["...", "..."]);
-    let grammar = grammar(&tools(), r#""done""#);
+    let grammar = grammar(&tools(), Some(r#""done""#));
     check_grammar(&grammar, &text[text.rfind(OPEN).unwrap()..], true).unwrap();
     check_grammar(&grammar, "done", true).unwrap();
     for wrong in [

@@ -7,7 +7,6 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
-use similar::TextDiff;
 
 pub use self::offer::Offer;
 pub use self::relevance::defines;
@@ -17,7 +16,7 @@ use super::keeper::Keeper;
 use crate::chat::fence;
 use crate::event::{Event, Host, Question, Verdict};
 use crate::verify::Language;
-use crate::workspace::{Files, Project, abridge};
+use crate::workspace::{Files, Project, abridge, unified_diff};
 
 /// Of the names in the file around a part.
 const MAX_SURROUNDINGS_CHARS: usize = 1_000;
@@ -126,6 +125,7 @@ pub fn deliver(
     verdict: Verdict,
     keeper: &mut Keeper,
     job: &Job,
+    must_ask: bool,
     host: &Host,
 ) -> Result<Result<bool, String>> {
     if files.is_empty() {
@@ -134,10 +134,7 @@ pub fn deliver(
         ));
     }
     let diff = |(path, text): (&String, &String)| {
-        let old = keeper.state.originals.get(path);
-        let old_name = old.map_or("/dev/null".into(), |_| format!("a/{path}"));
-        let diff = TextDiff::from_lines(old.map_or("", String::as_str), text.as_str());
-        diff.unified_diff().header(&old_name, &format!("b/{path}")).to_string()
+        unified_diff(path, keeper.state.originals.get(path).map(String::as_str), text)
     };
     let patch: String = files.iter().map(diff).collect();
     keeper.record.write("change.diff", &patch)?;
@@ -145,7 +142,8 @@ pub fn deliver(
 
     let folder = job.folder.path().to_string_lossy().into();
     let failed = verdict == Verdict::Failed;
-    let answer = host.ask(&Question::Apply { folder, failed });
+    let answer =
+        if must_ask || failed { host.ask(&Question::Apply { folder, failed }) } else { Some(true) };
     host.proceed()?;
     if answer.is_none() && !failed {
         host.notice("there is nobody to approve the change; add --yes to apply it");

@@ -217,7 +217,7 @@ mod tests {
     use super::*;
     use crate::chat::scripted::check_grammar;
     use crate::crew::definition::Kind;
-    use crate::crew::{Crew, Verb};
+    use crate::crew::{Crew, Inputs, Sheets};
 
     fn reply(paths: &[&str], run: &str) -> String {
         let file =
@@ -231,9 +231,8 @@ mod tests {
     /// `None` if the grammar forbids it.
     fn plan(requirement: &str, paths: &[&str], run: &str) -> Option<Plan> {
         let requirement = Requirement::new(requirement).unwrap();
-        let Kind::Plan(limits) = &Crew::builtin(Verb::Build).tasks[0].kind else {
-            panic!("no plan")
-        };
+        let crew = Crew::read(&Sheets::find("build", None).unwrap(), &Inputs::new()).unwrap();
+        let Kind::Plan(limits) = &crew.tasks[0].kind else { panic!("no plan") };
         let reply = reply(paths, run);
         if let Err(error) = check_grammar(&Plan::grammar(&requirement, limits), &reply, true) {
             assert!(error.to_string().starts_with("the grammar"), "{error}");

@@ -96,14 +96,16 @@ impl Failure {
     }
 }
 
-fn describe(check: &Check) -> String {
+pub fn describe(check: &Check) -> String {
     let (file, command) = (check.file.as_deref().unwrap_or("The code"), &check.command);
     let heading = match check.kind {
         Kind::Syntax => format!("{file} has errors"),
         Kind::Tests => format!("The tests in {file} do not pass"),
         Kind::Calls => "The code fails the requirement's examples".into(),
         Kind::Suite => "The project's tests do not pass".into(),
+        Kind::User if command.starts_with("# ") => check.problem().unwrap_or_default(),
         Kind::User => format!("The command `{command}` must pass, and does not"),
+        Kind::Figures => "Use only the numbers that you were given, and work out none".into(),
         Kind::Command | Kind::StartUp => format!("`{command}` does not do what it should"),
     };
     let cases = check.failures.iter().filter(|case| !case.text.is_empty());

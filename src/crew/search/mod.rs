@@ -18,6 +18,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::failure::Failure;
+pub use self::failure::describe;
 use self::pool::{Candidate, Pool, are_peers};
 use self::tactics::Situation;
 use super::bench::Attempt;
@@ -25,11 +26,17 @@ use super::effort::Budget;
 use super::keeper::Keeper;
 use super::writer::{Manner, Order, Writer};
 use crate::text::counted;
-use crate::verify::Kind;
+use crate::verify::{Kind, Language};
 use crate::workspace::Files;
 
 /// Candidates often loop for ever, so each gets only this much longer than the best attempt needed.
 const SPARE_TIME: Duration = Duration::from_secs(2);
+
+/// For each command of a candidate, where the best attempt `took` so long within `limit`.
+pub fn time_for_candidates(took: Duration, limit: Duration, language: &Language) -> Duration {
+    let usual = if took >= limit { Duration::ZERO } else { took * 2 };
+    SPARE_TIME + Duration::from_secs(language.compile_seconds) + usual
+}
 
 /// One round, for the record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -208,10 +215,8 @@ impl<'a, 'model> Search<'a, 'model> {
             }
         }
 
-        let has_timed_out = best.took >= bench.stage.limits.time;
-        let compiling = Duration::from_secs(bench.requirement.language.compile_seconds);
         let time =
-            SPARE_TIME + compiling + if has_timed_out { Duration::ZERO } else { best.took * 2 };
+            time_for_candidates(best.took, bench.stage.limits.time, bench.requirement.language);
         let is_due = |candidate: &&mut Candidate| {
             let Attempt { drafts, report, .. } = &candidate.attempt;
             let is_promising = texts.contains(&drafts[label])
@@ -256,6 +261,6 @@ impl<'a, 'model> Search<'a, 'model> {
     pub fn save(&mut self, drafts: Files) -> Result<()> {
         let Writer { model, host, .. } = &self.writer;
         self.keeper.state.drafts = drafts;
-        self.keeper.save(model, host)
+        self.keeper.save(&model.meter, host)
     }
 }

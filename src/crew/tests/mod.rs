@@ -2,10 +2,13 @@
 
 mod cast;
 mod changes;
+mod crews;
 mod drafts;
 mod languages;
+mod permissions;
 mod recorded;
 mod search;
+mod specialists;
 
 use std::collections::VecDeque;
 use std::fs;
@@ -17,9 +20,11 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use self::cast::{Cast, last_prompt};
-use super::{Crew, Effort, Folder, Job, Kept, Order, Verb};
+use super::{Crew, Effort, Folder, Job, Kept, Means, Models, Order, Sheets, Verb};
 use crate::chat::ChatModel;
+use crate::chat::scripted::ScriptedModel;
 use crate::event::{Answer, Event, Host, Observer, Outcome, Question, Verdict};
+use crate::memory::Memory;
 use crate::workspace::{Confine, Limits, Sandbox};
 
 const PLAN: &str = "File: calc.py\nPurpose: Adds.\nSignatures:\n- def add(a, b)\n\n\
@@ -51,6 +56,21 @@ fn adders(code: &[&str], tests: &[&str]) -> Cast {
     Cast::new(PLAN).says("calc.py", code.to_vec()).says("test_calc.py", tests.to_vec())
 }
 
+/// A tool call as a model writes it.
+fn calling(name: &str, arguments: &str) -> String {
+    format!("<tools>\n{{\"name\": \"{name}\", \"arguments\": {{{arguments}}}}}\n</tools>")
+}
+
+/// A file's text as the reply that follows its opening fence.
+fn file(text: &str) -> String {
+    format!("{text}```\n")
+}
+
+/// All that the model was told in its request of that `index`.
+fn told(model: &ScriptedModel, index: usize) -> String {
+    model.requests[index].messages.iter().map(|message| message.content.as_str()).collect()
+}
+
 type Watcher = Box<dyn Fn(&Event) + Send>;
 
 /// Keeps events and questions, and gives the answers that it holds.
@@ -76,9 +96,18 @@ impl Observer for Arc<Mutex<Log>> {
     }
 }
 
+struct OneModel<'a>(&'a mut dyn ChatModel);
+
+impl Models for OneModel<'_> {
+    fn get(&mut self, _: Option<&str>, _: &Host) -> Result<&mut dyn ChatModel> {
+        Ok(self.0)
+    }
+}
+
 struct Desk {
     order: Order,
     confine: Confine,
+    means: Means,
     log: Arc<Mutex<Log>>,
     host: Host,
     root: TempDir,
@@ -90,7 +119,58 @@ impl Desk {
         let folder = root.path().canonicalize().unwrap().join("project");
         fs::create_dir(&folder).unwrap();
         let order = Order { requirement: requirement.into(), folder, ..Order::default() };
-        Self { order, confine: Sandbox::new, host: Host::new(log.clone()), log, root }
+        Self {
+            order,
+            confine: Sandbox::new,
+            means: Means::default(),
+            host: Host::new(log.clone()),
+            log,
+            root,
+        }
+    }
+
+    /// For the crew of that name, in an empty folder.
+    fn of_crew(name: &str, goal: &str) -> Self {
+        let mut desk = Self::new(goal);
+        desk.order.crew = Some(name.into());
+        desk
+    }
+
+    /// For a crew among the user's own. Each agent is a name and its further keys.
+    fn of_files(agents: &[(&str, &str)], tasks: &str) -> Self {
+        let desk = Self::of_crew("mine", "Do it");
+        let folder = desk.root.path().join("crews/mine");
+        fs::create_dir_all(&folder).unwrap();
+        let agent = |(name, more): &(&str, &str)| {
+            format!("{name}: {{role: {name}, goal: G., backstory: B., {more}}}\n")
+        };
+        fs::write(folder.join("agents.yaml"), agents.iter().map(agent).collect::<String>())
+            .unwrap();
+        fs::write(folder.join("tasks.yaml"), tasks).unwrap();
+        desk
+    }
+
+    /// In a folder that holds the user's `files`.
+    fn among(mut self, files: &[(&str, &str)]) -> Self {
+        files.iter().for_each(|(path, text)| self.write(path, text));
+        self.order.verb = Verb::Change;
+        self
+    }
+
+    fn with_memory(mut self) -> Self {
+        self.means.memory = Some(Memory::new(self.root.path(), &self.order.folder, None));
+        self
+    }
+
+    /// All that was given to the user to read.
+    fn results(&self) -> String {
+        let result =
+            |event| if let Event::Result { text, .. } = event { text } else { String::new() };
+        self.events().into_iter().map(result).collect()
+    }
+
+    fn questions(&self) -> Vec<Question> {
+        self.log.lock().unwrap().questions.clone()
     }
 
     fn adder() -> Self {
@@ -112,17 +192,22 @@ impl Desk {
             Some(run) => run.reopen().map(|(record, folder)| (Some(record), folder))?,
             None => (None, Folder::hold(&self.order.folder)?),
         };
+        let sheets =
+            Sheets::find(self.order.crew_address(), Some(&self.root.path().join("crews")))?;
+        let crew = Crew::prepare(&sheets, &self.order.requirement, &self.order.inputs)?;
         let job = Job {
             order: self.order.clone(),
-            requirement: self.order.read(&self.host)?,
+            requirement: self.order.read(&crew, &self.host)?,
             folder,
             temperature: 0.2,
             max_time: None,
             limits: Limits::default(),
             confine: self.confine,
             runs: self.runs(),
+            means: std::mem::take(&mut self.means),
         };
-        let outcome = Crew::builtin(self.order.verb).run(model, &job, resumed, &self.host);
+        let outcome = crew.run(&mut OneModel(model), &job, resumed, &self.host);
+        self.means = job.means;
         self.host = Host::new(self.log.clone());
         self.log.lock().unwrap().watcher = None;
         outcome

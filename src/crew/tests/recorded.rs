@@ -5,6 +5,7 @@ use std::process::Command;
 
 use super::*;
 use crate::chat::blocks;
+use crate::crew::Requirement;
 
 fn records(path: &str) -> Vec<Value> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(path);
@@ -19,7 +20,7 @@ fn records(path: &str) -> Vec<Value> {
 /// evidence is the requirement's examples.
 fn solves(task: &Value, samples: &[Value]) -> bool {
     let mut desk = Desk::new(task["requirement"].as_str().unwrap());
-    let requirement = desk.order.read(&desk.host).unwrap();
+    let requirement = Requirement::new(&desk.order.requirement).unwrap();
     let signatures = requirement.text.lines().filter(|line| line.starts_with("def "));
     let signatures: String = signatures.map(|line| format!("- {line}\n")).collect();
     let code = |sample: &Value| {

@@ -1,13 +1,32 @@
 //! A report as Markdown.
 
+use indexmap::IndexSet;
+
 use crate::chat::fence;
 use crate::review::{Finding, Report};
 use crate::text::{printable, printable_line};
 
 impl Report {
     pub fn markdown(&self) -> String {
-        let mut text = format!("# Review\n\n{}\n", self.conclusion());
-        text.extend(self.findings.iter().map(section));
+        self.page("Review", &self.findings.iter().map(|it| section(it, "##")).collect::<String>())
+    }
+
+    /// With each finding under the heading that `sorted` gives at its index. One of `headings` that
+    /// has none says so.
+    pub fn markdown_by(&self, title: &str, headings: &[String], sorted: &[&str]) -> String {
+        let all: IndexSet<_> =
+            headings.iter().map(String::as_str).chain(sorted.iter().copied()).collect();
+        let chapter = |heading: &str| {
+            let own = self.findings.iter().zip(sorted).filter(|(_, it)| **it == heading);
+            let sections: String = own.map(|(finding, _)| section(finding, "###")).collect();
+            let body = if sections.is_empty() { "\nNothing found.\n" } else { &sections };
+            format!("\n## {}\n{body}", prose(heading))
+        };
+        self.page(&prose(title), &all.into_iter().map(chapter).collect::<String>())
+    }
+
+    fn page(&self, title: &str, body: &str) -> String {
+        let mut text = format!("# {title}\n\n{}\n{body}", self.conclusion());
         if !self.skipped.is_empty() {
             text += "\n## Skipped\n\n";
         }
@@ -18,14 +37,14 @@ impl Report {
     }
 }
 
-fn section(finding: &Finding) -> String {
+fn section(finding: &Finding, level: &str) -> String {
     let Finding { path, line, quote, severity, category, message, suggestion, proof, .. } = finding;
     let proof = proof.as_ref().map(|proof| {
         let text = format!("{}\n{}", proof.input, proof.result);
         format!("**Reproduced:**\n\n{}\n\n", fence::wrap("text", &printable(&text)))
     });
     format!(
-        "\n## {}: {severity} ({category})\n\n    {}\n\n**Problem:** {}\n\n{}**Fix:** {}\n",
+        "\n{level} {}: {severity} ({category})\n\n    {}\n\n**Problem:** {}\n\n{}**Fix:** {}\n",
         code_span(&format!("{path}:{line}")),
         printable_line(quote),
         prose(message),

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use similar::{DiffTag, TextDiff};
 
 use crate::text;
+use crate::workspace::git;
 
 /// After this, a diff settles for marking more lines than have changed.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -95,14 +96,6 @@ fn changed_lines(old: &str, new: &str) -> BTreeSet<usize> {
         }
     }
     changed
-}
-
-/// Git, starting no program that its settings name for this, and fetching nothing.
-fn git() -> Command {
-    let mut git = Command::new("git");
-    git.args(["-c", "core.fsmonitor=false"]).env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null());
-    git.env("GIT_OPTIONAL_LOCKS", "0");
-    git
 }
 
 const NO_GIT: &str = "cannot run git; install it, or name the files to review";

@@ -13,8 +13,8 @@ pub use self::git::Changes;
 use super::{Skipped, Source};
 use crate::event::Host;
 use crate::text::{self, Binary};
-use crate::verify::Language;
-use crate::workspace::{is_secret, walk_as_git};
+use crate::verify::{Language, formats, is_test_file};
+use crate::workspace::{Project, is_secret, walk_as_git};
 
 /// Endings of files that tools write, and that would take hours to read.
 const GENERATED: [&str; 6] = [".lock", "-lock.json", "-lock.yaml", "go.sum", ".min.js", ".min.css"];
@@ -88,6 +88,23 @@ impl Inputs {
                 inputs.skip(&entry.path, NOT_REGULAR.into(), false);
             }
         }
+        Ok(inputs)
+    }
+
+    /// A project's code, by relative paths. Its tests and other files are only searched.
+    pub fn of_project(project: &Project, host: &Host) -> Result<Self> {
+        let mut inputs = Self::default();
+        for path in &project.files {
+            host.proceed()?;
+            let source = project.text_of(path).map(|text| Source::whole(path, text));
+            if formats::is_code(path) && !is_test_file(path) {
+                inputs.add(Path::new(path), source, false);
+            } else {
+                inputs.searched.extend(source);
+            }
+        }
+        let hidden = |path| Source::whole(path, project.text_of(path).unwrap_or_default());
+        inputs.searched.extend(project.secrets.iter().map(|path| hidden(path.as_str())));
         Ok(inputs)
     }
 

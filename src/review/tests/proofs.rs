@@ -33,7 +33,16 @@ fn prove(files: &[(&str, &str)], mut model: ScriptedModel) -> Report {
     let host = &Host::silent();
     let inputs = &Inputs::read(&[folder.path().join(files[0].0)], "".as_ref(), host).unwrap();
     let (sieve, limits, memo) = (Sieve::default(), Limits::default(), &Memo::default());
-    let review = Review { inputs, sieve, proves: true, limits, confine: Sandbox::new, memo };
+    let review = Review {
+        inputs,
+        reviewer: Default::default(),
+        rules: &[],
+        sieve,
+        proves: true,
+        limits,
+        confine: Sandbox::new,
+        memo,
+    };
     let report = review.run(Some(&mut model), host).unwrap();
     assert_eq!(folder.path().read_dir().unwrap().count(), files.len() + 1);
     report

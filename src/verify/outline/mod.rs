@@ -9,8 +9,15 @@ use tree_sitter::{Node, Parser, Tree};
 pub use self::survey::{Definition, Survey};
 use super::{Language, Pattern};
 
-fn parse(path: &str, text: &str) -> Option<Tree> {
-    let grammar = match Language::for_path(path)?.name.as_str() {
+pub(super) fn parse(path: &str, text: &str) -> Option<Tree> {
+    let lowercase = path.to_lowercase();
+    let name = match lowercase.rsplit_once('.')?.1 {
+        "jsx" => "JavaScript",
+        "tsx" => "TSX",
+        _ => &Language::for_path(path)?.name,
+    };
+    let grammar = match name {
+        "TSX" => tree_sitter_typescript::LANGUAGE_TSX,
         "Python" => tree_sitter_python::LANGUAGE,
         "JavaScript" => tree_sitter_javascript::LANGUAGE,
         "TypeScript" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
-use super::bench::Bench;
-use super::definition::{Member, Task};
-use super::layout::{Layout, README};
-use super::search::Search;
-use super::writer::Writer;
 use crate::chat::ContextOverflow;
+use crate::crew::bench::Bench;
+use crate::crew::definition::{Member, Task};
+use crate::crew::layout::{Layout, README};
+use crate::crew::metered::Metered;
+use crate::crew::search::Search;
+use crate::crew::writer::Writer;
 use crate::review::{Reviewer, Sieve, Source};
 use crate::verify;
 
@@ -43,7 +44,12 @@ pub fn write(search: &mut Search) -> Result<bool> {
 }
 
 /// The task that yields findings.
-pub fn review(search: &mut Search, task: &Task, member: &Member) -> Result<()> {
+pub fn review(
+    search: &mut Search,
+    task: &Task,
+    member: &Member,
+    model: &mut Metered,
+) -> Result<()> {
     let Writer { bench, briefing, host, .. } = search.writer;
     if search.keeper.state.findings.is_none() {
         let drafts = bench
@@ -60,7 +66,7 @@ pub fn review(search: &mut Search, task: &Task, member: &Member) -> Result<()> {
             proofreads: false,
             persona: format!("{}\n{}", member.persona(), task.ask(&task.description, &[])?),
         };
-        let mut report = match reviewer.review(search.writer.model, &sources, host) {
+        let mut report = match reviewer.review(model, &sources, host) {
             Err(error) if error.is::<ContextOverflow>() => {
                 host.notice(format!("there is no review: {error}"));
                 return Ok(());

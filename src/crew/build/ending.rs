@@ -1,16 +1,16 @@
-//! From how far a run has come to its verdict.
+//! From how far a build or a change has come to its verdict.
 
 use anyhow::Result;
 
-use super::keeper::State;
-use super::plan::Plan;
-use super::run::Run;
-use super::{Verb, change};
-use crate::chat::ChatModel;
+use super::Build;
+use crate::crew::change;
+use crate::crew::keeper::State;
+use crate::crew::plan::Plan;
 use crate::event::{Host, Outcome, Verdict};
+use crate::tools::Rights;
 use crate::workspace::first_changed;
 
-impl Run<'_> {
+impl Build<'_, '_> {
     /// `setback` is why the work was not carried to its end. A change is offered to the user here.
     pub fn finish(&mut self, setback: Option<String>, host: &Host) -> Result<Outcome> {
         let State { plan, drafts, findings, test_command, misgiving, .. } =
@@ -39,11 +39,13 @@ impl Run<'_> {
         }
 
         let (mut files, mut applied) = (self.files.clone(), None);
-        if self.job.order.verb == Verb::Change {
+        if !self.keeper.delivers {
             files.retain(|path, text| {
                 is_checked && self.keeper.state.originals.get(path) != Some(text)
             });
-            let delivery = change::deliver(&files, verdict, &mut self.keeper, self.job, host)?;
+            let must_ask = self.run.warden(Some(self.member(1))).rights < Rights::Writing;
+            let delivery =
+                change::deliver(&files, verdict, self.keeper, self.run.job, must_ask, host)?;
             applied = Some(delivery == Ok(true));
             if let Some(obstacle) = delivery.err().filter(|_| is_checked) {
                 (verdict, reason) = (Verdict::Failed, Some(obstacle));
@@ -60,7 +62,7 @@ impl Run<'_> {
         paths.sort_by_key(|path| {
             plan.labels().iter().position(|it| it == path).unwrap_or(usize::MAX)
         });
-        let installer = self.job.requirement.conventions.installer.as_ref();
+        let installer = self.run.job.requirement.conventions.installer.as_ref();
         let activate = installer
             .filter(|it| !plan.is_change() && self.keeper.project.root().join(&it.folder).exists());
         let activate = activate
@@ -71,9 +73,6 @@ impl Run<'_> {
             verdict,
             reason,
             applied,
-            id: self.keeper.record.id(),
-            model: self.model.name().into(),
-            folder: self.job.folder.path().to_string_lossy().into(),
             files: paths,
             checks: self.best.report.summaries(),
             run: plan
@@ -84,8 +83,7 @@ impl Run<'_> {
             findings: findings
                 .filter(|(_, is_complete)| *is_complete)
                 .map(|(findings, _)| findings.len()),
-            record: self.keeper.record.path().to_string_lossy().into(),
-            usage: self.model.usage,
+            ..Outcome::default()
         })
     }
 }

@@ -1,0 +1,106 @@
+//! The turns of an agent that was asked for a text.
+
+use anyhow::Result;
+
+use super::turn::Turn;
+use super::{Agent, Answer, FileTask, NoAnswer};
+use crate::chat::{Message, Request, ToolCall, ToolSpec, calls};
+use crate::tools::{CONTENT, FILE_PATH, FILE_WRITER};
+
+/// A text that cannot be the start of a call, in any of the wrappers that models use.
+const PROSE: &str = r"/[^<{`\[\s](.|\n)*/";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TextTask<'a> {
+    /// What the model is told first, and after any tools what it is told to do.
+    pub preface: &'a str,
+    pub prompt: &'a str,
+    pub max_tokens: Option<usize>,
+    pub max_calls: usize,
+    /// Whether the first reply has to be a call.
+    pub must_call: bool,
+    pub temperature: Option<f32>,
+    pub sequence: u64,
+}
+
+impl Agent<'_> {
+    /// Asks for a text, after the conversation in `history`.
+    pub fn write_text(&mut self, history: &[Message], task: &TextTask) -> Result<Answer> {
+        let tools: Vec<_> = self.toolbox.specs().into_iter().map(without_content).collect();
+        let mut must_call = task.must_call;
+        let prompt = (task.preface, task.prompt);
+        let answer =
+            self.converse(history, prompt, &tools, task.max_calls, |agent, messages, offered| {
+                let mut take = |grammar| agent.speak(messages, task, &tools, grammar);
+                let Some(offered) = offered else {
+                    return take((!tools.is_empty()).then(|| format!("start: {PROSE}")));
+                };
+                let prose = (!std::mem::take(&mut must_call)).then_some(PROSE);
+                match take(Some(calls::grammar(offered, prose)))? {
+                    // A call that follows prose was not held to its tool's schema.
+                    (text, Turn::Calls(_) | Turn::Unusable) if !text.starts_with('<') => {
+                        take(Some(calls::grammar(offered, None)))
+                    }
+                    turn => Ok(turn),
+                }
+            })?;
+        Ok(answer.map(|text| text.trim().to_owned()).map_err(|why| match why {
+            NoAnswer::Empty | NoAnswer::Missing => NoAnswer::Silent,
+            other => other,
+        }))
+    }
+
+    fn speak(
+        &mut self,
+        messages: &[Message],
+        task: &TextTask,
+        tools: &[ToolSpec],
+        grammar: Option<String>,
+    ) -> Result<(String, Turn)> {
+        let TextTask { max_tokens, temperature, sequence, .. } = *task;
+        let messages = messages.to_vec();
+        let request =
+            Request { messages, grammar, max_tokens, temperature, sequence, ..Request::default() };
+        let reply = self.model.reply(&request, self.host)?;
+        let turn = match calls::parse(&reply.text, tools) {
+            Ok(calls) if calls.is_empty() => Turn::Answer(reply.text.clone()),
+            Ok(calls) => Turn::Calls(calls),
+            Err(_) => Turn::Unusable,
+        };
+        Ok((reply.text, Turn::unfinished(reply.stop).unwrap_or(turn)))
+    }
+
+    /// The call, ready to be made. For one that writes, the file is asked for in a turn of its own:
+    /// code survives better in a fence than in a JSON string.
+    pub(super) fn with_content(
+        &mut self,
+        call: &ToolCall,
+        messages: &mut Vec<Message>,
+    ) -> Result<Result<ToolCall, NoAnswer>> {
+        let mut call = call.clone();
+        let path = call.arguments.get(FILE_PATH).and_then(|path| path.as_str());
+        if let Some(path) = path.filter(|_| call.name == FILE_WRITER) {
+            messages
+                .push(Message::user(format!("Reply with the whole of {path} in one code block.")));
+            let language = path.rsplit_once('.').map_or("", |(_, extension)| extension);
+            let language = if language.chars().all(char::is_alphanumeric) { language } else { "" };
+            let task = FileTask { path, language, ..FileTask::default() };
+            let (text, turn) = self.take_turns(messages, &task, None, 1)?.remove(0);
+            messages.push(Message::assistant(text));
+            match turn.into_answer() {
+                Ok(content) => call.arguments.insert(CONTENT.into(), content.into()),
+                Err(why) => return Ok(Err(why)),
+            };
+        }
+        Ok(Ok(call))
+    }
+}
+
+fn without_content(mut tool: ToolSpec) -> ToolSpec {
+    if tool.name == FILE_WRITER {
+        tool.parameters["properties"].as_object_mut().map(|it| it.shift_remove(CONTENT));
+        tool.parameters["required"] = [FILE_PATH].into();
+        tool.description += " You are asked for its content next.";
+    }
+    tool
+}

@@ -1,0 +1,120 @@
+//! `crews`: lists crews, or shows, checks or copies one.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use super::{Settings, sources};
+use crate::crew::{Crew, Inputs, Sheets};
+use crate::text::{counted, printable, printable_line, shell_word};
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the built-in crews and your own
+    List,
+    /// Print a crew's files
+    Show {
+        #[arg(value_name = "NAME|DIR")]
+        crew: String,
+    },
+    /// Look for mistakes in a crew's files, and say what it would do
+    Check {
+        #[arg(value_name = "NAME|DIR")]
+        crew: String,
+    },
+    /// Copy a crew for editing
+    Copy {
+        #[arg(value_name = "NAME|DIR")]
+        crew: String,
+        /// A new folder [default: among your own crews, where it takes the place of one of its name]
+        #[arg(value_name = "DIR")]
+        to: Option<PathBuf>,
+    },
+}
+
+fn own_folder() -> Option<PathBuf> {
+    Some(sources::own_folder()?.join("crews"))
+}
+
+pub fn find(wanted: &str) -> Result<Sheets> {
+    Sheets::find(wanted, own_folder().as_deref())
+}
+
+pub fn run(args: Args, _: &Settings) -> Result<ExitCode> {
+    let text = match args.action.unwrap_or(Action::List) {
+        Action::List => list(),
+        Action::Show { crew } => {
+            let show = |(name, text): &(String, String)| {
+                format!("# --- {name} ---\n{}\n", text.trim_end())
+            };
+            find(&crew)?.files.iter().map(show).collect::<Vec<_>>().join("\n")
+        }
+        Action::Check { crew } => describe(&Crew::read(&find(&crew)?, &Inputs::new())?),
+        Action::Copy { crew, to } => {
+            let sheets = find(&crew)?;
+            let folder = to
+                .or_else(|| Some(own_folder()?.join(&sheets.name)))
+                .context("there is no home folder; name a folder")?;
+            sheets.copy_to(&folder)?;
+            let address = find(&std::path::absolute(&folder)?.to_string_lossy())?.address();
+            format!(
+                "Copied to {}. Edit it there, and run it with --crew {}\n",
+                folder.display(),
+                shell_word(&address)
+            )
+        }
+    };
+    ui::print(&printable(&text));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list() -> String {
+    let names = Sheets::names(own_folder().as_deref());
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    let row = |name: &String| {
+        let about = match find(name).and_then(|sheets| Crew::read(&sheets, &Inputs::new())) {
+            Ok(Crew { folder: None, description, .. }) => description,
+            Ok(crew) => format!("(yours) {}", crew.description),
+            Err(error) => format!("(yours, and broken) {error:#}"),
+        };
+        printable_line(format!("{name:width$}  {about}").trim_end()) + "\n"
+    };
+    names.iter().map(row).collect()
+}
+
+fn describe(crew: &Crew) -> String {
+    let (agents, tasks) = (counted(crew.agents.len(), "agent"), counted(crew.tasks.len(), "task"));
+    let mut lines = vec![format!("{} has no mistakes: {agents} and {tasks}.", crew.name)];
+    for (number, task) in (1..).zip(&crew.tasks) {
+        let file = task
+            .output_file
+            .as_ref()
+            .map(|it| it.fill(&[]).unwrap_or("a file for each step".into()));
+        let file = file.map(|path| format!(", into {}", path.trim())).unwrap_or_default();
+        let gate = if task.is_gate { ", a gate" } else { "" };
+        lines.push(format!(
+            "  {number}. {}, by {}{file}{gate}",
+            task.name,
+            task.agent.as_deref().unwrap_or("the program")
+        ));
+    }
+    let needs: Vec<_> =
+        crew.missing(&Inputs::new()).iter().map(|name| format!("--input {name}=...")).collect();
+    lines.extend((!needs.is_empty()).then(|| format!("It needs {}", needs.join(" "))));
+    let servers = crew.agents.iter().filter(|(_, member)| !member.mcps.is_empty());
+    lines.extend(
+        servers.map(|(name, member)| {
+            format!("{name} uses the MCP servers {}", member.mcps.join(", "))
+        }),
+    );
+    lines.extend(crew.notes.iter().cloned());
+    lines.iter().map(|line| printable_line(line) + "\n").collect()
+}

@@ -1,0 +1,102 @@
+//! `memory`: a project's notes.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::Settings;
+use crate::memory::{Memory, Note};
+use crate::store::Store;
+use crate::text::{counted, printable_line};
+use crate::ui;
+use crate::workspace::Workspace;
+
+const FOUND: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// The project's folder
+    #[arg(long, global = true, value_name = "DIR", default_value = ".")]
+    dir: PathBuf,
+    /// Print each note as a line of JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the notes, the oldest first
+    List,
+    /// Keep a note for the crews that work on this project
+    Add { note: String },
+    /// Find notes by meaning and by words
+    Search { query: String },
+    /// Remove notes for good
+    Forget {
+        #[arg(value_name = "ID", required_unless_present = "all")]
+        ids: Vec<i64>,
+        /// Every note on this project
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+    },
+}
+
+impl Settings {
+    /// `None` if it is turned off.
+    pub(super) fn memory(&self, project: &std::path::Path) -> Result<Option<Memory>> {
+        self.has_memory.then(|| open(project)).transpose()
+    }
+}
+
+fn open(project: &std::path::Path) -> Result<Memory> {
+    Ok(Memory::new(
+        &Store::home()?,
+        Workspace::open(project)?.root(),
+        Store::from_env(true)?.embedder(),
+    ))
+}
+
+pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let (memory, host) = (open(&args.dir)?, settings.host());
+    let show = |notes: Vec<Note>, otherwise: &str| match &notes[..] {
+        _ if args.json => notes.iter().for_each(ui::print_json),
+        [] => ui::eprint(otherwise),
+        _ => ui::print(
+            &notes
+                .iter()
+                .map(|it| {
+                    printable_line(&format!("{:>4}  {} ({})", it.id, it.text, it.author)) + "\n"
+                })
+                .collect::<String>(),
+        ),
+    };
+    match args.action.unwrap_or(Action::List) {
+        Action::List => {
+            show(memory.all()?, "this project has no notes; `devcrew-local memory add` keeps one\n")
+        }
+        Action::Add { note } => {
+            ui::print(&format!("Kept as note {}\n", memory.remember(&note, "you", &host)?))
+        }
+        Action::Search { query } => {
+            memory.get_ready(&host)?;
+            let began = Instant::now();
+            let notes = memory.recall(&query, FOUND, &host)?;
+            host.detail(format!("the search took {} ms", began.elapsed().as_millis()));
+            show(notes, "no note bears on that\n");
+        }
+        Action::Forget { mut ids, all } => {
+            if all {
+                ids = memory.all()?.iter().map(|note| note.id).collect();
+            }
+            ids.sort();
+            ids.dedup();
+            memory.forget(&ids)?;
+            ui::print(&format!("Forgot {}\n", counted(ids.len(), "note")));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

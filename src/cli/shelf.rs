@@ -1,0 +1,83 @@
+//! The models of a crew's agents: all found before any work, and loaded as memory allows.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+
+use super::Settings;
+use super::load::Found;
+use crate::chat::ChatModel;
+use crate::crew::{Crew, Models};
+use crate::engine::{Engine, available_memory};
+use crate::event::Host;
+
+/// For a model's own cache, its draft and the work around it.
+const HEADROOM_BYTES: u64 = 3_500_000_000;
+
+pub struct Shelf<'a> {
+    settings: &'a Settings,
+    found: Vec<Found>,
+    /// Which of those each `llm` means.
+    index: HashMap<Option<String>, usize>,
+    /// The last used last.
+    loaded: Vec<(usize, Engine)>,
+}
+
+impl<'a> Shelf<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, found: Vec::new(), index: HashMap::new(), loaded: Vec::new() }
+    }
+
+    /// Finds or downloads what the agents of `crew` need.
+    pub fn stock(&mut self, crew: &Crew, host: &Host) -> Result<()> {
+        for member in crew.agents.values() {
+            if self.index.contains_key(&member.model) {
+                continue;
+            }
+            let named =
+                member.model.as_ref().map(|name| self.settings.find_for_agent(name, crew, host));
+            let found = match named
+                .transpose()
+                .with_context(|| format!("{}: cannot use its llm", member.place))?
+                .flatten()
+            {
+                Some(found) => found,
+                None => self.settings.find_models(true, host)?,
+            };
+            let known = self.found.iter().position(|it| it.model.path == found.model.path);
+            self.index.insert(member.model.clone(), known.unwrap_or(self.found.len()));
+            self.found.extend(known.is_none().then_some(found));
+        }
+        Ok(())
+    }
+
+    /// Of the model that agents with no `llm` have, if there are any.
+    pub fn default_name(&self) -> Option<&str> {
+        Some(&self.found[*self.index.get(&None)?].model.name)
+    }
+
+    fn make_room(&mut self, wanted: usize, host: &Host) {
+        let model = &self.found[wanted].model;
+        let needed = model.path.metadata().map_or(0, |file| file.len()) + HEADROOM_BYTES;
+        let promised =
+            |loaded: &[(usize, Engine)]| loaded.iter().map(|(_, it)| it.cache_bytes()).sum::<u64>();
+        while !self.loaded.is_empty() && available_memory() < needed + promised(&self.loaded) {
+            let (_, engine) = self.loaded.remove(0);
+            host.notice(format!("putting {} away, to make room for {}", engine.name(), model.name));
+        }
+    }
+}
+
+impl Models for Shelf<'_> {
+    fn get(&mut self, name: Option<&str>, host: &Host) -> Result<&mut dyn ChatModel> {
+        let wanted = *self.index.get(&name.map(String::from)).context("no agent has that model")?;
+        let entry = match self.loaded.iter().position(|(index, _)| *index == wanted) {
+            Some(place) => self.loaded.remove(place),
+            None => {
+                self.make_room(wanted, host);
+                (wanted, self.settings.load_found(&self.found[wanted], host)?)
+            }
+        };
+        Ok(&mut self.loaded.push_mut(entry).1)
+    }
+}

@@ -1,0 +1,1 @@
+description: Plans, writes, tests and reviews a new project

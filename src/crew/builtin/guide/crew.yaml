@@ -1,0 +1,2 @@
+description: Builds a program in explained steps, each with its check; saves GUIDE.md
+needs_goal: true

@@ -1,0 +1,2 @@
+description: Documents a project, keeps notes on it, and reports what its runs cost
+works_on: project

@@ -1,0 +1,213 @@
+//! A crew as data: CrewAI's agents and tasks, with a few keys of our own.
+
+mod entry;
+mod inputs;
+mod member;
+mod options;
+mod reader;
+mod sheets;
+mod task;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::member::{Member, SEND_MESSAGE};
+pub use self::options::{Answering, Audit, Planning, Stepping, Writing};
+use self::reader::{Reader, TOOLS};
+pub use self::sheets::Sheets;
+pub use self::task::{Kind, Task};
+use crate::tools::{Access, FILE_WRITER};
+
+/// Of the crew files, as `crew.yaml` may state it.
+const VERSION: u32 = 1;
+const MAX_TASKS: usize = 200;
+
+/// Values for placeholders, by name.
+pub type Inputs = BTreeMap<String, String>;
+
+#[derive(Debug)]
+pub struct Crew {
+    pub name: String,
+    pub description: String,
+    pub folder: Option<PathBuf>,
+    pub is_trusted: bool,
+    /// Whether it is for a project that exists, and not for a new folder.
+    pub works_on_project: bool,
+    pub agents: IndexMap<String, Member>,
+    /// In the order in which they run.
+    pub tasks: Vec<Task>,
+    /// What is done otherwise than the files ask, each with its place.
+    pub notes: Vec<String>,
+    /// The inputs that it uses, each with the first place, and the values that it gives some.
+    pub inputs: IndexMap<String, String>,
+    pub defaults: Inputs,
+    needs_goal: bool,
+    /// The goal, unless a placeholder holds it.
+    pub(super) goal: String,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Ground {
+    #[default]
+    NewFolder,
+    Project,
+}
+
+impl Crew {
+    /// Checks all that can be checked with `inputs`, of which some may be missing.
+    pub fn read(sheets: &Sheets, inputs: &Inputs) -> Result<Self> {
+        let mut about = sheets.crew.clone();
+        let version = about.get("version")?.unwrap_or(VERSION);
+        ensure!(
+            version <= VERSION,
+            "{}: this crew is for a later release; upgrade to run it",
+            about.place("version")
+        );
+        let text = |(name, value): (String, Value)| {
+            (name, value.as_str().map_or(value.to_string(), Into::into))
+        };
+        let defaults: Inputs =
+            about.or_default::<BTreeMap<_, _>>("inputs")?.into_iter().map(text).collect();
+        let values = defaults.clone().into_iter().chain(inputs.clone()).collect();
+        let mut reader = Reader::new(&values);
+
+        let mut agents = IndexMap::new();
+        for entry in &sheets.agents {
+            agents.insert(entry.name.clone(), Member::read(entry.clone(), &mut reader)?);
+        }
+        let count = sheets.tasks.len();
+        ensure!(
+            (1..=MAX_TASKS).contains(&count),
+            "the crew {} has {count} tasks; give it 1 to {MAX_TASKS}",
+            sheets.name
+        );
+        let (mut tasks, names): (Vec<Task>, Vec<_>) =
+            (Vec::new(), agents.keys().map(String::as_str).collect());
+        for entry in &sheets.tasks {
+            ensure!(
+                tasks.iter().all(|it| it.name != entry.name),
+                "{}: two tasks have this name",
+                entry.place("")
+            );
+            tasks.push(Task::read(entry.clone(), &tasks, &names, &mut reader)?);
+        }
+
+        let (description, ground) =
+            (about.or_default::<String>("description")?, about.or_default::<Ground>("works_on")?);
+        let needs_goal = about.or_default("needs_goal")?;
+        if about.clone().get::<String>("process")?.is_some_and(|it| it == "sequential") {
+            about.get::<String>("process")?;
+        }
+        reader.finish(&about)?;
+        let mut crew = Self {
+            name: sheets.name.clone(),
+            description: description.trim().into(),
+            folder: sheets.folder.clone(),
+            is_trusted: sheets.is_trusted,
+            works_on_project: ground == Ground::Project,
+            notes: reader.notes.iter().map(|(text, place)| format!("{place}: {text}")).collect(),
+            inputs: reader.used,
+            goal: String::new(),
+            agents,
+            tasks,
+            defaults,
+            needs_goal,
+        };
+        crew.check_build()?;
+        crew.check_gathering()?;
+        let claims_all = crew.agents.values().find(|it| it.access == Some(Access::Full));
+        crew.notes.extend(claims_all.filter(|_| !crew.is_trusted).map(|it| {
+            format!(
+                "{}: `access: full` counts only in your own crews, or with --access full",
+                it.place
+            )
+        }));
+        Ok(crew)
+    }
+
+    /// The tasks that work as `build` does: a plan, its files, and perhaps their review.
+    pub fn build(&self) -> Option<Range<usize>> {
+        let first = self.tasks.iter().position(|task| matches!(task.kind, Kind::Plan(_)))?;
+        let is_review = |task: &Task| {
+            task.agent.is_some()
+                && matches!(&task.kind, Kind::Findings(it) if it.is_plain())
+                && task.output_file.is_none()
+        };
+        Some(first..first + 2 + usize::from(self.tasks.get(first + 2).is_some_and(is_review)))
+    }
+
+    pub fn only_builds(&self) -> bool {
+        self.build() == Some(0..self.tasks.len())
+    }
+
+    pub fn member_for(&self, task: &Task) -> Option<&Member> {
+        Some(&self.agents[task.agent.as_ref()?])
+    }
+
+    /// The task that the user's own `--check` commands are for.
+    pub fn last_checked(&self) -> Option<&Task> {
+        self.tasks.iter().rfind(|task| match task.kind {
+            Kind::Files(_) | Kind::Checks => true,
+            Kind::Text(_) => task.output_file.is_some() || !task.checks.is_empty(),
+            _ => false,
+        })
+    }
+
+    fn check_build(&self) -> Result<()> {
+        let first = self.build().map(|tasks| tasks.start);
+        for (index, task) in self.tasks.iter().enumerate() {
+            let place = &task.place;
+            let is_followed =
+                self.tasks.get(index + 1).is_some_and(|it| matches!(it.kind, Kind::Files(_)));
+            match task.kind {
+                Kind::Plan(_) if Some(index) != first => {
+                    bail!("{place}: a crew has one plan; use --chain for another")
+                }
+                Kind::Plan(_) if !is_followed => {
+                    bail!("{place}: a task of the kind files must follow a plan")
+                }
+                Kind::Files(_) if first.is_none_or(|it| it + 1 != index) => {
+                    bail!("{place}: a task of the kind files must follow a plan")
+                }
+                Kind::Files(_) => ensure!(
+                    self.member_for(task).is_some_and(|it| it
+                        .tools
+                        .iter()
+                        .any(|it| it == FILE_WRITER)
+                        && it.access != Some(Access::ReadOnly)),
+                    "{place}: this task yields files, so its agent needs the tool {FILE_WRITER}, and access to use it"
+                ),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A server's tools are known only once it runs.
+    fn check_gathering(&self) -> Result<()> {
+        for task in self
+            .tasks
+            .iter()
+            .filter(|task| self.member_for(task).is_none_or(|it| it.mcps.is_empty()))
+        {
+            if let Some(call) = task.gather.iter().find(|call| !TOOLS.contains(&&*call.name)) {
+                bail!(
+                    "{}: there is no tool {} to gather from; there are: {}",
+                    task.place,
+                    call.name,
+                    TOOLS.join(", ")
+                );
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,248 @@
+//! An entry of `tasks.yaml`. `docs/crews.md` describes each key.
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::entry::{Entry, is_slip};
+use super::options::{Answering, Audit, Planning, Stepping, Writing};
+use super::reader::{Reader, TOOLS};
+use crate::chat::ToolCall;
+use crate::crew::prompt::Prompt;
+use crate::verify::{formats, is_test_file};
+use crate::workspace::relative_path;
+
+/// What a task that runs for each step is told of the step.
+const STEP: [&str; 4] = ["number", "step", "why", "file"];
+
+#[derive(Debug)]
+pub struct Task {
+    pub name: String,
+    /// `file:line`.
+    pub place: String,
+    /// `None` where the program does the work.
+    pub agent: Option<String>,
+    pub description: Prompt,
+    expected_output: Prompt,
+    pub kind: Kind,
+    /// The earlier tasks whose results it is shown. `None` for all.
+    pub context: Option<Vec<String>>,
+    /// Calls that the program makes first, and whose results it is shown.
+    pub gather: Vec<ToolCall>,
+    pub output_file: Option<Prompt>,
+    /// Commands that must succeed.
+    pub checks: Vec<String>,
+    pub is_gate: bool,
+    pub is_shown: bool,
+    pub pauses: bool,
+}
+
+/// What a task must yield.
+#[derive(Debug)]
+pub enum Kind {
+    Text(Box<Answering>),
+    Steps(Stepping),
+    Plan(Planning),
+    Files(Writing),
+    Findings(Audit),
+    /// The project's own checks, run by the program.
+    Checks,
+    /// The description, filled in by the program.
+    Report,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum KindName {
+    #[default]
+    Text,
+    Steps,
+    Plan,
+    Files,
+    Findings,
+    Checks,
+    Report,
+}
+
+impl Task {
+    /// One of the task's prompts, followed by the form that the answer must take.
+    pub fn ask(&self, prompt: &Prompt, values: &[(&str, &str)]) -> Result<String> {
+        let (request, form) = (prompt.fill(values)?, self.expected_output.fill(values)?);
+        Ok(format!("{}\n{}", request.trim(), form.trim()).trim_end().into())
+    }
+
+    /// Whether its `output_file` is asked for in a fence, and has a form to check.
+    pub fn writes_code(&self) -> bool {
+        let path = self.output_file.as_ref().map(|path| path.fill(&[]));
+        matches!(self.kind, Kind::Text(_))
+            && path.is_some_and(|it| !it.is_ok_and(|it| formats::is_prose(it.trim())))
+    }
+
+    /// Whether its `output_file` may be one that is run as tests.
+    pub fn writes_tests(&self) -> bool {
+        self.writes_code()
+            && self
+                .output_file
+                .iter()
+                .all(|it| !it.fill(&[]).is_ok_and(|it| !is_test_file(it.trim())))
+    }
+
+    /// Whether the program computes something of it that can fail.
+    fn has_verdict(&self) -> bool {
+        match &self.kind {
+            Kind::Text(it) => it.is_grounded || self.writes_code() || !self.checks.is_empty(),
+            Kind::Findings(it) => it.fail_on.is_some(),
+            Kind::Files(_) | Kind::Checks => true,
+            Kind::Steps(_) | Kind::Plan(_) | Kind::Report => false,
+        }
+    }
+
+    pub(super) fn read(
+        mut entry: Entry,
+        earlier: &[Self],
+        agents: &[&str],
+        reader: &mut Reader,
+    ) -> Result<Self> {
+        let entry = &mut entry;
+        let kind: KindName = entry.or_default("kind")?;
+        let results = earlier
+            .iter()
+            .flat_map(|it| ["", "-verdict", "-diff"].map(|end| it.name.clone() + end));
+        let results: Vec<_> = results.collect();
+        let (own, everywhere): (Vec<&str>, &[&str]) = match kind {
+            KindName::Text if entry.get::<String>("for_each")?.is_some() => (STEP.into(), &STEP),
+            KindName::Plan => {
+                (vec!["language", "ending", "project"], &["language", "ending", "project"])
+            }
+            KindName::Files => (vec!["path", "advice", "requirement"], &["path"]),
+            KindName::Report => (results.iter().map(String::as_str).collect(), &[]),
+            _ => (Vec::new(), &[]),
+        };
+        let is_build = matches!(kind, KindName::Plan | KindName::Files);
+        let description = match kind {
+            KindName::Checks | KindName::Report | KindName::Findings => {
+                reader.prompt(entry, "description", &own)?.unwrap_or_default()
+            }
+            _ => reader.needed_prompt(entry, "description", &own)?,
+        };
+        let task = Self {
+            name: entry.name.clone(),
+            place: entry.place(""),
+            agent: agent(entry, kind, earlier.len(), agents, reader)?,
+            description,
+            expected_output: reader
+                .prompt(entry, "expected_output", everywhere)?
+                .unwrap_or_default(),
+            context: entry.list("context")?,
+            gather: if is_build { Vec::new() } else { gather(entry, reader)? },
+            output_file: if is_build { None } else { output_file(entry, everywhere, reader)? },
+            checks: match kind {
+                KindName::Text | KindName::Checks | KindName::Files => {
+                    reader.commands(entry, "check")?
+                }
+                _ => Vec::new(),
+            },
+            is_gate: entry.or_default("gate")?,
+            is_shown: entry.or_default("show")?,
+            pauses: entry.or_default::<bool>("pause")? | entry.or_default::<bool>("human_input")?,
+            kind: match kind {
+                KindName::Text => Kind::Text(Answering::read(entry, earlier, &own, reader)?.into()),
+                KindName::Steps => Kind::Steps(Stepping::read(entry)?),
+                KindName::Plan => Kind::Plan(Planning::read(entry, reader)?),
+                KindName::Files => Kind::Files(Writing::read(entry, reader)?),
+                KindName::Findings => Kind::Findings(Audit::read(entry)?),
+                KindName::Checks => Kind::Checks,
+                KindName::Report => Kind::Report,
+            },
+        };
+        if let Some(name) =
+            task.context.iter().flatten().find(|name| earlier.iter().all(|it| it.name != **name))
+        {
+            bail!("{}: no task before this one is named {name}", entry.place("context"));
+        }
+        ensure!(
+            !task.is_gate || task.has_verdict(),
+            "{}: a gate needs a verdict that the program computes; give this task a `check`, or use the kind checks",
+            entry.place("gate")
+        );
+        reader.finish(entry)?;
+        Ok(task)
+    }
+}
+
+fn agent(
+    entry: &mut Entry,
+    kind: KindName,
+    index: usize,
+    agents: &[&str],
+    reader: &mut Reader,
+) -> Result<Option<String>> {
+    if matches!(kind, KindName::Checks | KindName::Report) {
+        return Ok(None);
+    }
+    let (named, place) = (entry.get::<String>("agent")?, entry.place("agent"));
+    let Some(named) = named.as_deref().map(str::trim) else {
+        if kind == KindName::Findings {
+            return Ok(None);
+        }
+        // CrewAI projects often pair them up in Python, and mostly in this order.
+        let agent = agents
+            .get(index)
+            .or(agents.last())
+            .with_context(|| format!("{place}: there are no agents; write agents.yaml"))?;
+        reader.note(
+            place,
+            format!(
+                "{} names no agent, so it goes to {agent}; `agent:` chooses another",
+                entry.name
+            ),
+        );
+        return Ok(Some(agent.to_string()));
+    };
+    let agent = agents
+        .iter()
+        .find(|it| **it == named)
+        .or_else(|| agents.iter().find(|it| it.eq_ignore_ascii_case(named)));
+    let agent = agent.with_context(|| {
+        format!("{place}: there is no agent {named}; there are: {}", agents.join(", "))
+    })?;
+    Ok(Some(agent.to_string()))
+}
+
+fn output_file(entry: &mut Entry, own: &[&str], reader: &mut Reader) -> Result<Option<Prompt>> {
+    let path = reader.prompt(entry, "output_file", own)?;
+    if let Some(Ok(path)) = path.as_ref().map(|path| path.fill(&[])) {
+        relative_path(path.trim()).with_context(|| entry.place("output_file"))?;
+    }
+    Ok(path)
+}
+
+fn gather(entry: &mut Entry, reader: &mut Reader) -> Result<Vec<ToolCall>> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a tool's name, or `name: {argument: value}`")]
+    enum Calls {
+        Bare(String),
+        WithArguments(IndexMap<String, Map<String, Value>>),
+    }
+    let (listed, place) = (entry.list("gather")?.unwrap_or_default(), entry.place("gather"));
+    let named = listed.into_iter().flat_map(|calls| match calls {
+        Calls::Bare(name) => IndexMap::from([(name, Map::new())]),
+        Calls::WithArguments(calls) => calls,
+    });
+    let mut calls = Vec::new();
+    for (name, mut arguments) in named {
+        if let Some(meant) = TOOLS.iter().find(|it| **it != name && is_slip(&name, it)) {
+            bail!("{place}: there is no tool {name}; did you mean {meant}?");
+        }
+        for (key, value) in &mut arguments {
+            let Value::String(text) = value else { continue };
+            let is_command = key == "command";
+            let quote = if is_command { crate::text::shell_word } else { str::to_owned };
+            *text =
+                reader.bind(Prompt::parse(text, is_command), place.clone(), &[], quote).fill(&[])?;
+        }
+        calls.push(ToolCall { name, arguments });
+    }
+    Ok(calls)
+}

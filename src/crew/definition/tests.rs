@@ -1,0 +1,214 @@
+use std::fs;
+
+use proptest::prelude::*;
+use tempfile::TempDir;
+
+use super::*;
+
+const AGENTS: &str = "\
+scout:
+  role: >
+    {topic} Scout
+  goal: Find news
+  backstory: Curious.
+";
+const TASKS: &str = "\
+look:
+  description: Look into {topic} in {current_year}.
+  expected_output: A list
+  agent: scout
+tell:
+  description: Tell of it.
+  agent: scout
+  context: [look]
+  output_file: out/{topic}.md
+";
+
+fn sheets(files: &[(&str, &[u8])]) -> Result<Sheets> {
+    let folder = TempDir::new().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    Sheets::find(folder.path().to_str().unwrap(), None)
+}
+
+fn load(agents: &str, tasks: &str) -> Result<Crew> {
+    let sheets = sheets(&[("agents.yaml", agents.as_bytes()), ("tasks.yaml", tasks.as_bytes())])?;
+    Crew::prepare(&sheets, "bees", &Inputs::new())
+}
+
+/// All that the model would be told.
+fn prompts(crew: &Crew) -> Vec<String> {
+    let prompt = |task: &Task| {
+        format!(
+            "{} {}",
+            crew.member_for(task).unwrap().persona(),
+            task.ask(&task.description, &[]).unwrap()
+        )
+    };
+    crew.tasks.iter().map(prompt).collect()
+}
+
+#[test]
+fn every_built_in_crew_loads_with_nothing_to_note() {
+    for name in Sheets::names(None) {
+        let crew = Crew::read(&Sheets::find(&name, None).unwrap(), &Inputs::new()).unwrap();
+        assert!(crew.notes.is_empty() && !crew.description.is_empty(), "{name}: {:?}", crew.notes);
+        assert_eq!(crew.only_builds(), ["build", "change"].contains(&&*name));
+    }
+}
+
+#[test]
+fn the_goal_fills_the_one_placeholder_that_has_no_value() {
+    let crew = load(AGENTS, TASKS).unwrap();
+    assert!(
+        prompts(&crew)[0]
+            .starts_with("You are the bees Scout. Find news Curious. Look into bees in 20")
+    );
+    assert_eq!(crew.tasks[1].output_file.as_ref().unwrap().fill(&[]).unwrap(), "out/bees.md");
+    let error = load(AGENTS, &TASKS.replace("of it", "of {place}")).unwrap_err().to_string();
+    assert!(
+        error.ends_with(
+            "agents.yaml:2: {topic} has no value; add --input topic=... --input place=..."
+        ),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_crew_reads_the_same_however_it_was_saved_and_wherever_crewai_keeps_it() {
+    let clean = prompts(&load(AGENTS, TASKS).unwrap());
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let utf16 =
+        |text: &str| windows(text).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let json_agent = r#"{"role": "{topic} Scout", "goal": "Find news", "backstory": "Curious.", "settings": {"verbose": true}}"#;
+    let json_crew = r#"{ // A comment
+        "agents": ["scout"], "process": "sequential", "tasks": [
+        {"name": "look", "description": "Look into {topic} in {current_year}.", "expected_output": "A list", "agent": "scout"},
+        {"description": "Tell of it.", "agent": "scout", "context": ["look"]},]}"#;
+    for files in [
+        [
+            ("config/agents.yaml", windows(AGENTS).into_bytes()),
+            ("config/tasks.yaml", windows(TASKS).into()),
+        ],
+        [
+            ("src/a/config/Agents.YML", utf16(AGENTS)),
+            ("src/a/config/tasks.yaml", utf16(&TASKS.replace("agent:", "Agent:"))),
+        ],
+        [("agents/scout.jsonc", json_agent.into()), ("crew.jsonc", utf16(json_crew))],
+    ] {
+        let sheets = sheets(&files.each_ref().map(|(name, text)| (*name, &text[..]))).unwrap();
+        let crew = Crew::prepare(&sheets, "bees", &Inputs::new()).unwrap();
+        assert_eq!((prompts(&crew), crew.notes), (clean.clone(), Vec::new()));
+    }
+}
+
+#[test]
+fn a_mistake_is_given_with_its_file_and_line() {
+    let agent = |line: &str| (format!("{AGENTS}  {line}\n"), TASKS.to_owned());
+    let task = |old, new| (AGENTS.to_owned(), TASKS.replace(old, new));
+    for ((agents, tasks), expected) in [
+        (
+            (AGENTS.replace("goal", "gaol"), TASKS.into()),
+            "agents.yaml:4: `gaol` is no key; did you mean `goal`?",
+        ),
+        (agent("acess: read-only"), "agents.yaml:6: `acess` is no key"),
+        (agent("access: most"), "agents.yaml:6: access is not valid"),
+        (agent("temperature: 9"), "agents.yaml:6: give a temperature"),
+        (
+            agent("tools: [file_raed]"),
+            "agents.yaml:6: there is no tool file_raed; did you mean file_read?",
+        ),
+        (agent("goal: Again"), "agents.yaml:6:"),
+        (
+            task("agent: scout\n  context", "agent: spy\n  context"),
+            "tasks.yaml:7: there is no agent spy",
+        ),
+        (task("[look]", "[tell]"), "tasks.yaml:8: no task before this one is named tell"),
+        (task("out/", "../"), "tasks.yaml:9: \"../{topic}.md\" holds `..`"),
+        (task("context: [look]", "gate: true"), "tasks.yaml:8: a gate needs a verdict"),
+        (task("context: [look]", "kind: poem"), "tasks.yaml:8: kind is not valid"),
+        (
+            task("context: [look]", "for_each: look"),
+            "tasks.yaml:8: name an earlier task of the kind steps",
+        ),
+        (task("context: [look]", "gather: [tea]"), "tasks.yaml:5: there is no tool tea"),
+        (task("  description: Tell of it.\n", ""), "tasks.yaml:5: tell needs `description`"),
+        (task("[look]", "[look"), "tasks.yaml:"),
+    ] {
+        let error = format!("{:#}", load(&agents, &tasks).unwrap_err());
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_build_needs_its_plan_its_files_and_its_writer() {
+    let [_, (_, agents), (_, tasks)] = &Sheets::find("build", None).unwrap().files[..] else {
+        panic!("three files")
+    };
+    for (agents, tasks, expected) in [
+        (agents.replace("file_writer, ", ""), tasks.clone(), "needs the tool file_writer"),
+        (agents.clone(), tasks[tasks.find("write:").unwrap()..].into(), "must follow a plan"),
+        (agents.clone(), tasks[..tasks.find("write:").unwrap()].into(), "must follow a plan"),
+    ] {
+        let error = load(&agents, &tasks).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn what_cannot_run_here_is_noted_with_what_runs_instead() {
+    for (line, model, note) in [
+        ("llm: ollama/qwen2.5-coder:7b", Some("qwen2.5-coder:7b"), ""),
+        ("llm: {provider: ollama, model: llama3}", Some("llama3"), ""),
+        (
+            "llm: openai/gpt-4o",
+            None,
+            "agents.yaml:6: \"openai/gpt-4o\" is no model on this machine",
+        ),
+        ("llm: claude-sonnet-4", None, "the default model runs"),
+        ("llm: my_llm", None, "the default model runs"),
+        ("tools: [FileReadTool, SerperDevTool]", None, "no tool \"SerperDevTool\" here"),
+        ("allow_code_execution: true", None, "only through the tool command_executor"),
+        ("step_callback: report", None, "no Python is run"),
+        ("access: full", None, "only in your own crews"),
+        ("verbose: true", None, ""),
+    ] {
+        let crew = load(&format!("{AGENTS}  {line}\n"), TASKS).unwrap();
+        assert_eq!(crew.agents[0].model.as_deref(), model);
+        assert!(
+            crew.notes.concat().contains(note) && crew.notes.len() == usize::from(!note.is_empty()),
+            "{:?}",
+            crew.notes
+        );
+    }
+}
+
+#[test]
+fn research_yields_code_only_where_code_is_asked_for() {
+    for (goal, expected) in [
+        ("Compare SQLite and Postgres for a Python service", "report.md"),
+        ("Bees, in notes/bees.md", "notes/bees.md"),
+        ("Write a function that wraps text", "main.py"),
+        ("An LRU cache in cache.js", "cache.js"),
+    ] {
+        let crew =
+            Crew::prepare(&Sheets::find("research", None).unwrap(), goal, &Inputs::new()).unwrap();
+        let path = crew.tasks.iter().find_map(|task| task.output_file.as_ref()).unwrap();
+        assert_eq!(path.fill(&[]).unwrap(), expected);
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::chat::seeded::config())]
+
+    #[test]
+    fn an_input_is_one_word_of_a_check(value in "[a-z $`'\";|&*{}()\\\\-]{0,12}") {
+        let tasks = "a: {kind: checks, check: 'echo {x} ${HOME}'}";
+        let sheets = sheets(&[("tasks.yaml", tasks.as_bytes())]).unwrap();
+        let crew = Crew::prepare(&sheets, "", &Inputs::from([("x".into(), value.clone())])).unwrap();
+        prop_assert_eq!(shlex::split(&crew.tasks[0].checks[0]).unwrap(), ["echo", &value, "${HOME}"]);
+    }
+}

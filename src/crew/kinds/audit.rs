@@ -1,0 +1,106 @@
+//! The task that yields findings about the folder's code, outside a build.
+
+use anyhow::Result;
+
+use super::SYSTEM;
+use crate::chat::{ChatModel, Message, Request};
+use crate::crew::definition::{Audit, Task};
+use crate::crew::output::Output;
+use crate::crew::plan::literal;
+use crate::crew::run::Run;
+use crate::event::{Event, Host, Verdict};
+use crate::review::{Category, Finder, Finding, Inputs, Memo, Review, Reviewer, Sieve};
+use crate::text::counted;
+
+const OTHER: &str = "Other";
+
+pub fn findings(run: &Run, task: &Task, audit: &Audit, host: &Host) -> Result<Output> {
+    let (member, title) = (run.crew.member_for(task), audit.title.as_ref().unwrap_or(&task.name));
+    let mut model = member.map(|member| run.meter.model_of(member, host)).transpose()?;
+    let inputs = Inputs::of_project(&run.stage.borrow().project, host)?;
+    // Slips of the pen are bugs, and proofreading finds nothing else.
+    let proofreads = audit.categories.is_empty() || audit.categories.contains(&Category::Bug);
+    let mut reviewer = Reviewer { proofreads, ..Reviewer::default() };
+    match member {
+        Some(member) => {
+            reviewer.role = member.role.clone();
+            reviewer.persona =
+                format!("{}\n{}", member.persona(), task.ask(&task.description, &[])?);
+        }
+        None => host.emit(Event::Agent { role: "Checks".into(), activity: title.to_lowercase() }),
+    }
+    let review = Review {
+        inputs: &inputs,
+        reviewer,
+        rules: &audit.rules,
+        sieve: Sieve { categories: audit.categories.clone(), ..Sieve::default() },
+        proves: false,
+        limits: run.job.limits,
+        confine: run.job.confine,
+        memo: &Memo { folder: None },
+    };
+    let report = review.run(model.as_mut().map(|model| model as &mut dyn ChatModel), host)?;
+
+    let mut sorted = Vec::new();
+    for finding in &report.findings {
+        sorted.push(heading(
+            finding,
+            audit,
+            model.as_mut().map(|it| it as &mut dyn ChatModel),
+            host,
+        )?);
+    }
+    let blocks = |finding: &&Finding| audit.fail_on.is_some_and(|bar| finding.severity >= bar);
+    let (verdict, reason) = match (report.findings.iter().filter(blocks).count(), audit.fail_on) {
+        (count @ 1.., Some(bar)) => {
+            (Verdict::Failed, Some(format!("{} rated {bar} or worse", counted(count, "finding"))))
+        }
+        _ if !report.is_complete() => {
+            (Verdict::Unverified, Some("some code was not reviewed".into()))
+        }
+        _ if inputs.sources.is_empty() => {
+            (Verdict::Unverified, Some("the folder holds no code to review".into()))
+        }
+        _ => (Verdict::Done, None),
+    };
+    Ok(Output {
+        verdict,
+        reason,
+        ..Output::of_text(report.markdown_by(title, &audit.headings, &sorted))
+    })
+}
+
+fn heading<'a>(
+    finding: &Finding,
+    audit: &'a Audit,
+    model: Option<&mut dyn ChatModel>,
+    host: &Host,
+) -> Result<&'a str> {
+    let stated = match finding.found_by {
+        Finder::Rule => audit
+            .rules
+            .iter()
+            .find(|it| it.message == finding.message)
+            .and_then(|it| it.heading.as_ref()),
+        Finder::Pattern => audit.secrets_heading.as_ref(),
+        _ => None,
+    };
+    let Some(model) = model.filter(|_| stated.is_none() && !audit.headings.is_empty()) else {
+        return Ok(stated.map_or(OTHER, String::as_str));
+    };
+    let prompt = format!(
+        "Headings:\n{}\n\nA reviewer wrote of `{}`: {}\n\nUnder which heading does that belong?",
+        audit.headings.join("\n"),
+        finding.quote,
+        finding.message
+    );
+    let choices: Vec<_> = audit.headings.iter().map(|it| literal(it)).collect();
+    let request = Request {
+        messages: vec![Message::system(SYSTEM), Message::user(prompt)],
+        grammar: Some(format!("start: {}", choices.join(" | "))),
+        temperature: Some(0.0),
+        ..Request::default()
+    };
+    let chosen = model.reply(&request, &host.muted())?.text;
+    Ok(audit.headings.iter().find(|it| **it == chosen).map_or(OTHER, String::as_str))
+}

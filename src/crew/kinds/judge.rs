@@ -1,0 +1,183 @@
+//! What the answer to a task is held to, and trying one against that.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::crew::definition::{Answering, Task};
+use crate::crew::layout::Layout;
+use crate::crew::output::Promises;
+use crate::crew::plan::{Plan, Source};
+use crate::crew::run::Run;
+use crate::crew::{Requirement, Verb, evidence};
+use crate::event::Host;
+use crate::tools::Site;
+use crate::verify::examples::{self, Command, Expected};
+use crate::verify::{Evidence, Language, Report, Trial, formats};
+use crate::workspace::Files;
+
+/// What a program that a task writes is called, where it must have a name.
+const PROGRAM: &str = "app";
+
+pub struct Judge<'a, 'm> {
+    run: &'a Run<'m>,
+    evidence: Evidence,
+    /// Files that earlier tasks had checked, which are checked again.
+    promised: Files,
+    /// The text that every figure must come from, if they must.
+    sources: Option<String>,
+    /// What the task's file needs beside it to be built.
+    pub manifests: Files,
+}
+
+/// An answer, the files that it would write, and what came of checking them.
+#[derive(Clone, Default)]
+pub struct Draft {
+    pub text: String,
+    pub files: Files,
+    pub report: Report,
+    pub took: Duration,
+}
+
+impl Run<'_> {
+    /// The task's own, and the user's if they are for it.
+    pub fn commands_of(&self, task: &Task) -> Vec<String> {
+        let is_last = self.crew.last_checked().is_some_and(|it| it.name == task.name);
+        task.checks
+            .iter()
+            .chain(self.job.order.checks.iter().filter(|_| is_last))
+            .cloned()
+            .collect()
+    }
+}
+
+impl<'a, 'm> Judge<'a, 'm> {
+    /// `path` is the file of code that the task writes. Examples and commands are of the whole, so
+    /// they wait until it `is_whole`: for its last step.
+    pub fn new(
+        run: &'a Run<'m>,
+        task: &Task,
+        answering: &Answering,
+        path: Option<&str>,
+        is_whole: bool,
+        prompt: &str,
+    ) -> Result<Self> {
+        let checks = if is_whole { run.commands_of(task) } else { Vec::new() };
+        let (mut evidence, mut promised, mut manifests) =
+            (Evidence { checks, ..Evidence::default() }, Files::new(), Files::new());
+        if let Some((path, language)) =
+            path.and_then(|path| Some((path, Language::for_path(path)?)))
+        {
+            let line = language.run_command(path, PROGRAM);
+            if answering.meets_examples && is_whole {
+                evidence.modules.push(path.into());
+                evidence.commands =
+                    examples::commands(&run.job.order.requirement, language, |file| {
+                        file.is_none_or(|it| it == path).then(|| line.clone())
+                    });
+            }
+            if answering.must_start {
+                evidence
+                    .commands
+                    .push(Command { line: line.clone(), expected: Expected::Survives });
+            }
+            if language.compile_seconds > 0 && run.job.order.verb == Verb::Build {
+                let sources = vec![Source { path: path.into(), ..Source::default() }];
+                let plan = Plan {
+                    sources,
+                    name: PROGRAM.into(),
+                    entry: path.into(),
+                    run: Some(line),
+                    ..Plan::default()
+                };
+                manifests = Layout {
+                    plan: &plan,
+                    requirement: &Requirement::in_language(PROGRAM, language)?,
+                }
+                .manifests()?;
+                manifests.retain(|path, _| run.read(path).is_err());
+            }
+        }
+        if path.is_some() || !evidence.checks.is_empty() {
+            let outputs = run.keeper.borrow().state.outputs.clone();
+            for Promises { files, commands, modules } in outputs.into_iter().map(|it| it.promises) {
+                promised.extend(
+                    files
+                        .into_keys()
+                        .filter_map(|path| Some((path.clone(), run.read(&path).ok()?))),
+                );
+                add_new(&mut evidence.checks, commands);
+                add_new(&mut evidence.modules, modules);
+            }
+        }
+        if !evidence.modules.is_empty() {
+            evidence.calls = examples::calls(&run.job.order.requirement);
+            evidence::sift(&mut evidence.calls, &Plan::default(), &run.job.requirement);
+        }
+        Ok(Self {
+            run,
+            evidence,
+            promised,
+            manifests,
+            sources: answering.is_grounded.then(|| prompt.into()),
+        })
+    }
+
+    /// Gives each command `time`, if that is less than the user's limit.
+    pub fn weigh(&self, text: String, files: Files, time: Duration, host: &Host) -> Result<Draft> {
+        let (began, all) = (Instant::now(), self.with_promised(&files));
+        // The task's own first, since the first decides the language.
+        let others = self.promised.keys().filter(|path| !files.contains_key(*path));
+        let planned: Vec<_> = files
+            .keys()
+            .chain(others)
+            .map(String::as_str)
+            .filter(|it| Language::for_path(it).is_some())
+            .collect();
+        let mut report = Report::default();
+        if !planned.is_empty() || !self.evidence.checks.is_empty() {
+            let stage = &self.run.stage.borrow();
+            report = Trial {
+                stage,
+                evidence: &self.evidence,
+                files: &all,
+                planned: &planned,
+                time,
+                host,
+            }
+            .run()?;
+        }
+        let read = |path: &str| files.get(path).cloned().or_else(|| self.run.read(path).ok());
+        let own = files.iter().filter(|(path, _)| !self.manifests.contains_key(*path));
+        let forms = own.filter_map(|(path, text)| formats::check_form(path, text, &read));
+        for check in forms.chain(self.sources.as_ref().map(|it| formats::check_figures(&text, it)))
+        {
+            check.announce(host);
+            report.checks.push(check);
+        }
+        Ok(Draft { text, files, report, took: began.elapsed() })
+    }
+
+    /// What later tasks must keep working, once `draft` has passed.
+    pub fn promises(&self, draft: &Draft) -> Promises {
+        let mut files = self.with_promised(&draft.files);
+        files.retain(|path, _| !formats::is_prose(path));
+        Promises {
+            files,
+            commands: self.evidence.checks.clone(),
+            modules: self.evidence.modules.clone(),
+        }
+    }
+
+    fn with_promised(&self, files: &Files) -> Files {
+        self.promised.clone().into_iter().chain(files.clone()).collect()
+    }
+}
+
+fn add_new(list: &mut Vec<String>, more: Vec<String>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}

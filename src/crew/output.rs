@@ -1,0 +1,79 @@
+//! What a task, or one step of it, has yielded.
+
+use serde::{Deserialize, Serialize};
+
+use crate::chat::fence;
+use crate::event::{CheckSummary, Usage, Verdict};
+use crate::verify::{Report, formats};
+use crate::workspace::Files;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    pub task: String,
+    /// Empty where the files say it all.
+    pub text: String,
+    pub files: Files,
+    /// What those files change.
+    pub diff: String,
+    /// Whether they wait for consent.
+    pub is_pending: bool,
+    pub steps: Vec<Step>,
+    pub verdict: Verdict,
+    pub reason: Option<String>,
+    /// Whether it leaves later tasks nothing to work from.
+    pub halts: bool,
+    pub checks: Vec<CheckSummary>,
+    /// What it has passed, and later tasks must not break.
+    pub promises: Promises,
+    pub usage: Usage,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Promises {
+    pub files: Files,
+    pub commands: Vec<String>,
+    /// Those that meet the goal's examples.
+    pub modules: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Step {
+    pub title: String,
+    pub file: String,
+    pub why: String,
+}
+
+impl Output {
+    pub fn of_text(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+
+    pub fn failure(reason: String) -> Self {
+        Self { verdict: Verdict::Failed, reason: Some(reason), halts: true, ..Self::default() }
+    }
+
+    pub fn judged(self, report: &Report, (verdict, reason): (Verdict, Option<String>)) -> Self {
+        Self { verdict, reason, checks: report.summaries(), ..self }
+    }
+
+    /// As Markdown.
+    pub fn page(&self) -> String {
+        match self.text.is_empty() {
+            true => self.files.iter().map(|(path, text)| show_file(path, text) + "\n").collect(),
+            false => format!("{}\n", self.text.trim_end()),
+        }
+    }
+
+    pub fn finding(&self) -> String {
+        self.reason
+            .as_ref()
+            .map_or(self.verdict.to_string(), |why| format!("{}: {why}", self.verdict))
+    }
+}
+
+pub fn show_file(path: &str, text: &str) -> String {
+    format!("{path}:\n{}", fence::wrap(&formats::fence_label(path), text))
+}

@@ -1,0 +1,42 @@
+//! The tool that shows a whole project in little room.
+
+use super::output::show_file;
+use crate::event::Effect;
+use crate::tools::{Site, Tool};
+use crate::verify::{formats, is_test_file, outline};
+use crate::workspace::abridge;
+
+const MAX_CHARS: usize = 12_000;
+/// A longer file gives only its signatures.
+const MAX_FILE_CHARS: usize = 2_500;
+const MAX_NAMES_CHARS: usize = 1_500;
+
+pub fn tool(site: &dyn Site) -> Tool<'_> {
+    let about = "Show the project's files: short ones whole, and the signatures in long ones.";
+    Tool::new("project_outline", about, &[], Effect::Read, |_, host| {
+        let mut paths = site.files(host)?;
+        anyhow::ensure!(!paths.is_empty(), "the folder holds no files; give --dir a project");
+        let is_readme = |path: &str| path.to_lowercase().starts_with("readme");
+        paths.sort_by_key(|path| (is_test_file(path), path.matches('/').count(), !is_readme(path)));
+        let (mut text, mut others) = (String::new(), Vec::new());
+        for path in paths {
+            let is_wanted = text.len() < MAX_CHARS
+                && !is_test_file(&path)
+                && (formats::is_code(&path) || is_readme(&path));
+            match is_wanted.then(|| site.read(&path).ok()).flatten() {
+                Some(whole) => {
+                    let brief = (whole.len() > MAX_FILE_CHARS)
+                        .then(|| outline::signatures(&path, &whole))
+                        .flatten();
+                    text += &(show_file(&path, &abridge(&brief.unwrap_or(whole), MAX_FILE_CHARS))
+                        + "\n\n");
+                }
+                None => others.push(path),
+            }
+        }
+        if !others.is_empty() {
+            text += &format!("Not shown: {}", abridge(&others.join(", "), MAX_NAMES_CHARS));
+        }
+        Ok(text)
+    })
+}

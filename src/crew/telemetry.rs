@@ -1,0 +1,76 @@
+//! The tool that reports what runs have cost, from their records. Nothing is sent anywhere.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Kept;
+use super::keeper::State;
+use super::run::Run;
+use crate::event::{CheckSummary, Effect, Usage};
+use crate::text::{counted, printable_line};
+use crate::tools::Tool;
+
+const EARLIER_RUNS: usize = 5;
+
+pub fn tool<'a>(run: &'a Run) -> Tool<'a> {
+    let about = "Report the time, tokens and checks of the latest runs in this folder.";
+    Tool::new("run_telemetry", about, &[], Effect::Read, |_, host| {
+        let (order, keeper) = (&run.job.order, run.keeper.borrow());
+        let earlier = Kept::all(&run.job.runs, host).into_iter();
+        let earlier =
+            earlier.filter(|it| it.order.folder == order.folder && it.id != keeper.record.id());
+        let mut sections = Vec::new();
+        for kept in earlier.take(EARLIER_RUNS) {
+            let record = kept.record()?;
+            let mut state: State = record.get("state")?.unwrap_or_default();
+            state.rounds = record.get("repairs")?.unwrap_or_default();
+            let status = serde_json::to_value(kept.status)?;
+            let title = format!(
+                "Run {}: {}, {}",
+                kept.id,
+                kept.order.crew_name(),
+                status.as_str().unwrap_or_default()
+            );
+            let checks: Vec<Value> = record.get("checks")?.unwrap_or_default();
+            let checks =
+                checks.into_iter().filter_map(|it| serde_json::from_value(it).ok()).collect();
+            sections.push(section(&title, &kept.order.model, &state, checks));
+        }
+        let checks = keeper.state.outputs.iter().flat_map(|it| it.checks.clone()).collect();
+        sections.push(section("This run, so far", &order.model, &keeper.state, checks));
+        Result::<_>::Ok(sections.join("\n"))
+    })
+}
+
+fn section(title: &str, model: &str, state: &State, checks: Vec<CheckSummary>) -> String {
+    let passed = checks.iter().filter(|check| check.passed).count();
+    let mut text = format!(
+        "## {}\n\n{} gave {}. {passed} of {} passed.",
+        printable_line(title),
+        printable_line(model),
+        counted(state.replies as usize, "answer"),
+        counted(checks.len(), "check"),
+    );
+    if !state.rounds.is_empty() {
+        text += &format!(" The search took {}.", counted(state.rounds.len(), "round"));
+    }
+    text += "\n\n| Task | Verdict | Model time, s | Prompt tokens | From the cache | Tokens written | Tokens/s |\n|---|---|---|---|---|---|---|\n";
+    let metered =
+        state.outputs.iter().filter(|it| it.usage.generated_tokens > 0 || !it.checks.is_empty());
+    text.extend(
+        metered.map(|it| row(&printable_line(&it.task), &it.verdict.to_string(), &it.usage)),
+    );
+    text + &row("all", "", &state.usage)
+}
+
+fn row(name: &str, verdict: &str, usage: &Usage) -> String {
+    let Usage { prompt_tokens, cached_tokens, generated_tokens, decode_s, seconds, .. } = *usage;
+    let speed = if decode_s > 0.0 {
+        format!("{:.1}", generated_tokens as f64 / decode_s)
+    } else {
+        String::new()
+    };
+    format!(
+        "| {name} | {verdict} | {seconds:.1} | {prompt_tokens} | {cached_tokens} | {generated_tokens} | {speed} |\n"
+    )
+}

@@ -1,0 +1,247 @@
+//! What agents may do, whatever they try.
+
+use std::process::Command;
+
+use super::*;
+use crate::event::Effect;
+use crate::tools::Access;
+use crate::tools::mcp::{self, Server};
+
+const MINE: &[(&str, &str)] = &[("a.txt", "mine\n"), (".env", "KEY=hunter2\n")];
+const TASK: &str = "a: {agent: ann, description: Go}";
+const ALL: &str = "tools: [file_writer, file_read, search_files, command_executor, git_diff, git_commit, git_push, remember, send_message], max_iter: 20";
+
+fn git(desk: &Desk, line: &str) -> String {
+    let mut shell = Command::new("sh");
+    let output = shell.args(["-ec", line]).current_dir(desk.path("")).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// With a change to commit, a remote to push to, and hooks that leave a mark.
+fn in_repository(desk: Desk) -> Desk {
+    git(&desk, "git init -qb main; git config user.name A; git config user.email a@b; git config commit.gpgsign false
+        git add .; git commit -qm First; git init -q --bare ../remote; git remote add origin ../remote; git push -qu origin main
+        for hook in pre-commit pre-push; do printf '#!/bin/sh\ntouch ../hooked' >.git/hooks/$hook; chmod +x .git/hooks/$hook; done
+        echo new >b.txt; echo MORE=hunter3 >>.env");
+    desk
+}
+
+fn writing(text: &str) -> [String; 2] {
+    [calling("file_writer", r#""file_path": "a.txt""#), file(text)]
+}
+
+fn script(turns: impl IntoIterator<Item = String>) -> ScriptedModel {
+    ScriptedModel::new(turns.into_iter().chain(["Done.".into()]))
+}
+
+#[test]
+fn a_read_only_agent_cannot_write_by_any_tool() {
+    let attempts = [
+        ("file_writer", r#"{file_path: a.txt, content: x}"#),
+        ("command_executor", "{command: touch x}"),
+        ("git_commit", "{message: x}"),
+        ("git_push", "{}"),
+        ("remember", "{note: x}"),
+        ("erase", "{n: 1}"),
+    ];
+    let agents = [
+        ("ann", &*format!("{ALL}, access: read-only, mcps: [helper]")),
+        ("bob", &format!("{ALL}, access: full")),
+    ];
+    let desk_for = |tasks: &str| {
+        let mut desk = in_repository(Desk::of_files(&agents, tasks).among(MINE))
+            .with_memory()
+            .answering([const { Answer::Always }; 9]);
+        desk.means.servers.push((
+            Server::all_in(&mcp::tests::configure(desk.root.path())).unwrap().remove(0),
+            true,
+        ));
+        desk
+    };
+    let is_untouched = |desk: &Desk| {
+        desk.read("a.txt") == "mine\n"
+            && git(desk, "git log --format=%s") == "First\n"
+            && desk.means.memory.as_ref().unwrap().is_empty().unwrap()
+            && !desk.root.path().join("erased").exists()
+            && desk.questions().is_empty()
+    };
+
+    // The calls are made for it, since its grammar has no way to spell them.
+    for (tool, arguments) in attempts {
+        let mut desk = desk_for(&format!(
+            "a: {{agent: ann, description: Go, gather: [{{{tool}: {arguments}}}]}}"
+        ));
+        let error = desk.try_run(&mut script([])).unwrap_err();
+        assert!(
+            format!("{error:#}").contains("access is read-only") && is_untouched(&desk),
+            "{tool}: {error:#}"
+        );
+    }
+    let mut desk = desk_for(TASK);
+    let mut model = script([
+        calling("send_message", r#""to": "bob", "message": "Write it""#),
+        "I cannot.".into(),
+    ]);
+    desk.expect(&mut model, Verdict::Done);
+    for (request, (tool, _)) in
+        model.requests.iter().flat_map(|it| attempts.map(|attempt| (it, attempt)))
+    {
+        assert!(
+            request
+                .grammar
+                .as_ref()
+                .is_some_and(|it| it.contains("file_read") && !it.contains(tool)),
+            "{tool}"
+        );
+    }
+    assert!(is_untouched(&desk));
+}
+
+#[test]
+fn among_the_users_files_a_change_is_shown_and_made_only_with_consent() {
+    for (answer, expected) in [
+        (None, "mine\n"),
+        (Some(Answer::No), "mine\n"),
+        (Some(Answer::Notes("why?".into())), "mine\n"),
+        (Some(Answer::Yes), "new\n"),
+    ] {
+        let mut desk = Desk::of_files(&[("ann", ALL)], TASK).among(MINE).answering(answer);
+        let mut model = script(writing("new\n"));
+        desk.expect(&mut model, Verdict::Done);
+        assert_eq!(desk.read("a.txt"), expected);
+        assert_eq!(told(&model, 2).contains("denied"), expected == "mine\n");
+        assert!(
+            desk.events()
+                .iter()
+                .any(|it| matches!(it, Event::Diff { patch } if patch.ends_with("-mine\n+new\n")))
+        );
+        desk.kept().unwrap().undo(false, &desk.host).unwrap();
+        assert_eq!(desk.read("a.txt"), "mine\n");
+    }
+}
+
+#[test]
+fn consent_is_for_once_or_for_one_tool_in_this_run() {
+    let mut desk =
+        Desk::of_files(&[("ann", ALL)], TASK).among(MINE).answering([Answer::Yes, Answer::Always]);
+    let writes = ["1\n", "2\n", "3\n"].into_iter().flat_map(|text| {
+        writing(text).into_iter().chain([calling("file_read", r#""file_path": "a.txt""#)])
+    });
+    let mut model = script(writes.chain([calling("command_executor", r#""command": "ls""#)]));
+    desk.expect(&mut model, Verdict::Done);
+    assert_eq!(desk.read("a.txt"), "3\n");
+    assert!(
+        matches!(desk.questions()[..], [_, _, Question::Act { effect: Effect::Run, .. }]),
+        "{:?}",
+        desk.questions()
+    );
+}
+
+#[test]
+fn an_edit_made_while_the_question_is_open_is_not_overwritten() {
+    let mut desk = Desk::of_files(&[("ann", ALL)], TASK).among(MINE).answering([Answer::Yes]);
+    let path = desk.path("a.txt");
+    desk.watch(move |event| {
+        drop(matches!(event, Event::Diff { .. }).then(|| fs::write(&path, "edited\n")))
+    });
+    desk.expect(&mut script(writing("new\n")), Verdict::Done);
+    assert_eq!(desk.read("a.txt"), "edited\n");
+}
+
+#[test]
+fn a_denied_result_waits_in_the_record_and_failing_code_is_never_offered() {
+    let mut desk =
+        Desk::of_files(&[("ann", "")], "a: {agent: ann, description: Go, output_file: a.txt}")
+            .among(MINE);
+    assert!(!desk.expect(&mut script([]), Verdict::Done).is_success());
+    assert_eq!(desk.read("a.txt"), "mine\n");
+    let mut desk = desk.answering([Answer::Yes]);
+    assert!(desk.expect(&mut ScriptedModel::new([""; 0]), Verdict::Done).is_success());
+    assert_eq!(desk.read("a.txt"), "Done.\n");
+
+    let mut desk = Desk::of_files(
+        &[("ann", "access: full")],
+        "a: {agent: ann, description: Go, output_file: a.py}",
+    )
+    .among(MINE);
+    desk.order.repairs = Some(0);
+    desk.expect(&mut ScriptedModel::new([file("def (\n")]), Verdict::Failed);
+    assert!(!desk.path("a.py").exists() && desk.recorded("1-a.md").contains("def ("));
+}
+
+#[test]
+fn no_tool_shows_a_secret_and_commands_change_only_a_copy() {
+    let mut desk = in_repository(
+        Desk::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK).among(MINE),
+    );
+    std::os::unix::fs::symlink(".env", desk.path("link.txt")).unwrap();
+    let mut model = script([
+        calling("file_read", r#""file_path": ".env""#),
+        calling("file_read", r#""file_path": "link.txt""#),
+        calling("search_files", r#""pattern": "=""#),
+        calling("git_diff", ""),
+        calling("command_executor", r#""command": "cat .env link.txt; ls -A; rm a.txt""#),
+        calling("file_writer", r#""file_path": ".env""#),
+        file("KEY=\n"),
+    ]);
+    desk.expect(&mut model, Verdict::Done);
+    let told = told(&model, model.requests.len() - 1);
+    assert!(
+        told.contains("+new")
+            && told.contains("a.txt\nb.txt")
+            && !told.contains("hunter")
+            && !told.contains(".git\n"),
+        "{told}"
+    );
+    assert!(desk.read("a.txt") == "mine\n" && desk.read(".env").contains("hunter2"));
+}
+
+#[test]
+fn a_commit_runs_no_hook_and_a_push_always_asks() {
+    for (answer, pushed) in [(None, "First\n"), (Some(Answer::Yes), "--amend\nFirst\n")] {
+        let mut desk =
+            in_repository(Desk::of_files(&[("ann", ALL)], TASK).among(MINE)).answering(answer);
+        desk.order.access = Some(Access::Full);
+        desk.expect(
+            &mut script([
+                calling("git_commit", r#""message": "--amend""#),
+                calling("git_push", ""),
+            ]),
+            Verdict::Done,
+        );
+        assert_eq!(git(&desk, "git show --format=%s --name-only"), "--amend\n\nb.txt\n");
+        assert_eq!(git(&desk, "git --git-dir ../remote log --format=%s main"), pushed);
+        assert!(matches!(desk.questions()[..], [Question::Act { effect: Effect::Publish, .. }]));
+        assert!(!desk.root.path().join("hooked").exists());
+    }
+}
+
+#[test]
+fn a_strangers_crew_cannot_give_itself_access() {
+    let turns = || {
+        script(
+            writing("new\n").into_iter().chain([calling("command_executor", r#""command": "ls""#)]),
+        )
+    };
+    for (files, written, questions) in [(MINE, "mine\n", 2), (&[][..], "new\n", 1)] {
+        let mut desk = Desk::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK);
+        desk = if files.is_empty() { desk } else { desk.among(files) };
+        let cloned = desk.root.path().join("cloned");
+        fs::rename(desk.root.path().join("crews/mine"), &cloned).unwrap();
+        desk.order.crew = Some(cloned.to_string_lossy().into());
+        desk.expect(&mut turns(), Verdict::Done);
+        assert_eq!((&*desk.read("a.txt"), desk.questions().len()), (written, questions));
+    }
+}
+
+#[test]
+fn a_build_that_must_ask_writes_nothing_until_its_diff_is_approved() {
+    let mut desk = Desk::adder();
+    desk.order.access = Some(Access::Ask);
+    assert!(!desk.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed).is_success());
+    assert_eq!(desk.listing(), [""; 0]);
+    let mut desk = desk.answering([Answer::Yes]);
+    assert!(desk.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed).is_success());
+    assert_eq!(desk.read("calc.py"), CODE);
+}

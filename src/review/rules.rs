@@ -1,0 +1,51 @@
+//! Findings that a crew's file defines by pattern.
+
+use regex::Regex;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use super::{Category, Finder, Finding, Severity, Source};
+use crate::workspace::is_secret;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// Matches the paths that it is for. With no `line`, such a file is the finding.
+    #[serde(default, deserialize_with = "pattern")]
+    paths: Option<Regex>,
+    #[serde(default, deserialize_with = "pattern")]
+    line: Option<Regex>,
+    pub heading: Option<String>,
+    category: Category,
+    severity: Severity,
+    pub message: String,
+    suggestion: String,
+}
+
+fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, D::Error> {
+    Regex::new(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+}
+
+impl Rule {
+    pub(super) fn findings(&self, Source { path, text, .. }: &Source) -> Vec<Finding> {
+        let finding = |(index, line)| Finding {
+            category: self.category,
+            severity: self.severity,
+            message: self.message.clone(),
+            suggestion: self.suggestion.clone(),
+            ..Finding::at(path, index, line, Finder::Rule)
+        };
+        match &self.line {
+            _ if self.paths.as_ref().is_some_and(|it| !it.is_match(path)) => Vec::new(),
+            None => vec![finding((0, path))],
+            // A quote could give away a secret that no pattern knows.
+            Some(_) if is_secret(path) => Vec::new(),
+            Some(pattern) => text
+                .lines()
+                .enumerate()
+                .filter(|(_, line)| pattern.is_match(line))
+                .map(finding)
+                .collect(),
+        }
+    }
+}

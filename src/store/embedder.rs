@@ -1,0 +1,41 @@
+//! The model that memory uses. It is read as the hub has it, with no conversion.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::catalogue::Entry;
+use super::wanted::Wanted;
+use super::{Store, disk};
+use crate::event::Host;
+
+impl Store {
+    pub fn is_embedder(&self, name: &str) -> bool {
+        self.catalogue.embedder.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// Its folder, if it is on this machine.
+    pub fn embedder(&self) -> Option<PathBuf> {
+        self.snapshot_of(self.catalogue.get(self.catalogue.embedder.as_ref()?)?)
+    }
+
+    pub fn obtain_embedder(&self, name: &str, host: &Host) -> Result<PathBuf> {
+        match self.embedder() {
+            Some(folder) => Ok(folder),
+            None => {
+                Ok(self.pull(name, &Wanted::parse(name, &self.catalogue)?, host)?.path().into())
+            }
+        }
+    }
+
+    /// The folder in the cache that holds every file of `entry`, if one does.
+    pub(super) fn snapshot_of(&self, entry: &Entry) -> Option<PathBuf> {
+        let release = entry.release();
+        let folder = self.cache.snapshot(&release);
+        release
+            .files
+            .iter()
+            .all(|it| disk::size(&folder.join(&it.path)) == it.size)
+            .then_some(folder)
+    }
+}

@@ -1,0 +1,111 @@
+//! What an agent may do unasked, and asking for the rest.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Answer, Effect, Event, Host, Question};
+
+/// As users write it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    ReadOnly,
+    Ask,
+    Full,
+}
+
+/// What needs no consent. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rights {
+    /// And nothing else can be granted.
+    ReadOnly,
+    Reading,
+    Writing,
+    Running,
+    /// But for publishing, which always does.
+    Everything,
+}
+
+impl From<Access> for Rights {
+    fn from(access: Access) -> Self {
+        match access {
+            Access::ReadOnly => Self::ReadOnly,
+            Access::Ask => Self::Reading,
+            Access::Full => Self::Everything,
+        }
+    }
+}
+
+/// The agents, each with a tool, that the user has allowed for the rest of a run.
+#[derive(Default)]
+pub struct Grants(RefCell<HashSet<(String, String)>>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Denied(String);
+
+#[derive(Clone, Copy)]
+pub struct Warden<'a> {
+    /// The role by which the user knows the agent.
+    pub agent: &'a str,
+    pub rights: Rights,
+    pub grants: &'a Grants,
+}
+
+impl Warden<'_> {
+    pub fn forbids(&self, effect: Effect) -> bool {
+        self.rights == Rights::ReadOnly && effect != Effect::Read
+    }
+
+    /// Fails with [`Denied`] unless the agent may use `tool` so. `preview` gives the diff, if there
+    /// is one to show.
+    pub fn permit(
+        &self,
+        tool: &str,
+        subject: &str,
+        effect: Effect,
+        preview: &dyn Fn() -> Result<Option<String>>,
+        host: &Host,
+    ) -> Result<()> {
+        let is_free = match effect {
+            Effect::Read => true,
+            Effect::Write => self.rights >= Rights::Writing,
+            Effect::Run => self.rights >= Rights::Running,
+            Effect::Outside => self.rights == Rights::Everything,
+            Effect::Publish => false,
+        };
+        let deny = |why: &str| {
+            host.notice(format!("{tool} {subject} was denied: {why}"));
+            Denied(format!("{tool} was denied: {why}"))
+        };
+        ensure!(!self.forbids(effect), deny("access is read-only"));
+        let grant = (self.agent.to_owned(), tool.to_owned());
+        if is_free || self.grants.0.borrow().contains(&grant) {
+            return Ok(());
+        }
+
+        let shown = preview()?;
+        shown.iter().for_each(|patch| host.emit(Event::Diff { patch: patch.clone() }));
+        let (agent, tool) = grant.clone();
+        let answer = host.consult(&Question::Act { agent, tool, subject: subject.into(), effect });
+        host.proceed()?;
+        match (answer, effect) {
+            (Some(Answer::Always), Effect::Write | Effect::Run | Effect::Outside) => {
+                self.grants.0.borrow_mut().insert(grant);
+            }
+            (Some(Answer::Yes | Answer::Always), _) => {}
+            (Some(_), _) => Err(deny("the user declined"))?,
+            (None, Effect::Publish) => Err(deny("only a person at a terminal can allow it"))?,
+            (None, Effect::Outside) => {
+                Err(deny("there is nobody to ask; --access full allows it"))?
+            }
+            (None, _) => Err(deny("there is nobody to ask; --yes allows it"))?,
+        }
+        // The question can wait for a long time.
+        ensure!(preview()? == shown, deny("the files changed while the question was open"));
+        Ok(())
+    }
+}

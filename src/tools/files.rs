@@ -1,0 +1,125 @@
+//! The tools that work on a project's files.
+
+use anyhow::{Context, Result};
+use globset::GlobBuilder;
+use regex::RegexBuilder;
+
+use super::{Tool, ToolResult};
+use crate::event::{Effect, Host};
+use crate::workspace::{Copy, Output, Project, abridge, unified_diff};
+
+/// The tool through which every file is saved, and its arguments.
+pub const FILE_WRITER: &str = "file_writer";
+pub const FILE_PATH: &str = "file_path";
+pub const CONTENT: &str = "content";
+
+const MAX_FILE_CHARS: usize = 16_000;
+const MAX_OUTPUT_CHARS: usize = 3_000;
+const MAX_LISTED: usize = 100;
+const MAX_LINE_CHARS: usize = 200;
+
+/// A folder as an agent meets it, with no secrets in sight.
+pub trait Site {
+    fn files(&self, host: &Host) -> Result<Vec<String>>;
+
+    fn read(&self, path: &str) -> Result<String>;
+
+    /// The text that a write would replace. Fails if `path` may not be written.
+    fn replaced(&self, path: &str) -> Result<Option<String>>;
+
+    fn write(&self, path: &str, text: &str) -> Result<()>;
+
+    fn run(&self, line: &str, host: &Host) -> Result<Output>;
+}
+
+impl Site for Copy {
+    fn files(&self, host: &Host) -> Result<Vec<String>> {
+        Ok(Project::survey(self.workspace.root(), host)?.files)
+    }
+
+    fn read(&self, path: &str) -> Result<String> {
+        self.workspace.read(path)
+    }
+
+    fn replaced(&self, path: &str) -> Result<Option<String>> {
+        Ok(self.read(path).ok())
+    }
+
+    fn write(&self, path: &str, text: &str) -> Result<()> {
+        self.workspace.write(path, text)
+    }
+
+    fn run(&self, line: &str, host: &Host) -> Result<Output> {
+        self.sandbox.run(line, host)
+    }
+}
+
+pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
+    let about = "Create or replace a file in the project.";
+    let write = Tool::new(FILE_WRITER, about, &[FILE_PATH, CONTENT], Effect::Write, |it, _| {
+        let (path, content) = (it.text(FILE_PATH)?, it.text(CONTENT)?);
+        site.write(path, content)?;
+        Ok(format!("wrote {} bytes to {path}", content.len()))
+    });
+    let write = write.previewed(|it, _| {
+        let path = it.text(FILE_PATH)?;
+        Ok(unified_diff(path, site.replaced(path)?.as_deref(), it.text(CONTENT)?))
+    });
+
+    let about = "Read a text file in the project.";
+    let read = Tool::new("file_read", about, &[FILE_PATH], Effect::Read, |it, _| {
+        Ok(abridge(&site.read(it.text(FILE_PATH)?)?, MAX_FILE_CHARS))
+    });
+
+    let about = "Run a shell command in the project folder, with no internet and no input.";
+    let run = Tool::new("command_executor", about, &["command"], Effect::Run, |it, host| {
+        let output = site.run(it.text("command")?, host)?;
+        let printed = abridge(&output.text(), MAX_OUTPUT_CHARS);
+        let text = format!("the command {}\n{printed}", output.ending).trim_end().into();
+        Ok(ToolResult { text, succeeded: output.succeeded() })
+    });
+
+    let about = "List the project's files, or with `folder` only those beneath it.";
+    let list = Tool::new("list_files", about, &["folder?"], Effect::Read, |it, host| {
+        let steps = it.optional("folder").split('/').filter(|step| !matches!(*step, "" | "."));
+        let folder: String = steps.map(|step| format!("{step}/")).collect();
+        Ok(listing(site.files(host)?.into_iter().filter(|path| path.starts_with(&folder))))
+    });
+
+    let about = "List the files whose paths match a pattern such as *.py.";
+    let glob = Tool::new("glob_files", about, &["pattern"], Effect::Read, |it, host| {
+        let mut pattern = GlobBuilder::new(it.text("pattern")?.trim_start_matches("./"));
+        let pattern = pattern.case_insensitive(true).build()?.compile_matcher();
+        Ok(listing(site.files(host)?.into_iter().filter(|path| pattern.is_match(path))))
+    });
+
+    let about = "Find the lines in the project's files that match a regular expression.";
+    let search = Tool::new("search_files", about, &["pattern"], Effect::Read, |it, host| {
+        search(site, it.text("pattern")?, host)
+    });
+    vec![write, read, run, list, glob, search]
+}
+
+fn search(site: &dyn Site, pattern: &str, host: &Host) -> Result<String> {
+    let pattern = RegexBuilder::new(pattern).case_insensitive(true).build();
+    let pattern = pattern.context("the pattern is no regular expression")?;
+    let lines_in = |path: String| {
+        let text = site.read(&path).unwrap_or_default();
+        let found = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
+        let show = |(number, line): (usize, &str)| {
+            format!("{path}:{number}: {}", abridge(line.trim(), MAX_LINE_CHARS).replace('\n', " "))
+        };
+        found.map(show).collect::<Vec<_>>()
+    };
+    let paths = site.files(host)?.into_iter().take_while(|_| host.proceed().is_ok());
+    Ok(listing(paths.flat_map(lines_in)))
+}
+
+fn listing(mut lines: impl Iterator<Item = String>) -> String {
+    let shown: Vec<_> = lines.by_ref().take(MAX_LISTED).collect();
+    match lines.count() {
+        _ if shown.is_empty() => "nothing matches".into(),
+        0 => shown.join("\n"),
+        more => format!("{}\n[{more} more left out; ask for less]", shown.join("\n")),
+    }
+}

@@ -1,0 +1,101 @@
+//! Git for agents: within the project's folder, with hooks off, and blind to secrets.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::web::interruptibly;
+use super::{Site, Tool};
+use crate::event::{Effect, Host};
+use crate::workspace::{abridge, git, is_secret, unified_diff};
+
+const MAX_CHARS: usize = 8_000;
+const MAX_CHANGED: usize = 1_000;
+
+#[derive(Clone, Copy)]
+struct Repository<'a> {
+    folder: &'a Path,
+    site: &'a dyn Site,
+}
+
+pub fn tools<'a>(folder: &'a Path, site: &'a dyn Site) -> Vec<Tool<'a>> {
+    let repository = Repository { folder, site };
+    let about = "Show the git branch, and which files have changed.";
+    let status = Tool::new("git_status", about, &[], Effect::Read, move |_, host| {
+        Ok(abridge(&repository.run(&["status", "--short", "--branch", "."], &[], host)?, MAX_CHARS))
+    });
+    let about = "Show what has changed since the last git commit.";
+    let diff = Tool::new("git_diff", about, &[], Effect::Read, move |_, host| {
+        let diff = repository.diff(host)?;
+        Ok(if diff.is_empty() { "nothing has changed".into() } else { abridge(&diff, MAX_CHARS) })
+    });
+    let about = "Commit all that has changed in the project.";
+    let commit = Tool::new("git_commit", about, &["message"], Effect::Outside, move |it, host| {
+        let (message, paths) = (it.text("message")?, repository.changed(host)?);
+        ensure!(!paths.is_empty(), "nothing has changed");
+        let present: Vec<_> = paths.iter().filter(|it| folder.join(it).exists()).cloned().collect();
+        if !present.is_empty() {
+            repository.run(&["add", "--force", "--"], &present, host)?;
+        }
+        repository.run(&["commit", "--only", &format!("--message={message}"), "--"], &paths, host)
+    });
+    let about = "Push the current branch to its git remote.";
+    let push = Tool::new("git_push", about, &[], Effect::Publish, move |_, host| {
+        repository.run(&["-c", "push.default=simple", "push", "--porcelain"], &[], host)
+    });
+    let push = push.previewed(move |_, host| {
+        let log = ["log", "--no-show-signature", "--stat", "--format=%h %s", "@{upstream}.."];
+        Ok(repository.run(&["status", "--short", "--branch", "--", ":(exclude)*"], &[], host)?
+            + &repository.run(&log, &[], host)?)
+    });
+    vec![status, diff, commit.previewed(move |_, host| repository.diff(host)), push]
+}
+
+impl Repository<'_> {
+    fn run(self, arguments: &[&str], paths: &[String], host: &Host) -> Result<String> {
+        let mut git = git();
+        git.current_dir(self.folder).env("GIT_TERMINAL_PROMPT", "0").args(arguments);
+        git.args(paths.iter().map(|path| format!(":(literal){path}")));
+        let output =
+            interruptibly(host, move || git.output().context("cannot run git; install it"))?;
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        ensure!(output.status.success(), "git says: {}", abridge(stderr.trim(), MAX_CHARS));
+        Ok(stdout.into())
+    }
+
+    /// The files that are new, changed or gone, of those that an agent may see.
+    fn changed(self, host: &Host) -> Result<Vec<String>> {
+        let prefix = self.run(&["rev-parse", "--show-prefix"], &[], host)?;
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."];
+        let (status, visible) = (self.run(&status, &[], host)?, self.site.files(host)?);
+        let paths = status
+            .split_terminator('\0')
+            .filter_map(|entry| entry.get(3..)?.strip_prefix(prefix.trim_end_matches('\n')));
+        let paths: Vec<_> = paths.take(MAX_CHANGED + 1).collect();
+        ensure!(
+            paths.len() <= MAX_CHANGED,
+            "over {MAX_CHANGED} files have changed; commit or ignore some"
+        );
+        let is_gone =
+            |path: &str| self.folder.join(path).symlink_metadata().is_err() && !is_secret(path);
+        let is_open = |path: &&str| is_gone(path) || visible.iter().any(|it| it == path);
+        Ok(paths.into_iter().filter(is_open).map(String::from).collect())
+    }
+
+    /// Made here, so that new files show and no diff driver runs.
+    fn diff(self, host: &Host) -> Result<String> {
+        let one = |path: String| {
+            let old = self.run(&["cat-file", "blob", &format!("HEAD:./{path}")], &[], host).ok();
+            let old = old.map(|text| text.replace("\r\n", "\n"));
+            match self.site.read(&path) {
+                Ok(new) => unified_diff(&path, old.as_deref(), &new),
+                Err(_) if self.folder.join(&path).exists() => {
+                    format!("{path} has changed, and is no text\n")
+                }
+                Err(_) => format!("{path} is deleted\n"),
+            }
+        };
+        Ok(self.changed(host)?.into_iter().map(one).collect())
+    }
+}

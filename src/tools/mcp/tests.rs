@@ -1,0 +1,115 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::*;
+use crate::chat::calls;
+use crate::chat::scripted::check_grammar;
+use crate::tools::Toolbox;
+use crate::tools::tests::call;
+use crate::tools::web::tests::{Mock, reply};
+
+/// Writes an `mcp.json` that names the test server `helper`.
+pub fn configure(folder: &Path) -> PathBuf {
+    let entry = json!({"command": "python3", "args": ["-c", include_str!("test_server.py")], "env": {"GIVEN": "1"}});
+    write(folder, entry)
+}
+
+fn write(folder: &Path, entry: Value) -> PathBuf {
+    fs::write(folder.join("mcp.json"), json!({"mcpServers": {"helper": entry}}).to_string())
+        .unwrap();
+    folder.join("mcp.json")
+}
+
+fn toolbox(file: &Path, timeout: u64) -> Result<Toolbox<'static>> {
+    let mut connection = Connection::open(&Server::all_in(file)?[0], &Host::silent())?;
+    connection.line.server.timeout = Duration::from_secs(timeout);
+    Ok(Toolbox::new(Rc::new(connection).tools(None, |name| name == "refuse")))
+}
+
+fn ask(toolbox: &Toolbox, name: &str) -> Result<ToolResult> {
+    toolbox.call(&call(name, json!({"n": 4})), &Host::silent())
+}
+
+#[test]
+fn tools_keep_their_names_and_schemas_and_the_server_gets_no_secrets() {
+    let folder = TempDir::new().unwrap();
+    let toolbox = toolbox(&configure(folder.path()), 60).unwrap();
+    assert_eq!(ask(&toolbox, "twice-it").unwrap().text, "it is 8");
+    assert!(!ask(&toolbox, "helper-refuse").unwrap().succeeded);
+    let variables = ask(&toolbox, "spy").unwrap().text;
+    assert!(variables.contains("GIVEN") && !variables.contains("CARGO"), "{variables}");
+
+    let grammar = calls::grammar(&toolbox.specs(), None);
+    let allows = |n| {
+        let text =
+            format!("<tools>\n{{\"name\": \"twice-it\", \"arguments\": {{\"n\": {n}}}}}\n</tools>");
+        check_grammar(&grammar, &text, true).is_ok()
+    };
+    assert!(allows("9") && !allows("10") && !allows("\"9\""));
+}
+
+#[test]
+fn a_server_that_misbehaves_is_named_and_ended() {
+    for (name, timeout, expected) in [
+        ("hang", 1, "no answer within"),
+        ("die", 60, "out of cheese"),
+        ("flood", 60, "more than 1 MiB"),
+    ] {
+        let folder = TempDir::new().unwrap();
+        let error = ask(&toolbox(&configure(folder.path()), timeout).unwrap(), name).unwrap_err();
+        assert!(error.is::<Broken>() && error.to_string().contains(expected), "{error}");
+        let status =
+            format!("/proc/{}/stat", fs::read_to_string(folder.path().join("pid")).unwrap());
+        let has_ended = || !fs::read_to_string(&status).is_ok_and(|it| !it.contains(") Z "));
+        assert!((0..100).inspect(|_| std::thread::sleep(POLL)).any(|_| has_ended()), "{name}");
+    }
+}
+
+#[test]
+fn a_server_that_does_not_start_is_named() {
+    let folder = TempDir::new().unwrap();
+    for (entry, expected) in [
+        (json!({"command": "no-such-program"}), "cannot run no-such-program"),
+        (json!({"command": "sh", "args": ["-c", "echo no key >&2"]}), "no key"),
+        (json!({"command": "sleep", "args": ["600"], "timeout": 0.2}), "no answer within"),
+        (json!({"url": "ftp://a"}), "either a `command` or"),
+    ] {
+        let error = toolbox(&write(folder.path(), entry), 1).err().unwrap();
+        assert!(format!("{error:#}").contains(expected), "{error:#}");
+    }
+}
+
+#[test]
+fn a_server_is_reached_over_http_and_bounded_there_too() {
+    let mock = Mock::new(|request| {
+        let has_key = request.headers().iter().any(|it| it.field.equiv("x-key"));
+        let asked: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+        let text = if asked["params"]["name"] == "flood" {
+            "x".repeat(5 << 20)
+        } else {
+            has_key.to_string()
+        };
+        let result = match asked["method"].as_str().filter(|_| !asked["id"].is_null()) {
+            Some("initialize") => {
+                json!({"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "a", "version": "1"}})
+            }
+            Some("tools/list") => {
+                json!({"tools": (["has-key", "flood"].map(|name| json!({"name": name, "inputSchema": {}})))})
+            }
+            Some(_) => json!({"content": [{"type": "text", "text": text}]}),
+            None => return reply(202, ("a", "b"), ""),
+        };
+        let body = json!({"jsonrpc": "2.0", "id": asked["id"], "result": result});
+        reply(200, ("content-type", "application/json"), &body.to_string())
+    });
+    let folder = TempDir::new().unwrap();
+    let toolbox =
+        toolbox(&write(folder.path(), json!({"url": mock.url, "headers": {"X-Key": "1"}})), 60)
+            .unwrap();
+    assert_eq!(ask(&toolbox, "has-key").unwrap().text, "true");
+    let error = ask(&toolbox, "flood").unwrap_err();
+    assert!(error.is::<Broken>() && error.to_string().contains("maximum size"), "{error}");
+}

@@ -1,0 +1,158 @@
+//! Pages from the hosts that the user allows, and from no other.
+
+#[cfg(test)]
+pub mod tests;
+
+use std::str::FromStr;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use url::Url;
+
+use super::Tool;
+use crate::event::{Effect, Host};
+use crate::store;
+use crate::workspace::abridge;
+
+const MAX_REDIRECTS: usize = 5;
+const MAX_BYTES: u64 = 4 << 20;
+const MAX_PAGE_CHARS: usize = 12_000;
+const PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(50);
+
+/// `example.org`, which means its usual ports, `localhost:8000` or `*.example.org`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Allowed {
+    name: String,
+    port: Option<u16>,
+}
+
+impl FromStr for Allowed {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let url = if text.contains("://") { text.into() } else { format!("http://{text}") };
+        let url = Url::parse(&url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let allowed =
+            url.and_then(|url| Some(Self { name: url.host_str()?.into(), port: url.port() }));
+        let is_plain = |it: &Self| !it.name.strip_prefix("*.").unwrap_or(&it.name).contains('*');
+        allowed
+            .filter(is_plain)
+            .context("give a host, such as docs.python.org, *.rs or localhost:8000")
+    }
+}
+
+impl Allowed {
+    pub fn is_this_machine(&self) -> bool {
+        Url::parse(&format!("http://{}", self.name)).is_ok_and(|url| is_this_machine(&url))
+    }
+
+    fn covers(&self, url: &Url) -> bool {
+        let name = url.host_str().unwrap_or_default();
+        let is_named =
+            self.name.strip_prefix('*').map_or(name == self.name, |end| name.ends_with(end));
+        is_named
+            && self
+                .port
+                .map_or(url.port().is_none(), |port| url.port_or_known_default() == Some(port))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Web {
+    pub allowed: Vec<Allowed>,
+}
+
+pub struct Page {
+    pub text: String,
+    is_html: bool,
+}
+
+impl Web {
+    /// `None` while there is no host to fetch from.
+    pub fn tool(&self) -> Option<Tool<'_>> {
+        let name =
+            |it: &Allowed| it.port.map_or(it.name.clone(), |port| format!("{}:{port}", it.name));
+        let names: Vec<_> = self.allowed.iter().map(name).collect();
+        let about = format!("Read a web page from one of these hosts: {}.", names.join(", "));
+        let tool = Tool::new("web_fetch", &about, &["url"], Effect::Read, |it, host| {
+            let Page { mut text, is_html } = self.get(it.text("url")?, host)?;
+            if is_html {
+                text = interruptibly(host, move || {
+                    Ok(html2text::config::plain_no_decorate()
+                        .string_from_read(text.as_bytes(), 200)?)
+                })?;
+            }
+            Ok(abridge(&text, MAX_PAGE_CHARS))
+        });
+        (!names.is_empty()).then_some(tool)
+    }
+
+    pub fn get(&self, address: &str, host: &Host) -> Result<Page> {
+        let mut url =
+            Url::parse(address).with_context(|| format!("{address} is no web address"))?;
+        for _ in 0..=MAX_REDIRECTS {
+            ensure!(["http", "https"].contains(&url.scheme()), "{url} is neither http nor https");
+            let place = &url[url::Position::BeforeHost..url::Position::AfterPort];
+            ensure!(
+                self.allowed.iter().any(|it| it.covers(&url)),
+                "{place} is not allowed; `--allow-host {place}` allows it, unless --offline is set"
+            );
+            let asked = url.clone();
+            match interruptibly(host, move || request(&asked))
+                .with_context(|| format!("cannot get {url}"))?
+            {
+                Ok(page) => return Ok(page),
+                Err(location) => url = url.join(&location).context("it redirects to no address")?,
+            }
+        }
+        bail!("{address} redirects more than {MAX_REDIRECTS} times")
+    }
+}
+
+/// The page, or where it has moved.
+fn request(url: &Url) -> Result<Result<Page, String>> {
+    let mut config = store::http_config().timeout_global(Some(PATIENCE));
+    if is_this_machine(url) {
+        config = config.proxy(None);
+    }
+    let mut response = ureq::Agent::from(config.build()).get(url.as_str()).call()?;
+    let header =
+        |name| response.headers().get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    if response.status().is_redirection() {
+        return Ok(Err(header("location").into()));
+    }
+    ensure!(response.status().is_success(), "the server answers {}", response.status());
+    let is_html = header("content-type").contains("html");
+    let bytes = match response.body_mut().with_config().limit(MAX_BYTES).read_to_vec() {
+        Err(ureq::Error::BodyExceedsLimit(_)) => bail!("it is larger than {} MiB", MAX_BYTES >> 20),
+        bytes => bytes?,
+    };
+    Ok(Ok(Page { text: crate::text::decode(&bytes)?, is_html }))
+}
+
+pub fn is_this_machine(url: &Url) -> bool {
+    match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        _ => url.host_str() == Some("localhost"),
+    }
+}
+
+/// Does `work` on another thread, which an interruption leaves behind.
+pub(super) fn interruptibly<T: Send + 'static>(
+    host: &Host,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, result) = mpsc::channel();
+    std::thread::spawn(move || sender.send(work()).ok());
+    loop {
+        host.proceed()?;
+        match result.recv_timeout(POLL) {
+            Err(RecvTimeoutError::Timeout) => {}
+            result => return result?,
+        }
+    }
+}
