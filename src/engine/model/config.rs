@@ -17,6 +17,8 @@ pub struct Config {
     pub norm_epsilon: f32,
     pub rotary_base: f32,
     pub rotary_pairs: Pairs,
+    /// Whether each head's query and key are normalised before they rotate.
+    pub normed_heads: bool,
 }
 
 /// Which two of a head's values rotate together.
@@ -29,12 +31,13 @@ pub enum Pairs {
 impl Config {
     pub fn read(gguf: &Gguf) -> Result<Self> {
         let architecture = gguf.text("general.architecture").unwrap_or("unnamed");
-        let rotary_pairs = match architecture {
-            "qwen2" => Pairs::Halves,
-            "llama" => Pairs::Neighbours,
-            other => {
-                bail!("the architecture {other:?} is not supported; use a qwen2 or llama model")
-            }
+        let (rotary_pairs, normed_heads) = match architecture {
+            "qwen3" => (Pairs::Halves, true),
+            "qwen2" => (Pairs::Halves, false),
+            "llama" => (Pairs::Neighbours, false),
+            other => bail!(
+                "the architecture {other:?} is not supported; use a qwen3, qwen2 or llama model"
+            ),
         };
         let key = |name: &str| format!("{architecture}.{name}");
         let optional =
@@ -61,7 +64,7 @@ impl Config {
             (!query.is_multiple_of(heads.key_value), "uneven groups of heads"),
             (!heads.has_supported_size(), "this head size"),
             (optional("rope.dimension_count").is_some_and(|n| n != heads.size), "partial rotation"),
-            (scaled, "scaled positions"),
+            (scaled, "scaled positions (YaRN or linear)"),
             (optional("expert_count").is_some(), "experts"),
         ];
         for (present, feature) in unsupported {
@@ -79,6 +82,7 @@ impl Config {
             norm_epsilon: gguf.float(&key("attention.layer_norm_rms_epsilon")).unwrap_or(1e-5),
             rotary_base: gguf.float(&key("rope.freq_base")).unwrap_or(10_000.0),
             rotary_pairs,
+            normed_heads,
         })
     }
 

@@ -30,6 +30,8 @@ struct Block {
     query: Linear,
     key: Linear,
     value: Linear,
+    /// For queries, and for keys.
+    head_norms: Option<[Norm; 2]>,
     attention_output: Linear,
     feed_forward_norm: Norm,
     gate: Linear,
@@ -50,13 +52,20 @@ impl Decoder {
         let embedding = loader.embedding("token_embd", vocabulary, hidden)?;
         let blocks = (0..config.layers).map(|index| {
             let name = |part: &str| format!("blk.{index}.{part}");
+            let mut head_norm = |part| loader.norm(&name(part), heads.size, &config);
+            let head_norms = if config.normed_heads {
+                Some([head_norm("attn_q_norm")?, head_norm("attn_k_norm")?])
+            } else {
+                None
+            };
             Ok(Block {
-                attention_norm: loader.norm(&name("attn_norm"), &config)?,
+                attention_norm: loader.norm(&name("attn_norm"), hidden, &config)?,
                 query: loader.linear(&name("attn_q"), queries, hidden)?,
                 key: loader.linear(&name("attn_k"), keys, hidden)?,
                 value: loader.linear(&name("attn_v"), keys, hidden)?,
+                head_norms,
                 attention_output: loader.linear(&name("attn_output"), hidden, queries)?,
-                feed_forward_norm: loader.norm(&name("ffn_norm"), &config)?,
+                feed_forward_norm: loader.norm(&name("ffn_norm"), hidden, &config)?,
                 gate: loader.linear(&name("ffn_gate"), feed_forward, hidden)?,
                 up: loader.linear(&name("ffn_up"), feed_forward, hidden)?,
                 down: loader.linear(&name("ffn_down"), hidden, feed_forward)?,
@@ -64,7 +73,7 @@ impl Decoder {
         });
         let blocks = blocks.collect::<Result<_>>()?;
         let rotary = loader.rotary(&config)?;
-        let output_norm = loader.norm("output_norm", &config)?;
+        let output_norm = loader.norm("output_norm", hidden, &config)?;
         let output = if loader.has("output.weight") { "output" } else { "token_embd" };
         let output = loader.linear(output, vocabulary, hidden)?;
         loader.finish()?;
@@ -117,8 +126,11 @@ impl Decoder {
         for (index, block) in self.blocks.iter().enumerate() {
             host.proceed()?;
             let normed = block.attention_norm.forward(&x)?;
-            let [mut queries, keys, values] =
+            let [mut queries, mut keys, values] =
                 Linear::forward_all([&block.query, &block.key, &block.value], &normed)?;
+            if let Some([query_norm, key_norm]) = &block.head_norms {
+                (queries, keys) = (query_norm.forward(&queries)?, key_norm.forward(&keys)?);
+            }
             let layers = feeds.iter_mut().map(|feed| &mut feed.cache.layers[index]);
             remember(layers.zip(&positions), &turns.apply(&keys)?, &values)?;
             queries = turns.apply(&queries)?;

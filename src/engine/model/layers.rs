@@ -80,6 +80,7 @@ impl Linear {
     }
 }
 
+/// Normalises each run of values that is as long as its weights: a whole row, or each head in it.
 pub struct Norm {
     pub(super) weights: Tensor,
     pub(super) epsilon: f32,

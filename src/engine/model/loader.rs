@@ -42,6 +42,7 @@ impl<'a> Loader<'a> {
         Ok(Embedding { bytes, dtype: kind.dtype, width })
     }
 
+    /// Llama 3.1 and later carry a table that slows their low frequencies.
     pub fn rotary(&mut self, config: &Config) -> Result<Rotary> {
         const STRETCH: &str = "rope_freqs.weight";
         let count = config.heads.size / 2;
@@ -53,8 +54,8 @@ impl<'a> Loader<'a> {
         Ok(Rotary::new(config, stretches))
     }
 
-    pub fn norm(&mut self, name: &str, config: &Config) -> Result<Norm> {
-        let weights = self.vector(&format!("{name}.weight"), config.hidden)?;
+    pub fn norm(&mut self, name: &str, width: usize, config: &Config) -> Result<Norm> {
+        let weights = self.vector(&format!("{name}.weight"), width)?;
         Ok(Norm { weights, epsilon: config.norm_epsilon })
     }
 

@@ -33,6 +33,7 @@ impl RandomWeights {
             norm_epsilon: 1e-6,
             rotary_base: 1e6,
             rotary_pairs: Pairs::Halves,
+            normed_heads: false,
         };
         let Config { hidden, feed_forward, heads, vocabulary, .. } = config;
         let keys = heads.key_value * heads.size;
