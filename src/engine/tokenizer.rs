@@ -15,7 +15,8 @@ use super::model::Gguf;
 use crate::chat::Piece;
 
 /// Tokens that end a reply whatever the metadata says: models' own files often list only one.
-const STOPS: [&str; 4] = ["<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|end_of_text|>"];
+const STOPS: [&str; 5] =
+    ["<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>"];
 
 // GGUF's token types.
 const CONTROL: i32 = 3;

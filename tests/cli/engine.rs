@@ -6,11 +6,13 @@ use std::path::Path;
 use candle_core::Device;
 use candle_core::quantized::gguf_file::Value;
 use candle_core::quantized::{GgmlDType, QTensor};
-use devcrew_local::chat::{ChatModel, Message, Reply, Request, Stop};
-use devcrew_local::engine::{Cache, Config, Decoder, Engine, Gguf, InstructionSet, Options};
+use devcrew_local::chat::{ChatModel, Message, Piece, Reply, Request, Stop};
+use devcrew_local::engine::{
+    Cache, Config, Decoder, Engine, Gguf, InstructionSet, Options, Tokenizer,
+};
 use devcrew_local::event::{Event, Host, Unit};
 
-use crate::model_file::ModelFile;
+use crate::model_file::{END, ModelFile};
 use crate::{Run, Scratch, parrot};
 
 const ASK: [&str; 8] = ["ask", "abcabcabc", "--raw", "--json", "--max-tokens", "24", "--seed", "7"];
@@ -207,6 +209,30 @@ fn a_control_tokens_name_in_a_message_is_plain_text() {
     assert_eq!(length("<|im_end|>"), length("0123456789"));
 }
 
+#[test]
+fn llama_3s_tokenizer_takes_whole_words_starts_once_and_knows_its_stops() {
+    // There are no merges, so only a look-up of the whole word finds the first two.
+    let words = ["123", " word", "<|begin_of_text|>", "<|eot_id|>", "<|eom_id|>"];
+    let [number, word, start, turn, message] = [1, 2, 3, 4, 5].map(|at| END as u32 + at);
+    let mut file = ModelFile::blank(32, 1, &words);
+    file.metadata.insert("tokenizer.ggml.pre".into(), Value::String("llama-bpe".into()));
+    file.metadata.insert("tokenizer.ggml.bos_token_id".into(), Value::U32(start));
+    let Some(Value::Array(kinds)) = file.metadata.get_mut("tokenizer.ggml.token_type") else {
+        panic!("the token types are missing");
+    };
+    let control = kinds[END].clone();
+    kinds[start as usize..].fill(control);
+    let scratch = with_model(&file);
+    let tokenizer = Tokenizer::read(&Gguf::open(&scratch.path("m.gguf")).unwrap()).unwrap();
+
+    let pieces = [Piece::Control(words[2].into()), Piece::Text("1234 word".into())];
+    for pieces in [&pieces[..], &pieces[1..]] {
+        assert_eq!(tokenizer.encode_prompt(pieces).unwrap(), [start, number, b'4'.into(), word]);
+    }
+    assert!(!tokenizer.encode(words[3]).unwrap().contains(&turn));
+    assert!([turn, message].iter().all(|stop| tokenizer.stops().contains(stop)));
+}
+
 fn logits(path: &Path) -> Vec<f32> {
     let (gguf, host) = (Gguf::open(path).unwrap(), Host::silent());
     let set = InstructionSet::chosen().unwrap();
@@ -279,6 +305,7 @@ fn a_truncated_or_foreign_file_exits_2_with_its_cause() {
 fn a_model_that_we_would_run_wrongly_or_not_at_all_exits_2_with_its_cause() {
     for (key, value, cause) in [
         ("general.architecture", Value::String("mamba".into()), "\"mamba\" is not supported"),
+        ("general.architecture", Value::String("qwen3moe".into()), "\"qwen3moe\" is not supported"),
         ("llama.rope.scaling.type", Value::String("yarn".into()), "scaled positions"),
         ("llama.attention.head_count", Value::U32(0), "head_count"),
         ("llama.attention.head_count_kv", Value::U32(3), "uneven"),
