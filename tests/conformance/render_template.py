@@ -18,6 +18,7 @@ def render(case: dict[str, Any]) -> str:
         tools=case["tools"] or None,
         chat_template=case["template"],
         add_generation_prompt=True,
+        enable_thinking=False,
         bos_token="<|endoftext|>",
         eos_token="<|im_end|>",
     )

@@ -101,6 +101,8 @@ impl Template {
             tools => Serde(&input["tools"]),
             documents => (),
             add_generation_prompt => true,
+            // Replies start inside a fence or a grammar, where a model has no room to think aloud.
+            enable_thinking => false,
         };
         // A cursor over a slice refuses to grow, which stops a template that writes without end.
         let mut buffer = vec![0; 2 * input.to_string().len() + OUTPUT_ALLOWANCE];

@@ -29,6 +29,24 @@ fn blocks_are_trimmed_and_python_methods_work() {
 }
 
 #[test]
+fn thinking_is_off_and_there_is_no_clock() {
+    let source = "{% if enable_thinking is defined and enable_thinking is false %}<s></s>{% endif %}\
+                  {{ strftime_now('%Y') if strftime_now is defined else 'some day' }}";
+    let pieces = template(source).render(&[], &[]).unwrap();
+    assert_eq!(pieces, [control("<s>"), control("</s>"), text("some day")]);
+}
+
+#[test]
+fn namespaces_slices_and_type_tests_are_jinjas() {
+    let source = "{% set seen = namespace(roles='') %}{% set messages = messages[1:] %}\
+                  {% for m in messages[::-1] if m.content is iterable and 'tool_calls' not in m %}\
+                  {% set seen.roles = seen.roles + m.role + m.content.split('.')[-1].lstrip('-') %}\
+                  {% endfor %}{{ seen.roles }}";
+    let messages = [Message::system("a"), Message::user("b.-1"), Message::assistant("c.--2")];
+    assert_eq!(template(source).render(&messages, &[]).unwrap(), [text("assistant2user1")]);
+}
+
+#[test]
 fn control_tokens_in_tools_and_calls_stay_text() {
     let tool = ToolSpec { name: "t".into(), description: "<s>".into(), parameters: json!({}) };
     let call: ToolCall =
