@@ -6,6 +6,10 @@ use std::path::Path;
 use candle_core::quantized::GgmlDType::{F32, Q4K, Q6K, Q8_0};
 use candle_core::quantized::gguf_file::Content;
 use candle_core::{DType, Device, Tensor};
+use candle_nn::VarBuilder;
+use candle_transformers::models::{llama, qwen3};
+use devcrew_local::engine::{Cache, Config, Decoder, Gguf, InstructionSet};
+use devcrew_local::event::Host;
 use serde_json::{Value, json};
 
 use crate::Scratch;
@@ -28,6 +32,11 @@ fn converted(checkpoint: &Checkpoint) -> Content {
 
 fn shown(gguf: &Content, key: &str) -> String {
     format!("{:?}", gguf.metadata[key])
+}
+
+fn relative_error(found: &Tensor, expected: &Tensor) -> candle_core::Result<f32> {
+    let norm = |tensor: &Tensor| tensor.sqr()?.sum_all()?.sqrt()?.to_scalar::<f32>();
+    Ok(norm(&(found - expected)?)? / norm(expected)?)
 }
 
 /// Converts, and compares every tensor with its source.
@@ -61,8 +70,7 @@ fn round_trip(checkpoint: &Checkpoint) -> candle_core::Result<Content> {
             }
         }
         let stored = gguf.tensor(&mut File::open(&path)?, &name, &Device::Cpu)?;
-        let norm = |tensor: Tensor| tensor.sqr()?.sum_all()?.sqrt()?.to_scalar::<f32>();
-        let error = norm((stored.dequantize(&Device::Cpu)? - &expected)?)? / norm(expected)?;
+        let error = relative_error(&stored.dequantize(&Device::Cpu)?, &expected)?;
         let bound = match stored.dtype() {
             Q4K => 0.07,
             Q6K => 0.02,
@@ -107,6 +115,48 @@ fn a_hidden_size_that_is_no_multiple_of_256_gets_q8_0_throughout() {
     for (name, info) in gguf.tensor_infos {
         assert_eq!(info.ggml_dtype, if info.shape.rank() == 2 { Q8_0 } else { F32 }, "{name}");
     }
+}
+
+/// The logits after `tokens`, from candle's own models on the checkpoint as it is.
+fn plain_logits(checkpoint: &Checkpoint, tokens: &[u32]) -> anyhow::Result<Tensor> {
+    let tensors = checkpoint.tensors.clone().into_iter().collect();
+    let weights = VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu);
+    let (tokens, mut config) =
+        (Tensor::new(tokens, &Device::Cpu)?.unsqueeze(0)?, checkpoint.config.clone());
+    let logits = if config["model_type"] == "llama" {
+        let config = serde_json::from_value::<llama::LlamaConfig>(config)?.into_config(false);
+        let mut cache = llama::Cache::new(false, DType::F32, &config, &Device::Cpu)?;
+        llama::Llama::load(weights, &config)?.forward(&tokens, 0, &mut cache)?
+    } else {
+        // candle has no defaults for these.
+        (config["attention_bias"], config["use_sliding_window"]) = (false.into(), false.into());
+        (config["hidden_act"], config["max_window_layers"]) = ("silu".into(), 0.into());
+        qwen3::ModelForCausalLM::new(&serde_json::from_value(config)?, weights)?
+            .forward(&tokens, 0)?
+    };
+    Ok(logits.flatten_all()?)
+}
+
+#[test]
+fn llama_3_1_and_qwen3_give_their_checkpoints_logits_in_any_batch() -> anyhow::Result<()> {
+    let (host, tokens): (_, Vec<u32>) = (Host::silent(), (0..40).map(|at| at * 7 % 64).collect());
+    for (name, checkpoint) in Checkpoint::recent(128) {
+        let scratch = Scratch::new();
+        checkpoint.write(&scratch);
+        let gguf = Gguf::open(&pulled(scratch.run(PULL)))?;
+        let decoder = Decoder::load(&gguf, Config::read(&gguf)?, InstructionSet::chosen()?, &host)?;
+        let mut cache = Cache::new(decoder.config());
+        let (_, logits) = decoder.prefill(&mut cache, &tokens, &host)?;
+        // This time the last token has a pass to itself.
+        assert_eq!(decoder.prefill(&mut cache, &tokens, &host)?, (39, logits.clone()), "{name}");
+
+        let error = relative_error(
+            &Tensor::new(logits, &Device::Cpu)?,
+            &plain_logits(&checkpoint, &tokens)?,
+        )?;
+        assert!(error < 0.06, "{name} is off by {error}");
+    }
+    Ok(())
 }
 
 #[test]
@@ -203,11 +253,13 @@ fn what_cannot_be_converted_is_refused_before_the_weights_download() {
     sentencepiece.tokenizer["pre_tokenizer"] = json!({ "type": "Metaspace" });
     for (checkpoint, cause) in [
         (config("model_type", "bert".into()), "architecture is \"bert\""),
-        (config("rope_scaling", json!({ "rope_type": "llama3" })), "rope scaling"),
-        (config("rope_scaling", json!({ "type": "yarn", "factor": 4.0 })), "rope scaling"),
+        (config("model_type", "qwen3_moe".into()), "architecture is \"qwen3_moe\""),
+        (config("rope_scaling", json!({ "rope_type": "llama3" })), "incomplete"),
+        (config("rope_scaling", json!({ "type": "yarn", "factor": 4.0 })), "rope scaling other"),
         (config("quantization_config", json!({ "bits": 4 })), "already quantised"),
         (config("attention_bias", true.into()), "biases"),
-        (config("head_dim", 128.into()), "head size"),
+        (config("head_dim", 256.into()), "head size"),
+        (config("head_dim", (1_u32 << 31).into()), "too large"),
         (config("num_attention_heads", 0.into()), "impossible"),
         (config("num_hidden_layers", u32::MAX.into()), "too large"),
         (config("vocab_size", 4.into()), "only 4 tokens"),

@@ -6,12 +6,12 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use candle_core::quantized::QTensor;
+use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{DType, Device};
 use rayon::prelude::*;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::blueprint::{Blueprint, Tensor};
+use super::blueprint::{Blueprint, Source, Tensor};
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -43,6 +43,7 @@ impl Checkpoint {
         }
         let mut unused: HashMap<_, _> = checkpoint.stored.iter().collect();
         for Tensor { source, shape, .. } in &blueprint.tensors {
+            let Source::Stored(source) = source else { continue };
             let stored =
                 unused.remove(source).with_context(|| format!("it has no tensor {source}"))?;
             let found = &stored.info.shape;
@@ -83,7 +84,11 @@ impl Checkpoint {
         tensor: &Tensor,
         mut sink: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let stored = &self.stored[&tensor.source];
+        let source = match &tensor.source {
+            Source::Stored(source) => source,
+            Source::Computed(values) => return sink(bytemuck::cast_slice(values)),
+        };
+        let stored = &self.stored[source];
         let dtype = stored.dtype()?;
         let columns = tensor.shape[tensor.shape.len() - 1];
         let row_bytes = columns * dtype.size_in_bytes();
@@ -98,14 +103,13 @@ impl Checkpoint {
         while rows_left > 0 {
             let rows = rows_left.min(batch_rows);
             batch.resize(rows * row_bytes, 0);
-            file.read_exact(&mut batch)
-                .with_context(|| format!("cannot read {}", tensor.source))?;
+            file.read_exact(&mut batch).with_context(|| format!("cannot read {source}"))?;
             if let Some(head_size) = tensor.interleave {
                 batch = interleave_halves(&batch, head_size, row_bytes);
             }
             let pieces: Result<Vec<_>> = batch
                 .par_chunks(piece_rows * row_bytes)
-                .map(|piece| quantise_piece(piece, dtype, tensor))
+                .map(|piece| quantise_piece(piece, dtype, tensor.dtype, source))
                 .collect();
             pieces?.iter().try_for_each(|piece| sink(piece))?;
             rows_left -= rows;
@@ -123,16 +127,15 @@ impl Stored {
     }
 }
 
-fn quantise_piece(bytes: &[u8], dtype: DType, tensor: &Tensor) -> Result<Vec<u8>> {
+fn quantise_piece(bytes: &[u8], dtype: DType, target: GgmlDType, source: &str) -> Result<Vec<u8>> {
     let count = bytes.len() / dtype.size_in_bytes();
     let values = candle_core::Tensor::from_raw_buffer(bytes, dtype, &[count], &Device::Cpu)?;
     let values = values.to_dtype(DType::F32)?;
     ensure!(
         values.sum_all()?.to_scalar::<f32>()?.is_finite(),
-        "{} holds values that are not finite; get the model again",
-        tensor.source
+        "{source} holds values that are not finite; get the model again"
     );
-    Ok(QTensor::quantize(&values, tensor.dtype)?.data()?.into_owned())
+    Ok(QTensor::quantize(&values, target)?.data()?.into_owned())
 }
 
 fn interleave_halves(rows: &[u8], head_size: usize, row_bytes: usize) -> Vec<u8> {
