@@ -1,13 +1,17 @@
-//! Our tokens and logits against llama.cpp's, on every GGUF file in `DEVCREW_TEST_MODELS`.
+//! Our tokens and logits against llama.cpp's, on every GGUF file in `DEVCREW_TEST_MODELS` and on
+//! small random models.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use candle_core::Device;
+use candle_core::quantized::{GgmlDType, QTensor, gguf_file};
 use devcrew_local::engine::{Cache, Config, Decoder, Gguf, InstructionSet, Tokenizer};
 use devcrew_local::event::Host;
 use serde_json::{Value, json};
 
-use crate::{python, shared};
+use crate::checkpoint::Checkpoint;
+use crate::{Scratch, python, shared};
 
 const PROMPT_LENGTHS: [usize; 10] = [1, 2, 7, 33, 64, 65, 257, 511, 1001, 2000];
 /// The portable kernels take minutes on longer prompts.
@@ -86,9 +90,14 @@ struct Continuation {
     logits: Vec<Vec<f32>>,
 }
 
-fn continuations(gguf: &Gguf, set: InstructionSet) -> Vec<Continuation> {
+/// Each of `lengths` makes a prompt from the start of `text`.
+fn continuations(
+    gguf: &Gguf,
+    set: InstructionSet,
+    text: &[u32],
+    lengths: &[usize],
+) -> Vec<Continuation> {
     let host = Host::silent();
-    let text = Tokenizer::read(gguf).unwrap().encode(&long_text()).unwrap();
     let decoder = Decoder::load(gguf, Config::read(gguf).unwrap(), set, &host).unwrap();
     let mut cache = Cache::new(decoder.config());
     let continuation = |length: usize| {
@@ -103,7 +112,7 @@ fn continuations(gguf: &Gguf, set: InstructionSet) -> Vec<Continuation> {
     };
     let affordable =
         |&length: &usize| set.name() != "portable" || length <= LONGEST_PORTABLE_PROMPT;
-    PROMPT_LENGTHS.into_iter().filter(affordable).map(continuation).collect()
+    lengths.iter().copied().filter(affordable).map(continuation).collect()
 }
 
 fn first_choice(logits: &[f32]) -> usize {
@@ -120,41 +129,91 @@ fn relative_error(ours: &[f32], theirs: &[f32]) -> f32 {
     spread(&differences) / spread(theirs)
 }
 
+#[derive(Debug)]
+struct Agreement {
+    /// The percentage of our tokens that are llama.cpp's first choice.
+    first_choices: usize,
+    worst_gap: f32,
+    worst_error: f32,
+}
+
+/// Also holds every instruction set to the same logits.
+fn agreement(path: &Path, text: &[u32], lengths: &[usize]) -> Agreement {
+    let (gguf, sets) = (Gguf::open(path).unwrap(), InstructionSet::available());
+    let ours = continuations(&gguf, sets[0], text, lengths);
+    for &set in &sets[1..] {
+        let others = continuations(&gguf, set, text, lengths);
+        assert!(ours.starts_with(&others), "{} differs", set.name());
+    }
+
+    let cases = ours.iter().map(|ours| json!({"tokens": ours.tokens, "wanted": GENERATED}));
+    let theirs = ask_llama_cpp("logits", path, &cases.collect());
+    let theirs: Vec<_> = theirs.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect();
+    let ours: Vec<_> = ours.iter().flat_map(|ours| &ours.logits).collect();
+    assert_eq!(theirs.len(), ours.len() * ours[0].len());
+
+    let pairs = ours.iter().zip(theirs.chunks(ours[0].len()));
+    let (mut agreed, mut worst_gap, mut worst_error) = (0, 0.0_f32, 0.0_f32);
+    for (ours, theirs) in pairs {
+        let gap = theirs[first_choice(theirs)] - theirs[first_choice(ours)];
+        agreed += usize::from(gap == 0.0);
+        worst_gap = worst_gap.max(gap);
+        worst_error = worst_error.max(relative_error(ours, theirs));
+    }
+    Agreement { first_choices: agreed * 100 / ours.len(), worst_gap, worst_error }
+}
+
 #[test]
 #[ignore = "needs ../shared, DEVCREW_TEST_MODELS and DEVCREW_TEST_PYTHON"]
 fn greedy_tokens_are_llama_cpps_choices_on_each_instruction_set() {
     let mut misses = Vec::new();
     for path in models() {
-        let (gguf, sets) = (Gguf::open(&path).unwrap(), InstructionSet::available());
-        let ours = continuations(&gguf, sets[0]);
-        for &set in &sets[1..] {
-            assert!(ours.starts_with(&continuations(&gguf, set)), "{} differs", set.name());
-        }
-
-        let cases = ours.iter().map(|ours| json!({"tokens": ours.tokens, "wanted": GENERATED}));
-        let theirs = ask_llama_cpp("logits", &path, &cases.collect());
-        let theirs: Vec<_> = theirs.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect();
-        let ours: Vec<_> = ours.iter().flat_map(|ours| &ours.logits).collect();
-        assert_eq!(theirs.len(), ours.len() * ours[0].len());
-
-        let pairs = ours.iter().zip(theirs.chunks(ours[0].len()));
-        let (mut agreed, mut worst_gap, mut worst_error) = (0, 0.0_f32, 0.0_f32);
-        for (ours, theirs) in pairs {
-            let gap = theirs[first_choice(theirs)] - theirs[first_choice(ours)];
-            agreed += usize::from(gap == 0.0);
-            worst_gap = worst_gap.max(gap);
-            worst_error = worst_error.max(relative_error(ours, theirs));
-        }
-        let agreed = agreed * 100 / ours.len();
-        let result = format!(
-            "{}: {agreed}% first choices, worst gap {worst_gap:.2}, worst error {worst_error:.2}",
-            path.display()
-        );
-        println!("{result}");
+        let gguf = Gguf::open(&path).unwrap();
+        let text = Tokenizer::read(&gguf).unwrap().encode(&long_text()).unwrap();
+        let found = agreement(&path, &text, &PROMPT_LENGTHS);
+        println!("{}: {found:.2?}", path.display());
         let needed = if is_stand_in(&gguf) { 70 } else { 90 };
-        if agreed < needed || worst_gap >= 0.75 || worst_error >= 0.5 {
-            misses.push(result);
+        if found.first_choices < needed || found.worst_gap >= 0.75 || found.worst_error >= 0.5 {
+            misses.push(path);
         }
     }
     assert!(misses.is_empty(), "{misses:#?}");
+}
+
+/// The same model in 32-bit floats, for which neither engine rounds the inputs of its products.
+fn widen(source: &Path, target: &Path) -> candle_core::Result<()> {
+    let mut file = File::open(source)?;
+    let header = gguf_file::Content::read(&mut file)?;
+    let mut tensors = Vec::new();
+    for name in header.tensor_infos.keys() {
+        let values = header.tensor(&mut file, name, &Device::Cpu)?.dequantize(&Device::Cpu)?;
+        tensors.push((name, QTensor::quantize(&values, GgmlDType::F32)?));
+    }
+    let metadata: Vec<_> = header.metadata.iter().map(|(key, value)| (&**key, value)).collect();
+    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    gguf_file::write(&mut File::create(target)?, &metadata, &tensors)
+}
+
+/// The files are our own conversions, so this also shows that llama.cpp reads those.
+#[test]
+#[ignore = "needs DEVCREW_TEST_PYTHON"]
+fn random_llama_3_1_and_qwen3_models_give_llama_cpps_logits() {
+    let text: Vec<_> = (0..70).map(|at| at * 7 % 64).collect();
+    let mut misses = Vec::new();
+    for (name, checkpoint) in Checkpoint::recent(256) {
+        let scratch = Scratch::new();
+        checkpoint.write(&scratch);
+        let pulled = scratch.run(&["pull", "tiny"]).exits(0).stdout;
+        let quantised = Path::new(pulled.trim_end().split_once(" is at ").unwrap().1);
+        let wide = scratch.path("wide.gguf");
+        widen(quantised, &wide).unwrap();
+        for (mix, path, bound) in [("Q4_K_M", quantised, 0.12), ("F32", &wide, 0.001)] {
+            let found = agreement(path, &text, &[7, text.len()]);
+            println!("{name} in {mix}: {found:.4?}");
+            if found.worst_error >= bound {
+                misses.push((name, mix));
+            }
+        }
+    }
+    assert!(misses.is_empty(), "{misses:?}");
 }

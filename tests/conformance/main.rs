@@ -1,6 +1,9 @@
 //! Tests that need `../shared`, the real hub or a real model. Each is `#[ignore]`d, runs with
 //! `cargo test --test conformance -- --ignored`, and fails when what it needs is missing.
 
+#[expect(dead_code, reason = "the other checkpoints serve the tests of conversion")]
+#[path = "../cli/checkpoint.rs"]
+mod checkpoint;
 #[path = "../cli/scratch.rs"]
 mod scratch;
 
