@@ -108,10 +108,9 @@ impl<'a> Agent<'a> {
                         messages.push(calls::result_message(&result));
                     }
                     calls_left -= calls.len();
-                    // After a write, the same command may well give another result.
-                    if calls.iter().any(|call| call.name == FILE_WRITER) {
-                        made.clear();
-                    }
+                    // A write makes other calls worth repeating, and what they show a write.
+                    let writes = calls.iter().any(|call| call.name == FILE_WRITER);
+                    made.retain(|call: &ToolCall| !writes && call.name != FILE_WRITER);
                     made.extend(calls);
                 }
                 // Asking again with no tools works better than explaining the mistake.

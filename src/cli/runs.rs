@@ -49,13 +49,18 @@ pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
     } else if runs.is_empty() {
         ui::eprint("there are no runs yet; `devcrew-local build` starts one\n");
     } else {
-        let heading = row(["ID", "STARTED", "CREW", "STATUS", "REQUIREMENT", "FOLDER"]);
-        ui::print(&(heading + &runs.iter().map(describe).collect::<Result<String>>()?));
+        let longest = runs.iter().map(|run| run.order.crew_name().chars().count()).max();
+        let width = longest.unwrap_or(0).clamp(6, 24) + 2;
+        let heading = row(["ID", "STARTED", "CREW", "STATUS", "REQUIREMENT", "FOLDER"], width);
+        ui::print(
+            &(heading
+                + &runs.iter().map(|run| describe(run, width)).collect::<Result<String>>()?),
+        );
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(run: &Kept) -> Result<String> {
+fn describe(run: &Kept, width: usize) -> Result<String> {
     let started = Timestamp::from_second(run.started)?
         .to_zoned_datetime(TimeZone::system())
         .strftime("%F %R")
@@ -63,22 +68,27 @@ fn describe(run: &Kept) -> Result<String> {
     let wish = printable_line(run.order.requirement.lines().next().unwrap_or_default());
     let wish = truncate_str(&wish, REQUIREMENT_COLUMNS, "…");
     let folder = printable_line(&run.order.folder.to_string_lossy());
-    Ok(row([
-        &printable_line(&run.id),
-        &started,
-        &truncate_str(&printable_line(run.order.crew_name()), 11, "…"),
-        &word(run.status)?,
-        &wish,
-        &folder,
-    ]))
+    Ok(row(
+        [
+            &printable_line(&run.id),
+            &started,
+            &truncate_str(&printable_line(run.order.crew_name()), width - 2, "…"),
+            &word(run.status)?,
+            &wish,
+            &folder,
+        ],
+        width,
+    ))
 }
 
 fn word(value: impl Serialize) -> Result<String> {
     Ok(serde_json::to_value(value)?.as_str().unwrap_or_default().replace('_', " "))
 }
 
-fn row([id, started, crew, status, wish, folder]: [&str; 6]) -> String {
-    format!("{id:<10}{started:<18}{crew:<13}{status:<13}{wish:<REQUIREMENT_COLUMNS$}  {folder}\n")
+fn row([id, started, crew, status, wish, folder]: [&str; 6], width: usize) -> String {
+    format!(
+        "{id:<10}{started:<18}{crew:<width$}{status:<13}{wish:<REQUIREMENT_COLUMNS$}  {folder}\n"
+    )
 }
 
 pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {

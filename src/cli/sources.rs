@@ -5,8 +5,6 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
@@ -82,28 +80,10 @@ impl Sources {
     }
 }
 
-type Entry = Spanned<Option<Written>>;
+type Entry = Spanned<Value>;
 
-/// A value as it would follow its flag. A list has commas between its items.
-struct Written(String);
-
-impl<'de> Deserialize<'de> for Written {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let word = |value: &Value| match value {
-            Value::Array(_) | Value::Object(_) => {
-                Err(D::Error::custom("expected a value or a list"))
-            }
-            _ => Ok(value.as_str().map_or(value.to_string(), Into::into)),
-        };
-        match Value::deserialize(deserializer)? {
-            Value::Array(items) => {
-                Ok(items.iter().map(word).collect::<Result<Vec<_>, _>>()?.join(","))
-            }
-            value => word(&value),
-        }
-        .map(Self)
-    }
-}
+/// The one setting that may be a list.
+const LISTED: &str = "allow_host";
 
 #[derive(Default)]
 struct File {
@@ -131,9 +111,17 @@ impl File {
     }
 
     fn get<T>(&self, name: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
-        let Some(entry @ Spanned { value: Some(Written(value)), .. }) = self.entries.get(name)
-        else {
-            return Ok(None);
+        let Some(entry) = self.entries.get(name) else { return Ok(None) };
+        let word = |value: &Value| value.as_str().map_or(value.to_string(), Into::into);
+        let value = &match &entry.value {
+            Value::Null => return Ok(None),
+            Value::Array(items) if name == LISTED => {
+                items.iter().map(word).collect::<Vec<_>>().join(",")
+            }
+            Value::Array(_) | Value::Object(_) => {
+                bail!("{}: give {name} one value", self.place(entry))
+            }
+            value => word(value),
         };
         let context = || format!("{}: invalid value '{value}' for {name}", self.place(entry));
         parse(value).map(Some).with_context(context)

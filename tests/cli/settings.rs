@@ -65,7 +65,7 @@ fn a_bad_value_is_refused_with_its_place() {
     for (yaml, fault) in [
         ("seed: 1\nthreads: many\n", "devcrew.yaml:2: invalid value 'many' for threads"),
         ("\n\nmodle: x\n", "devcrew.yaml:3: unknown setting 'modle'"),
-        ("seed: 1\nmodel: [a]\n", "line 2"),
+        ("seed: 1\nmodel: [a]\n", "devcrew.yaml:2: give model one value"),
     ] {
         scratch.write("devcrew.yaml", yaml);
         scratch.run(&["ask", "Hi", "--threads", "1"]).exits(2).says("devcrew.yaml").says(fault);

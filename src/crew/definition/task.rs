@@ -75,8 +75,9 @@ impl Task {
     /// Whether its `output_file` is asked for in a fence, and has a form to check.
     pub fn writes_code(&self) -> bool {
         let path = self.output_file.as_ref().map(|path| path.fill(&[]));
-        matches!(self.kind, Kind::Text(_))
-            && path.is_some_and(|it| !it.is_ok_and(|it| formats::is_prose(it.trim())))
+        // One that ends in a placeholder may turn out to be code.
+        let is_prose = |path: String| formats::is_prose(path.trim()) && !path.ends_with('}');
+        matches!(self.kind, Kind::Text(_)) && path.is_some_and(|it| !it.is_ok_and(is_prose))
     }
 
     /// Whether its `output_file` may be one that is run as tests.

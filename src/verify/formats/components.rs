@@ -23,8 +23,9 @@ pub fn fault(path: &str, text: &str, read: &dyn Fn(&str) -> Option<String>) -> O
         let row = node.start_position().row;
         format!("line {}: {fault}\n{}", row + 1, text.lines().nth(row).unwrap_or_default().trim())
     };
+    // An error can span all that the parser gave up on, so its start tells little.
     if let Some(node) = nodes.iter().find(|node| node.is_error() || node.is_missing()) {
-        return Some(at(node, "this does not parse".into()));
+        return Some(at(node, "this, or what follows it, does not parse".into()));
     }
 
     // Any mention that is no use may be a binding, so this errs towards silence.

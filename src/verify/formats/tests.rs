@@ -29,7 +29,7 @@ fn a_component_must_parse_and_find_what_it_uses() {
         "src/App.jsx",
         sound,
         &[
-            ("n={n}", "n={n", "line 5: this does not parse"),
+            ("n={n}", "n={n", "does not parse"),
             ("</ul>", "</ol>", "<ul> is closed by another tag"),
             ("{ useState }", "React", "line 4: useState is neither imported"),
             ("<Item", "<Row", "Row is neither imported"),
