@@ -19,6 +19,7 @@ pub struct TextTask<'a> {
     pub max_calls: usize,
     /// Whether the first reply has to be a call.
     pub must_call: bool,
+    pub is_one_paragraph: bool,
     pub temperature: Option<f32>,
     pub sequence: u64,
 }
@@ -31,7 +32,15 @@ impl Agent<'_> {
         let prompt = (task.preface, task.prompt);
         let answer =
             self.converse(history, prompt, &tools, task.max_calls, |agent, messages, offered| {
-                let mut take = |grammar| agent.speak(messages, task, &tools, grammar);
+                let (mut messages, has_results) =
+                    (messages.to_vec(), messages.len() > history.len() + 1);
+                if let Some(last) = messages.last_mut().filter(|_| has_results && offered.is_none())
+                {
+                    // By now the task is far behind, and nothing else says that the calls are over.
+                    last.content +=
+                        &format!("\n\nWith those results, give your answer now.\n{}", task.prompt);
+                }
+                let mut take = |grammar| agent.speak(&messages, task, &tools, grammar);
                 let Some(offered) = offered else {
                     return take((!tools.is_empty()).then(|| format!("start: {PROSE}")));
                 };
@@ -59,8 +68,17 @@ impl Agent<'_> {
     ) -> Result<(String, Turn)> {
         let TextTask { max_tokens, temperature, sequence, .. } = *task;
         let messages = messages.to_vec();
-        let request =
-            Request { messages, grammar, max_tokens, temperature, sequence, ..Request::default() };
+        let is_over = |text: &str| text.trim_start().contains("\n\n");
+        let until = task.is_one_paragraph.then_some(&is_over as &dyn Fn(&str) -> bool);
+        let request = Request {
+            messages,
+            grammar,
+            until,
+            max_tokens,
+            temperature,
+            sequence,
+            ..Request::default()
+        };
         let reply = self.model.reply(&request, self.host)?;
         let turn = match calls::parse(&reply.text, tools) {
             Ok(calls) if calls.is_empty() => Turn::Answer(reply.text.clone()),

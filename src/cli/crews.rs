@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Settings, sources};
 use crate::crew::{Crew, Inputs, Sheets};
@@ -60,6 +60,11 @@ pub fn run(args: Args, _: &Settings) -> Result<ExitCode> {
         Action::Check { crew } => describe(&Crew::read(&find(&crew)?, &Inputs::new())?),
         Action::Copy { crew, to } => {
             let sheets = find(&crew)?;
+            ensure!(
+                sheets.is_trusted || to.is_some(),
+                "your own crews start servers and run checks unasked; read {crew}, and if you trust it, name a folder in {} as DIR",
+                own_folder().unwrap_or_default().display()
+            );
             let folder = to
                 .or_else(|| Some(own_folder()?.join(&sheets.name)))
                 .context("there is no home folder; name a folder")?;

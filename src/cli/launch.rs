@@ -36,6 +36,11 @@ impl Launch<'_> {
     pub fn work(&self, mut order: Order, claim: Claim) -> Result<ExitCode> {
         let (settings, runs) = (self.settings, runs::folder()?);
         let host = if self.sitting.json { settings.json_host() } else { settings.host() };
+        if order.verb == Verb::Change {
+            order.home = order.folder.clone();
+        } else if !order.home.is_dir() {
+            order.home = Workspace::open(Path::new("."))?.root().into();
+        }
         let first = self.prepare(order.crew_address(), &order, &host)?;
         let mut requirement = order.read(&first.crew, &host)?;
         ensure!(
@@ -76,8 +81,9 @@ impl Launch<'_> {
         let mut all = all.into_iter().peekable();
         while let Some(Ready { crew, servers }) = all.next() {
             order.language = requirement.language_name().into();
-            let project = if order.verb == Verb::Change { &order.folder } else { Path::new(".") };
-            let means = Means { web: self.web(&order), servers, memory: settings.memory(project)? };
+
+            let means =
+                Means { web: self.web(&order), servers, memory: settings.memory(&order.home)? };
             let job = Job {
                 order,
                 requirement,
@@ -122,7 +128,7 @@ impl Launch<'_> {
         let own_file = sources::own_folder().map(|folder| folder.join(SERVERS));
         let directory = Directory {
             own_file: own_file.as_deref(),
-            project: if order.verb == Verb::Change { &order.folder } else { Path::new(".") },
+            project: &order.home,
             allowed: &self.sitting.servers,
             is_offline: self.settings.offline,
         };
@@ -148,6 +154,7 @@ fn follow(mut order: Order, outcome: &Outcome) -> Order {
         verb: Verb::Change,
         is_crews_folder: !order.holds_users_files(),
         made_folder: false,
+        home: order.folder.clone(),
         checks: Vec::new(),
         handed: last_page.and_then(|page| text::read(Path::new(page)).ok()).unwrap_or_default(),
         ..order

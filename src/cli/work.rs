@@ -225,7 +225,10 @@ pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
     }
     // Its tests have been consented to, if it has come so far as to be resumed.
     let launch = Launch { sitting: &args.sitting, settings: &settings, is_build: true };
-    launch.work(run.order.clone(), &|| run.reopen().map(|(record, folder)| (folder, Some(record))))
+    // A folder that was empty may hold the user's files by now.
+    launch.work(Order { is_crews_folder: false, ..run.order.clone() }, &|| {
+        run.reopen().map(|(record, folder)| (folder, Some(record)))
+    })
 }
 
 /// A crew as it is before its inputs are known, and what finds it again.

@@ -115,12 +115,13 @@ impl<'a> Run<'a> {
             let is_taken =
                 |name: &str| name == tools::FILE_WRITER || tools.iter().any(|it| it.name() == name);
             let offered = connection.tools(only, is_taken);
-            ensure!(
-                !offered.is_empty(),
-                "the MCP server {} has no tool {}; check `mcps`",
-                server.name,
-                only.unwrap_or("at all")
-            );
+            if let Some(tool) = only {
+                ensure!(
+                    !offered.is_empty(),
+                    "the MCP server {} has no tool {tool}; check `mcps`",
+                    server.name
+                );
+            }
             tools.extend(offered);
         }
         Ok(Toolbox::new(tools).guarded(Some(warden)))
@@ -176,9 +177,9 @@ impl<'a> Run<'a> {
             prompt: &format!("The {} asks this of you:\n{message}", sender.role),
             max_tokens: Some(MAX_REPLY_TOKENS),
             max_calls: receiver.max_iter,
-            must_call: false,
             temperature,
             sequence,
+            ..TextTask::default()
         };
         Ok(Agent::new(&mut model, &toolbox, host)
             .write_text(&[Message::system(SYSTEM)], &task)??)

@@ -46,6 +46,15 @@ pub struct State {
     pub usage: Usage,
 }
 
+impl State {
+    pub fn of(record: &Record) -> Result<Self> {
+        Ok(Self {
+            rounds: record.get("repairs")?.unwrap_or_default(),
+            ..record.get("state")?.unwrap_or_default()
+        })
+    }
+}
+
 pub struct Keeper {
     pub state: State,
     pub record: Record,
@@ -61,8 +70,7 @@ impl Keeper {
     pub fn open(record: Record, crew: &Crew, job: &Job, host: &Host) -> Result<Self> {
         let _running =
             record.lock()?.context("that run is still going on; wait for it, or stop it")?;
-        let mut state: State = record.get("state")?.unwrap_or_default();
-        state.rounds = record.get("repairs")?.unwrap_or_default();
+        let mut state = State::of(&record)?;
         let (project, journal) =
             (Workspace::open(job.folder.path())?, Journal::open(job.folder.path(), record.path())?);
         // What failed is done again, as is what an undo took back. A build goes on by itself.

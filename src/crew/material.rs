@@ -52,9 +52,7 @@ impl Run<'_> {
         }
 
         let outputs = self.keeper.borrow().state.outputs.clone();
-        let is_wanted = |name: &String| {
-            *name == task.name || task.context.as_ref().is_none_or(|it| it.contains(name))
-        };
+        let is_wanted = |name: &String| task.context.as_ref().is_none_or(|it| it.contains(name));
         for (index, output) in outputs.iter().enumerate().filter(|(_, it)| is_wanted(&it.task)) {
             let code: Vec<_> =
                 output.files.iter().filter(|(path, _)| !formats::is_prose(path)).collect();

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::Crew;
-use super::definition::Kind;
+use super::definition::Task;
 use crate::event::{Effect, Host, Question};
 use crate::memory::Memory;
 use crate::text::shell_word;
@@ -58,7 +58,8 @@ impl Crew {
             .values()
             .flat_map(|it| it.mcps.iter().map(|wanted| (split(wanted).0, &it.place)));
         let mut chosen: Vec<(Server, bool)> = Vec::new();
-        for (name, place) in wanted {
+        // A program may well use the network, so offline it must be asked for by name.
+        for (name, place) in wanted.filter(|(name, _)| *name != "*" || !directory.is_offline) {
             for (server, origin) in self.find_servers(name, directory).context(place.clone())? {
                 if chosen.iter().any(|(it, _)| it.name == server.name) {
                     continue;
@@ -66,8 +67,7 @@ impl Crew {
                 if directory.is_offline
                     && matches!(&server.way, Way::Http { url, .. } if !is_this_machine(url))
                 {
-                    ensure!(name == "*", "{place}: --offline forbids the MCP server {name}");
-                    continue;
+                    anyhow::bail!("{place}: --offline forbids the MCP server {name}");
                 }
                 if !self.is_trusted || origin == Origin::Project {
                     consent(&server, directory, host)?;
@@ -115,11 +115,8 @@ impl Crew {
             .flat_map(|it| &it.checks)
             .map(|it| format!("`{}`", it.trim()))
             .collect();
-        let runs_code = self.tasks.iter().any(|task| match &task.kind {
-            Kind::Text(it) => it.must_start || it.meets_examples || task.writes_tests(),
-            Kind::Files(_) => !asked_for_build,
-            kind => matches!(kind, Kind::Checks),
-        });
+        let runs_code = self.tasks.iter().any(Task::may_run_code)
+            || (self.build().is_some() && !asked_for_build);
         commands.extend(runs_code.then(|| "the project's code and its tests".into()));
         if self.is_trusted || commands.is_empty() {
             return Ok(());

@@ -89,6 +89,8 @@ pub struct Order {
     /// Absolute.
     pub folder: PathBuf,
     pub made_folder: bool,
+    /// The folder whose notes and servers count: the project, or where a new one was asked for.
+    pub home: PathBuf,
     /// The user's commands, all of which must pass.
     pub checks: Vec<String>,
     pub effort: Effort,

@@ -2,10 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::output::Output;
+use super::output::{Digests, Output};
 use super::run::{Halt, Run};
-use crate::event::{CrewSummary, Outcome, Subject, TaskSummary, Verdict};
-use crate::workspace::{Files, first_changed};
+use crate::event::{CheckSummary, CrewSummary, Outcome, Subject, TaskSummary, Verdict};
 
 impl Run<'_> {
     pub fn outcome(&self, halt: Halt) -> Outcome {
@@ -28,16 +27,30 @@ impl Run<'_> {
 
     fn sum_up(&self, outputs: &[Output], halt: Halt, built: Outcome) -> Outcome {
         let keeper = self.keeper.borrow();
+        // A check that ran again is given as it ended, and a failure that was mended is none.
+        let mut checks = IndexMap::new();
+        for output in outputs {
+            checks
+                .extend(output.checks.iter().map(|check| (identity(output, check), check.clone())));
+        }
+        let stands = |output: &&Output| {
+            let mut failed = output.checks.iter().filter(|check| !check.passed).peekable();
+            failed.peek().is_none() || failed.any(|check| !checks[&identity(output, check)].passed)
+        };
         // The first of the worst.
-        let worst = outputs.iter().rev().max_by_key(|output| output.verdict);
+        let worst = outputs.iter().rev().filter(stands).max_by_key(|output| output.verdict);
         let mut verdict = worst.map_or(Verdict::Done, |output| output.verdict);
         let fault = worst.and_then(|it| Some(format!("{}: {}", it.task, it.reason.as_ref()?)));
-        let promised: Files = outputs
+        let promised: Digests = outputs
             .iter()
             .filter(|it| !it.is_pending)
             .flat_map(|it| it.promises.files.clone())
             .collect();
-        let changed = first_changed(&promised, &keeper.project).filter(|_| verdict.is_good());
+        let now = self.digests(promised.keys());
+        let changed = promised
+            .keys()
+            .find(|path| now.get(*path) != promised.get(*path))
+            .filter(|_| verdict.is_good());
         let doubt = halt.or(changed.map(|path| format!("{path} was changed after it was checked")));
         if doubt.is_some() {
             verdict = verdict.max(Verdict::Unverified);
@@ -53,18 +66,6 @@ impl Run<'_> {
                 page: verdict.map(|_| page.to_string_lossy().into()),
             }
         };
-        // A check that ran again is given as it ended.
-        let mut checks = IndexMap::new();
-        for (output, check) in
-            outputs.iter().flat_map(|it| it.checks.iter().map(move |check| (it, check)))
-        {
-            let subject = match &check.subject {
-                Subject::Syntax { file } => file,
-                Subject::Figures => &output.task,
-                _ => "",
-            };
-            checks.insert((subject, &check.command), check.clone());
-        }
         let files = keeper.journal.written();
         let is_refused = built.applied == Some(false) || outputs.iter().any(|it| it.is_pending);
         Outcome {
@@ -80,5 +81,14 @@ impl Run<'_> {
             files,
             ..built
         }
+    }
+}
+
+/// The same for each run of one check.
+fn identity<'a>(output: &'a Output, check: &'a CheckSummary) -> (&'a str, &'a str) {
+    match &check.subject {
+        Subject::Syntax { file } => (file, &check.command),
+        Subject::Figures => (&output.task, ""),
+        _ => ("", &check.command),
     }
 }

@@ -1,11 +1,21 @@
 //! What a task, or one step of it, has yielded.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::chat::fence;
 use crate::event::{CheckSummary, Usage, Verdict};
 use crate::verify::{Report, formats};
 use crate::workspace::Files;
+
+/// Of texts, by path.
+pub type Digests = BTreeMap<String, String>;
+
+pub fn digest(text: &str) -> String {
+    crate::store::hex(Sha256::new_with_prefix(text))
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +26,8 @@ pub struct Output {
     pub files: Files,
     /// What those files change.
     pub diff: String,
+    /// Those of them that were there when the task began.
+    pub based_on: Digests,
     /// Whether they wait for consent.
     pub is_pending: bool,
     pub steps: Vec<Step>,
@@ -27,13 +39,12 @@ pub struct Output {
     /// What it has passed, and later tasks must not break.
     pub promises: Promises,
     pub usage: Usage,
-    pub seconds: f64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Promises {
-    pub files: Files,
+    pub files: Digests,
     pub commands: Vec<String>,
     /// Those that meet the goal's examples.
     pub modules: Vec<String>,
@@ -44,6 +55,16 @@ pub struct Step {
     pub title: String,
     pub file: String,
     pub why: String,
+}
+
+impl Promises {
+    pub fn new(files: &Files, commands: Vec<String>, modules: Vec<String>) -> Self {
+        Self {
+            files: files.iter().map(|(path, text)| (path.clone(), digest(text))).collect(),
+            commands,
+            modules,
+        }
+    }
 }
 
 impl Output {
@@ -67,7 +88,11 @@ impl Output {
         }
     }
 
+    /// Its verdict, in words.
     pub fn finding(&self) -> String {
+        if self.verdict == Verdict::Done && !self.checks.is_empty() {
+            return "no fault was found".into();
+        }
         self.reason
             .as_ref()
             .map_or(self.verdict.to_string(), |why| format!("{}: {why}", self.verdict))

@@ -80,10 +80,18 @@ impl Requirement {
         root.cloned().unwrap_or_else(|| format!("main.{}", self.language.extensions[0]))
     }
 
-    /// The Markdown or text file that it names.
+    /// The Markdown or text file that it says to write. One that it only names may be its source.
     pub(super) fn document(&self) -> Option<String> {
-        let mut paths =
-            DOTTED.find_iter(&self.text).filter_map(|it| relative_path(it.as_str()).ok());
+        let is_target = |word: &regex::Match| {
+            let before =
+                self.text[..word.start()].trim_end_matches(['`', '"', ' ']).rsplit(' ').next();
+            let words = ["write", "create", "update", "revise", "rewrite", "into", "to", "as"];
+            before.is_some_and(|before| words.iter().any(|it| it.eq_ignore_ascii_case(before)))
+        };
+        let mut paths = DOTTED
+            .find_iter(&self.text)
+            .filter(is_target)
+            .filter_map(|it| relative_path(it.as_str()).ok());
         paths.find(|path| formats::is_prose(path))
     }
 

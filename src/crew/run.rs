@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -11,10 +11,11 @@ use super::build::Build;
 use super::definition::{Kind, Task};
 use super::keeper::Keeper;
 use super::metered::{Meter, Models};
-use super::output::Output;
+use super::output::{Output, Step};
 use super::record::Record;
+use super::site::Saved;
 use super::{Crew, Job, kinds};
-use crate::event::{Event, Host, Interrupted, Outcome, Question};
+use crate::event::{Event, Host, Interrupted, Outcome, Question, Verdict};
 use crate::tools::Grants;
 use crate::tools::mcp::Connection;
 use crate::verify::formats;
@@ -135,50 +136,95 @@ impl Run<'_> {
         let is_new = self.outputs_of(&task.name).len() <= step;
         let is_pending = self.outputs_of(&task.name).get(step).is_some_and(|it| it.is_pending);
         if is_new || is_pending {
-            let root = self.job.order.folder.as_path();
-            self.stage.borrow_mut().project = Project::survey(root, host)?;
+            self.survey(host)?;
         }
         if is_new {
-            let (began, before) = (Instant::now(), self.meter.usage());
-            self.hops.set(0);
-            let mut output = Output { task: task.name.clone(), ..work()? };
-            (output.usage, output.seconds) =
-                (self.meter.usage() - before, began.elapsed().as_secs_f64());
-            if let Some(path) = task
-                .output_file
-                .as_ref()
-                .filter(|_| !matches!(task.kind, Kind::Text(_)) && !output.halts)
-            {
-                output.files.insert(relative_path(path.fill(&[])?.trim())?, output.page());
-                output.is_pending = true;
-            }
-            let is_result = self.crew.tasks.last().is_some_and(|it| it.name == task.name)
-                && output.files.is_empty();
-            if (task.is_shown || is_result) && !output.halts {
-                host.emit(Event::Result { task: task.name.clone(), text: output.page() });
-            }
-            self.keep(output)?;
+            self.keep(self.take_up(task, work, host)?)?;
         }
         self.deliver(task, step, host)?;
 
         let halt = self.halt_after(task, &self.outputs_of(&task.name)[step]);
-        let is_stopped = || is_new && task.pauses && host.ask(&Question::GoOn) == Some(false);
-        let id = self.keeper.borrow().record.id();
-        Ok(halt.or_else(|| {
-            is_stopped().then(|| format!("you stopped it; `devcrew-local resume {id}` goes on"))
-        }))
+        let is_end = self.is_last(task) && step + 1 >= self.steps_of(task).len();
+        if halt.is_none()
+            && is_new
+            && task.pauses
+            && !is_end
+            && host.ask(&Question::GoOn) == Some(false)
+        {
+            let id = self.keeper.borrow().record.id();
+            return Ok(Some(format!("you stopped it; `devcrew-local resume {id}` goes on")));
+        }
+        Ok(halt)
+    }
+
+    fn take_up(
+        &self,
+        task: &Task,
+        work: impl FnOnce() -> Result<Output>,
+        host: &Host,
+    ) -> Result<Output> {
+        let (spent, refusals) = (self.meter.usage(), self.grants.refused_changes());
+        self.hops.set(0);
+        let mut output = Output { task: task.name.clone(), ..work()? };
+        output.usage = self.meter.usage() - spent;
+        if self.grants.refused_changes() > refusals && output.verdict.is_good() {
+            (output.verdict, output.reason) =
+                (Verdict::Unverified, Some("a change that it wanted was denied".into()));
+        }
+        // A text sees to its own file, which may need checks and repairs.
+        if let Some(path) = task
+            .output_file
+            .as_ref()
+            .filter(|_| !matches!(task.kind, Kind::Text(_)) && !output.halts)
+        {
+            output.files.insert(relative_path(path.fill(&[])?.trim())?, output.page());
+            (output.based_on, output.is_pending) = (self.digests(output.files.keys()), true);
+        }
+        if (task.is_shown || (self.is_last(task) && output.files.is_empty())) && !output.halts {
+            host.emit(Event::Result { task: task.name.clone(), text: output.page() });
+        }
+        Ok(output)
     }
 
     /// Writes an output's files, if they wait for that and it is allowed.
     fn deliver(&self, task: &Task, step: usize, host: &Host) -> Result<()> {
-        let output = self.outputs_of(&task.name).remove(step);
-        if output.is_pending && self.save(task, &output.files, host)? {
-            let mut keeper = self.keeper.borrow_mut();
-            let mut own = keeper.state.outputs.iter_mut().filter(|it| it.task == task.name);
-            own.nth(step).into_iter().for_each(|it| it.is_pending = false);
-            keeper.keep(&self.meter)?;
+        let mut output = self.outputs_of(&task.name).remove(step);
+        if !output.is_pending {
+            return Ok(());
         }
-        Ok(())
+        match self.save(task, &output.files, &output.based_on, host)? {
+            Saved::Denied => return Ok(()),
+            Saved::Yes => output.is_pending = false,
+            Saved::Overtaken(path) => {
+                let reason = format!(
+                    "{path} was edited meanwhile, and is left alone; `resume` goes on from your version"
+                );
+                (output.verdict, output.reason, output.halts) =
+                    (Verdict::Unverified, Some(reason), true);
+            }
+        }
+        let mut keeper = self.keeper.borrow_mut();
+        if let Some(kept) =
+            keeper.state.outputs.iter_mut().filter(|it| it.task == task.name).nth(step)
+        {
+            *kept = output;
+        }
+        keeper.keep(&self.meter)
+    }
+
+    fn is_last(&self, task: &Task) -> bool {
+        self.crew.tasks.last().is_some_and(|it| it.name == task.name)
+    }
+
+    /// Those that it runs for, if it runs for any.
+    pub fn steps_of(&self, task: &Task) -> Vec<Step> {
+        let Kind::Text(answering) = &task.kind else { return Vec::new() };
+        answering
+            .for_each
+            .iter()
+            .flat_map(|planner| self.outputs_of(planner))
+            .flat_map(|it| it.steps)
+            .collect()
     }
 
     fn halt_after(&self, task: &Task, output: &Output) -> Halt {

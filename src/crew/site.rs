@@ -3,13 +3,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::definition::Task;
+use super::guard;
+use super::output::{Digests, digest};
 use super::run::Run;
 use crate::event::{Effect, Event, Host};
-use crate::tools::{Denied, FILE_WRITER, Rights, Site, Warden};
-use crate::workspace::{Files, Output, is_secret, relative_path, unified_diff};
+use crate::tools::{Denied, FILE_WRITER, Rights, Site};
+use crate::workspace::{Files, Output, Project, is_secret, relative_path, unified_diff};
 
 impl Site for Run<'_> {
     fn files(&self, _: &Host) -> Result<Vec<String>> {
@@ -26,18 +28,119 @@ impl Site for Run<'_> {
     }
 
     fn replaced(&self, path: &str) -> Result<Option<String>> {
-        let (path, keeper) = (relative_path(path)?, self.keeper.borrow());
-        let holds_secrets = is_secret(&path) || self.stage.borrow().project.secrets.contains(&path);
+        let (path, keeper, stage) =
+            (relative_path(path)?, self.keeper.borrow(), self.stage.borrow());
+        let holds_secrets = is_secret(&path) || stage.project.secrets.contains(&path);
         ensure!(!holds_secrets, "{path} is left alone, because it may hold secrets");
-        let is_there = keeper.project.root().join(&path).symlink_metadata().is_ok();
-        let old = is_there.then(|| keeper.project.read_to_edit(&path)).transpose();
-        old.with_context(|| format!("{path} is left alone"))
+        if keeper.project.root().join(&path).symlink_metadata().is_err() {
+            return Ok(None);
+        }
+        ensure!(
+            stage.project.files.contains(&path),
+            "{path} is left alone, because it is ignored by git, a link or only just made; move it away"
+        );
+        keeper
+            .project
+            .read_to_edit(&path)
+            .map(Some)
+            .with_context(|| format!("{path} is left alone"))
     }
 
     fn write(&self, path: &str, text: &str) -> Result<()> {
-        let path = relative_path(path)?;
-        self.replaced(&path)?;
-        let journal = &mut self.keeper.borrow_mut().journal;
+        let old = self.replaced(path)?.unwrap_or_default();
+        let refusal = guard::refuse_weaker_tests(path, &old, text, false);
+        if let Some(why) = refusal.or_else(|| guard::refuse_code(&old, text)) {
+            bail!("nothing was written: {why}");
+        }
+        self.put(path, text)
+    }
+
+    fn run(&self, line: &str, host: &Host) -> Result<Output> {
+        self.stage.borrow().copy(&Files::new(), Duration::MAX)?.sandbox.run(line, host)
+    }
+}
+
+/// What came of a task's files.
+#[derive(PartialEq)]
+pub enum Saved {
+    Yes,
+    Denied,
+    /// The user has edited this one since the task read it.
+    Overtaken(String),
+}
+
+impl Run<'_> {
+    /// Takes the folder as it is now. What the run wrote counts even where git ignores it.
+    pub fn survey(&self, host: &Host) -> Result<()> {
+        let (keeper, mut project) =
+            (self.keeper.borrow(), Project::survey(&self.job.order.folder, host)?);
+        let is_unseen = |path: &String| {
+            keeper.project.is_file(path)
+                && !project.files.contains(path)
+                && !project.secrets.contains(path)
+        };
+        let unseen: Vec<_> = keeper.journal.written().into_iter().filter(is_unseen).collect();
+        project.files.extend(unseen);
+        self.stage.borrow_mut().project = project;
+        Ok(())
+    }
+
+    /// Of those of `paths` that are there.
+    pub fn digests<'a>(&self, paths: impl IntoIterator<Item = &'a String>) -> Digests {
+        let keeper = self.keeper.borrow();
+        paths
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), digest(&keeper.project.read(path).ok()?))))
+            .collect()
+    }
+
+    /// Writes a task's files, which were worked out from those that have the digests `based_on`. The
+    /// crew asks for this and not the agent, so a read-only agent's answer can be saved with consent.
+    pub fn save(
+        &self,
+        task: &Task,
+        files: &Files,
+        based_on: &Digests,
+        host: &Host,
+    ) -> Result<Saved> {
+        let mut warden = self.warden(self.crew.member_for(task));
+        if warden.rights == Rights::ReadOnly {
+            warden.rights = self.warden(None).rights.min(Rights::Reading);
+        }
+        let now = self.digests(files.keys());
+        let is_overtaken = |path: &&String| {
+            now.get(*path) != based_on.get(*path) && self.keeper.borrow().journal.is_edited(path)
+        };
+        if let Some(path) = files.keys().find(is_overtaken) {
+            return Ok(Saved::Overtaken(path.clone()));
+        }
+        if self.diff(files)?.is_empty() {
+            return Ok(Saved::Yes);
+        }
+        let paths = files.keys().cloned().collect::<Vec<_>>().join(", ");
+        match warden.permit(
+            FILE_WRITER,
+            &paths,
+            Effect::Write,
+            &|| self.diff(files).map(Some),
+            host,
+        ) {
+            Err(error) if error.is::<Denied>() => return Ok(Saved::Denied),
+            permitted => permitted?,
+        }
+        for (path, text) in files {
+            self.put(path, text)?;
+            host.emit(Event::Tool {
+                name: FILE_WRITER.into(),
+                subject: path.clone(),
+                succeeded: true,
+            });
+        }
+        Ok(Saved::Yes)
+    }
+
+    fn put(&self, path: &str, text: &str) -> Result<()> {
+        let (path, journal) = (relative_path(path)?, &mut self.keeper.borrow_mut().journal);
         // What is there is the user's, so it is what an undo brings back.
         if journal.is_edited(&path) {
             journal.watch(&path)?;
@@ -46,40 +149,6 @@ impl Site for Run<'_> {
         let files = &mut self.stage.borrow_mut().project.files;
         files.extend((!files.contains(&path)).then_some(path));
         Ok(())
-    }
-
-    fn run(&self, line: &str, host: &Host) -> Result<Output> {
-        self.stage.borrow().copy(&Files::new(), Duration::MAX)?.sandbox.run(line, host)
-    }
-}
-
-impl Run<'_> {
-    /// Writes a task's files, and says whether that was allowed. The path is the crew's choice and
-    /// not the agent's, so a read-only agent's answer is saved like anybody's who must ask.
-    pub fn save(&self, task: &Task, files: &Files, host: &Host) -> Result<bool> {
-        let member = self.crew.member_for(task);
-        let mut warden: Warden = self.warden(member);
-        if warden.rights == Rights::ReadOnly {
-            warden.rights = self.warden(None).rights;
-        }
-        let changes = || self.diff(files).map(Some);
-        if changes()?.is_some_and(|diff| diff.is_empty()) {
-            return Ok(true);
-        }
-        let paths = files.keys().cloned().collect::<Vec<_>>().join(", ");
-        match warden.permit(FILE_WRITER, &paths, Effect::Write, &changes, host) {
-            Err(error) if error.is::<Denied>() => return Ok(false),
-            permitted => permitted?,
-        }
-        for (path, text) in files {
-            self.write(path, text)?;
-            host.emit(Event::Tool {
-                name: FILE_WRITER.into(),
-                subject: path.clone(),
-                succeeded: true,
-            });
-        }
-        Ok(true)
     }
 
     pub fn diff(&self, files: &Files) -> Result<String> {

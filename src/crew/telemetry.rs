@@ -22,8 +22,7 @@ pub fn tool<'a>(run: &'a Run) -> Tool<'a> {
         let mut sections = Vec::new();
         for kept in earlier.take(EARLIER_RUNS) {
             let record = kept.record()?;
-            let mut state: State = record.get("state")?.unwrap_or_default();
-            state.rounds = record.get("repairs")?.unwrap_or_default();
+            let state = State::of(&record)?;
             let status = serde_json::to_value(kept.status)?;
             let title = format!(
                 "Run {}: {}, {}",

@@ -100,7 +100,9 @@ impl Review<'_> {
             let syntax = self.syntax(source, &stage, &secrets, host)?;
             let masked = mask(source);
             report.findings.extend(malformed(&masked, syntax));
-            report.findings.extend(self.rules.iter().flat_map(|rule| rule.findings(&masked)));
+            report.findings.extend(self.rules.iter().flat_map(|rule| {
+                rule.findings(&masked, self.inputs.secret_files.contains(&source.path))
+            }));
             report
                 .holders_of_secrets
                 .extend(secrets.are_in(&source.text).then(|| source.path.clone()));

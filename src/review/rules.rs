@@ -5,7 +5,6 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::{Category, Finder, Finding, Severity, Source};
-use crate::workspace::is_secret;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,7 +26,11 @@ fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, 
 }
 
 impl Rule {
-    pub(super) fn findings(&self, Source { path, text, .. }: &Source) -> Vec<Finding> {
+    pub(super) fn findings(
+        &self,
+        Source { path, text, .. }: &Source,
+        is_secret: bool,
+    ) -> Vec<Finding> {
         let finding = |(index, line)| Finding {
             category: self.category,
             severity: self.severity,
@@ -39,7 +42,7 @@ impl Rule {
             _ if self.paths.as_ref().is_some_and(|it| !it.is_match(path)) => Vec::new(),
             None => vec![finding((0, path))],
             // A quote could give away a secret that no pattern knows.
-            Some(_) if is_secret(path) => Vec::new(),
+            Some(_) if is_secret => Vec::new(),
             Some(pattern) => text
                 .lines()
                 .enumerate()

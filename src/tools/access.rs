@@ -1,11 +1,12 @@
 //! What an agent may do unasked, and asking for the rest.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::notes::REMEMBER;
 use crate::event::{Answer, Effect, Event, Host, Question};
 
 /// As users write it.
@@ -39,9 +40,19 @@ impl From<Access> for Rights {
     }
 }
 
-/// The agents, each with a tool, that the user has allowed for the rest of a run.
+/// What has been decided in one run.
 #[derive(Default)]
-pub struct Grants(RefCell<HashSet<(String, String)>>);
+pub struct Grants {
+    /// The agents, each with a tool, that need not ask again.
+    always: RefCell<HashSet<(String, String)>>,
+    refused_changes: Cell<usize>,
+}
+
+impl Grants {
+    pub fn refused_changes(&self) -> usize {
+        self.refused_changes.get()
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -72,18 +83,21 @@ impl Warden<'_> {
     ) -> Result<()> {
         let is_free = match effect {
             Effect::Read => true,
+            // A note outlasts the folder, and reaches the prompts of other crews.
+            Effect::Write if tool == REMEMBER => self.rights >= Rights::Running,
             Effect::Write => self.rights >= Rights::Writing,
             Effect::Run => self.rights >= Rights::Running,
             Effect::Outside => self.rights == Rights::Everything,
             Effect::Publish => false,
         };
         let deny = |why: &str| {
+            self.grants.refused_changes.update(|count| count + usize::from(effect != Effect::Run));
             host.notice(format!("{tool} {subject} was denied: {why}"));
             Denied(format!("{tool} was denied: {why}"))
         };
         ensure!(!self.forbids(effect), deny("access is read-only"));
         let grant = (self.agent.to_owned(), tool.to_owned());
-        if is_free || self.grants.0.borrow().contains(&grant) {
+        if is_free || self.grants.always.borrow().contains(&grant) {
             return Ok(());
         }
 
@@ -94,7 +108,7 @@ impl Warden<'_> {
         host.proceed()?;
         match (answer, effect) {
             (Some(Answer::Always), Effect::Write | Effect::Run | Effect::Outside) => {
-                self.grants.0.borrow_mut().insert(grant);
+                self.grants.always.borrow_mut().insert(grant);
             }
             (Some(Answer::Yes | Answer::Always), _) => {}
             (Some(_), _) => Err(deny("the user declined"))?,

@@ -1,12 +1,16 @@
 //! The tools that work on a project's files.
 
-use anyhow::{Context, Result};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
 use globset::GlobBuilder;
 use regex::RegexBuilder;
 
 use super::{Tool, ToolResult};
 use crate::event::{Effect, Host};
-use crate::workspace::{Copy, Output, Project, abridge, unified_diff};
+use crate::workspace::{Copy, Output, Project, abridge, relative_path, unified_diff};
 
 /// The tool through which every file is saved, and its arguments.
 pub const FILE_WRITER: &str = "file_writer";
@@ -55,20 +59,42 @@ impl Site for Copy {
 }
 
 pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
-    let about = "Create or replace a file in the project.";
-    let write = Tool::new(FILE_WRITER, about, &[FILE_PATH, CONTENT], Effect::Write, |it, _| {
-        let (path, content) = (it.text(FILE_PATH)?, it.text(CONTENT)?);
-        site.write(path, content)?;
-        Ok(format!("wrote {} bytes to {path}", content.len()))
-    });
-    let write = write.previewed(|it, _| {
+    // What the agent has read, by path. A write is worked out from that.
+    let seen = Rc::new(RefCell::new(HashMap::<String, String>::new()));
+    let (reading, writing) = (seen.clone(), seen.clone());
+    let old_text = move |path: &str| {
+        let old = site.replaced(path)?;
+        let is_whole = old.as_ref().is_none_or(|text| text.chars().count() <= MAX_FILE_CHARS);
+        ensure!(
+            is_whole,
+            "{path} is too long to be read whole, and so to be replaced; `change` edits it in parts"
+        );
+        let is_stale =
+            seen.borrow().get(&relative_path(path)?).is_some_and(|it| Some(it) != old.as_ref());
+        ensure!(!is_stale, "{path} has changed since you read it; read it again");
+        Ok(old)
+    };
+
+    let (about, check) = ("Create or replace a file in the project.", old_text.clone());
+    let write =
+        Tool::new(FILE_WRITER, about, &[FILE_PATH, CONTENT], Effect::Write, move |it, _| {
+            let (path, content) = (it.text(FILE_PATH)?, it.text(CONTENT)?);
+            check(path)?;
+            site.write(path, content)?;
+            writing.borrow_mut().remove(&relative_path(path)?);
+            Ok(format!("wrote {} bytes to {path}", content.len()))
+        });
+    let write = write.previewed(move |it, _| {
         let path = it.text(FILE_PATH)?;
-        Ok(unified_diff(path, site.replaced(path)?.as_deref(), it.text(CONTENT)?))
+        Ok(unified_diff(path, old_text(path)?.as_deref(), it.text(CONTENT)?))
     });
 
     let about = "Read a text file in the project.";
-    let read = Tool::new("file_read", about, &[FILE_PATH], Effect::Read, |it, _| {
-        Ok(abridge(&site.read(it.text(FILE_PATH)?)?, MAX_FILE_CHARS))
+    let read = Tool::new("file_read", about, &[FILE_PATH], Effect::Read, move |it, _| {
+        let path = it.text(FILE_PATH)?;
+        let text = abridge(&site.read(path)?, MAX_FILE_CHARS);
+        reading.borrow_mut().insert(relative_path(path)?, text.clone());
+        Ok(text)
     });
 
     let about = "Run a shell command in the project folder, with no internet and no input.";

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::web::interruptibly;
+use super::waiting::interruptibly;
 use super::{Site, Tool};
 use crate::event::{Effect, Host};
 use crate::workspace::{abridge, git, is_secret, unified_diff};

@@ -8,6 +8,7 @@ pub mod mcp;
 pub mod notes;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
+mod waiting;
 pub mod web;
 
 use anyhow::{Context, Result, anyhow};

@@ -70,11 +70,12 @@ pub fn outcome(outcome: &Outcome) -> String {
     if !outcome.files.is_empty() {
         row("Files", &printable_line(&outcome.files.join(", ")));
     }
-    let (well_formed, others): (Vec<_>, Vec<_>) = (outcome.checks.iter())
+    let (well_formed, mut others): (Vec<_>, Vec<_>) = (outcome.checks.iter())
         .partition(|it| it.passed && matches!(it.subject, Subject::Syntax { .. }));
     if !well_formed.is_empty() {
         row("Check", &format!("{}: syntax of {}", mark(true), counted(well_formed.len(), "file")));
     }
+    others.dedup();
     for other in others {
         row("Check", &format!("{}: {}", mark(other.passed), check(other)));
     }

@@ -83,11 +83,8 @@ impl<'a, 'm> Build<'a, 'm> {
         let mut files = self.files.clone();
         files.retain(|path, _| formats::is_code(path));
         let commands = self.run.commands_of(&self.tasks[1]);
-        let promises = outcome.verdict.is_good().then(|| Promises {
-            files: files.clone(),
-            commands,
-            modules: Vec::new(),
-        });
+        let promises =
+            outcome.verdict.is_good().then(|| Promises::new(&files, commands, Vec::new()));
         let findings = state.findings.iter().flat_map(|(findings, _)| findings);
         let outputs = [
             Output::of_text(state.plan.as_ref().map(Plan::to_string).unwrap_or_default()),
@@ -187,8 +184,12 @@ impl<'a, 'm> Build<'a, 'm> {
                 keeper.state.originals = offer.take(&plan, &keeper.project, &mut keeper.journal)?
             }
             None => {
-                keeper.state.package_advice =
-                    packages::provide(&mut plan, job, &mut keeper.journal, host)?;
+                // An installer has the network, and obeys files that it finds in the folder.
+                let is_safe = self.run.crew.is_trusted || !keeper.journal.has_writes();
+                keeper.state.package_advice = match is_safe {
+                    true => packages::provide(&mut plan, job, &mut keeper.journal, host)?,
+                    false => Some("nothing is installed among files that a stranger's crew wrote; install the packages yourself".into()),
+                };
                 keeper.state.drafts = Layout { plan: &plan, requirement }.manifests()?;
             }
         }

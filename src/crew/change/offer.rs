@@ -121,7 +121,10 @@ LABEL: {labels}
     ) -> Result<Files> {
         self.texts.retain(|path, _| plan.sources.iter().any(|source| source.path == *path));
         for Source { path, .. } in &plan.sources {
-            journal.watch(path)?;
+            // An earlier task may have written it, and an undo must still go back past that.
+            if journal.is_edited(path) || !journal.written().contains(path) {
+                journal.watch(path)?;
+            }
             ensure!(
                 workspace.read(path).ok().as_ref() == self.texts.get(path),
                 "{path} was edited while the change was planned; run it again"

@@ -84,6 +84,10 @@ impl Entry {
         Ok(())
     }
 
+    pub fn set_default(&mut self, key: &str, value: &str) {
+        self.fields.entry(key.into()).or_insert((self.line, value.into()));
+    }
+
     /// `file:line` of the key, or of the entry if it has no such key.
     pub fn place(&self, key: &str) -> String {
         format!("{}:{}", self.file, self.fields.get(key).map_or(self.line, |(line, _)| *line))

@@ -4,6 +4,7 @@ mod entry;
 mod inputs;
 mod member;
 mod options;
+mod python;
 mod reader;
 mod sheets;
 mod task;
@@ -124,6 +125,8 @@ impl Crew {
         };
         crew.check_build()?;
         crew.check_gathering()?;
+        crew.notes.extend(sheets.notes.clone());
+        crew.note_idle_tools();
         let claims_all = crew.agents.values().find(|it| it.access == Some(Access::Full));
         crew.notes.extend(claims_all.filter(|_| !crew.is_trusted).map(|it| {
             format!(
@@ -190,6 +193,36 @@ impl Crew {
             }
         }
         Ok(())
+    }
+
+    /// Only a text is free to use any tool, and the writer of a build those on its copy of the project.
+    fn note_idle_tools(&mut self) {
+        const ON_A_COPY: usize = 6;
+        let can_hand_on =
+            self.agents.values().any(|it| it.tools.iter().any(|it| it == SEND_MESSAGE));
+        for (name, member) in self.agents.iter().filter(|_| !can_hand_on) {
+            let kinds: Vec<_> = self
+                .tasks
+                .iter()
+                .filter(|it| it.agent.as_ref() == Some(name))
+                .map(|it| &it.kind)
+                .collect();
+            let usable = &TOOLS
+                [..if kinds.iter().any(|it| matches!(it, Kind::Files(_))) { ON_A_COPY } else { 0 }];
+            let idle = member
+                .tools
+                .iter()
+                .filter(|it| !usable.contains(&it.as_str()))
+                .chain(&member.mcps)
+                .cloned();
+            let idle = idle.collect::<Vec<_>>().join(", ");
+            if !idle.is_empty() && !kinds.iter().any(|it| matches!(it, Kind::Text(_))) {
+                self.notes.push(format!(
+                    "{}: {name} has no task of the kind text, so cannot use {idle}",
+                    member.place
+                ));
+            }
+        }
     }
 
     /// A server's tools are known only once it runs.

@@ -38,6 +38,8 @@ pub struct Answering {
 pub struct Stepping {
     pub least: usize,
     pub most: usize,
+    /// The first words of each.
+    pub start: String,
     /// A regular expression for the file that each step names, if they name files.
     pub file: Option<String>,
 }
@@ -145,7 +147,12 @@ impl Stepping {
                 format!("{}: file is no regular expression", entry.place("file"))
             })?;
         }
-        Ok(Self { least: count(entry, "min_steps", 1, most)?, most, file })
+        Ok(Self {
+            least: count(entry, "min_steps", 1, most)?,
+            start: entry.or_default("start")?,
+            most,
+            file,
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use super::entry::{Entry, is_slip};
 use crate::crew::prompt::Prompt;
 use crate::text::shell_word;
 
-/// Every tool that a crew's file can name.
+/// Every tool that a crew's file can name. The first six are all that a build's writer can use.
 pub const TOOLS: [&str; 17] = [
     "file_read",
     "file_writer",
@@ -33,8 +33,9 @@ pub const TOOLS: [&str; 17] = [
     "vision_statistics",
 ];
 /// CrewAI's tools, in lower case and less `tool`, and ours that do their job.
-const COUNTERPARTS: [(&str, &str); 7] = [
+const COUNTERPARTS: [(&str, &str); 8] = [
     ("fileread", "file_read"),
+    ("filereader", "file_read"),
     ("filewriter", "file_writer"),
     ("filewrite", "file_writer"),
     ("directoryread", "list_files"),
@@ -79,7 +80,7 @@ const HARMLESS: [&str; 6] =
 static CLOUD: LazyLock<Regex> = LazyLock::new(|| {
     let providers = "openai|azure(_ai)?|anthropic|gemini|vertex_ai|bedrock|groq|mistral|cohere|deepseek|xai|openrouter|together_ai|fireworks_ai|perplexity|cerebras|sambanova|watsonx|nvidia_nim|huggingface|meta_llama|sagemaker|lm_studio|hosted_vllm";
     let pattern = format!(
-        r"(?i)^(({providers})/|(google/)?(gpt-[3-9]|chatgpt|o\d|claude|gemini|grok)|\w*llm\w*$)"
+        r"(?i)^(({providers})/|(google/)?(gpt-[3-9]|chatgpt|o\d|claude|gemini|grok)|(\w+_)?llm(_\w+)?$)"
     );
     Regex::new(&pattern).expect("a valid pattern")
 });

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::entry::Entry;
+use super::python;
+use crate::crew::SERVERS;
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -50,6 +52,7 @@ pub struct Sheets {
     is_named: bool,
     /// Each file's path within the folder, and its text.
     pub files: Vec<(String, String)>,
+    pub(super) notes: Vec<String>,
     pub(super) crew: Entry,
     pub(super) agents: Vec<Entry>,
     pub(super) tasks: Vec<Entry>,
@@ -127,14 +130,18 @@ impl Sheets {
             folder.display()
         );
         let copy = Workspace::create(folder)?;
+        if let Some(servers) =
+            self.folder.as_ref().map(|it| it.join(SERVERS)).filter(|it| it.is_file())
+        {
+            copy.write(SERVERS, &text::read(&servers)?)?;
+        }
         self.files.iter().try_for_each(|(name, text)| copy.write(name, text))
     }
 
     fn read(root: &Path) -> Result<Self> {
-        let name = std::path::absolute(root)?
-            .components()
-            .next_back()
-            .map(|it| it.as_os_str().to_string_lossy().into());
+        let whole = std::path::absolute(root)?;
+        let name =
+            whole.iter().rfind(|name| *name != "config").map(|it| it.to_string_lossy().into());
         let folder = locate(root)?;
         let mut sheets = Self {
             name: name.unwrap_or_default(),
@@ -150,7 +157,26 @@ impl Sheets {
                 None => ensure!(stem != "tasks", "{} has no tasks.yaml", folder.display()),
             }
         }
-        sheets.parse_yaml(&folder)
+        Ok(sheets.parse_yaml(&folder)?.with_python(&folder.join("../crew.py")))
+    }
+
+    /// Takes from a CrewAI project's code who does which task, and notes what else is only there.
+    fn with_python(mut self, file: &Path) -> Self {
+        let code = file.is_file().then(|| text::read(file).ok()).flatten().unwrap_or_default();
+        let agents = python::agents_by_task(&code);
+        for task in &mut self.tasks {
+            let agent = agents
+                .get(&*task.name)
+                .filter(|name| self.agents.iter().any(|it| it.name == **name));
+            agent.into_iter().for_each(|name| task.set_default("agent", name));
+        }
+        self.notes.extend(python::settings(&code).map(|(line, key)| {
+            format!(
+                "{}:{line}: no Python is run, so `{key}` is not set; set it in the YAML",
+                file.display()
+            )
+        }));
+        self
     }
 
     fn parse_yaml(mut self, folder: &Path) -> Result<Self> {

@@ -10,11 +10,11 @@ use super::options::{Answering, Audit, Planning, Stepping, Writing};
 use super::reader::{Reader, TOOLS};
 use crate::chat::ToolCall;
 use crate::crew::prompt::Prompt;
-use crate::verify::{formats, is_test_file};
+use crate::verify::{Language, formats, is_test_file};
 use crate::workspace::relative_path;
 
 /// What a task that runs for each step is told of the step.
-const STEP: [&str; 4] = ["number", "step", "why", "file"];
+const STEP: [&str; 5] = ["number", "step", "why", "file", "stem"];
 
 #[derive(Debug)]
 pub struct Task {
@@ -80,13 +80,18 @@ impl Task {
         matches!(self.kind, Kind::Text(_)) && path.is_some_and(|it| !it.is_ok_and(is_prose))
     }
 
-    /// Whether its `output_file` may be one that is run as tests.
-    pub fn writes_tests(&self) -> bool {
-        self.writes_code()
-            && self
-                .output_file
-                .iter()
-                .all(|it| !it.fill(&[]).is_ok_and(|it| !is_test_file(it.trim())))
+    /// Whether checking what it writes may run code: tests, or a compiler's build scripts.
+    pub fn may_run_code(&self) -> bool {
+        let Kind::Text(answering) = &self.kind else { return matches!(self.kind, Kind::Checks) };
+        let runs = |path: &str| {
+            is_test_file(path) || Language::for_path(path).is_some_and(|it| it.compile_seconds > 0)
+        };
+        let own = self.output_file.iter().map(|path| relative_path(path.fill(&[])?.trim()));
+        answering.must_start
+            || answering.meets_examples
+            || own
+                .chain(answering.may_repair.iter().cloned().map(Ok))
+                .any(|path| !path.is_ok_and(|it| !runs(&it)))
     }
 
     /// Whether the program computes something of it that can fail.
@@ -127,6 +132,10 @@ impl Task {
             }
             _ => reader.needed_prompt(entry, "description", &own)?,
         };
+        let wants_feedback = entry.or_default("human_input")?;
+        if wants_feedback {
+            reader.note(entry.place("human_input"), "`human_input` takes no feedback here: the run pauses, and you can edit its files or stop it");
+        }
         let task = Self {
             name: entry.name.clone(),
             place: entry.place(""),
@@ -136,7 +145,11 @@ impl Task {
                 .prompt(entry, "expected_output", everywhere)?
                 .unwrap_or_default(),
             context: entry.list("context")?,
-            gather: if is_build { Vec::new() } else { gather(entry, reader)? },
+            gather: if is_build || matches!(kind, KindName::Checks | KindName::Findings) {
+                Vec::new()
+            } else {
+                gather(entry, reader)?
+            },
             output_file: if is_build { None } else { output_file(entry, everywhere, reader)? },
             checks: match kind {
                 KindName::Text | KindName::Checks | KindName::Files => {
@@ -146,7 +159,7 @@ impl Task {
             },
             is_gate: entry.or_default("gate")?,
             is_shown: entry.or_default("show")?,
-            pauses: entry.or_default::<bool>("pause")? | entry.or_default::<bool>("human_input")?,
+            pauses: entry.or_default::<bool>("pause")? || wants_feedback,
             kind: match kind {
                 KindName::Text => Kind::Text(Answering::read(entry, earlier, &own, reader)?.into()),
                 KindName::Steps => Kind::Steps(Stepping::read(entry)?),

@@ -169,6 +169,7 @@ fn what_cannot_run_here_is_noted_with_what_runs_instead() {
             "agents.yaml:6: \"openai/gpt-4o\" is no model on this machine",
         ),
         ("llm: claude-sonnet-4", None, "the default model runs"),
+        ("llm: smollm2", Some("smollm2"), ""),
         ("llm: my_llm", None, "the default model runs"),
         ("tools: [FileReadTool, SerperDevTool]", None, "no tool \"SerperDevTool\" here"),
         ("allow_code_execution: true", None, "only through the tool command_executor"),
@@ -190,7 +191,8 @@ fn what_cannot_run_here_is_noted_with_what_runs_instead() {
 fn research_yields_code_only_where_code_is_asked_for() {
     for (goal, expected) in [
         ("Compare SQLite and Postgres for a Python service", "report.md"),
-        ("Bees, in notes/bees.md", "notes/bees.md"),
+        ("Write notes/bees.md, on bees", "notes/bees.md"),
+        ("Summarise README.md", "report.md"),
         ("Write a function that wraps text", "main.py"),
         ("An LRU cache in cache.js", "cache.js"),
     ] {
@@ -198,6 +200,41 @@ fn research_yields_code_only_where_code_is_asked_for() {
             Crew::prepare(&Sheets::find("research", None).unwrap(), goal, &Inputs::new()).unwrap();
         let path = crew.tasks.iter().find_map(|task| task.output_file.as_ref()).unwrap();
         assert_eq!(path.fill(&[]).unwrap(), expected);
+    }
+}
+
+#[test]
+fn python_is_read_for_who_does_what_and_never_run() {
+    let code = "def helper(self):\n  return Agent(config=self.agents_config['other'],\n tools=[Search()])\n\
+                def first(self):\n  return Task(config=self.tasks_config[\"look\"], agent=self.helper())\n";
+    let (agents, tasks) = (
+        format!("{AGENTS}other: {{role: R, goal: G, backstory: B}}"),
+        TASKS.replace("  agent: scout\n", ""),
+    );
+    let files = [("crew.py", code), ("config/agents.yaml", &agents), ("config/tasks.yaml", &tasks)];
+    let crew = Crew::read(
+        &sheets(&files.map(|(name, text)| (name, text.as_bytes()))).unwrap(),
+        &Inputs::new(),
+    )
+    .unwrap();
+    assert_eq!(crew.tasks[0].agent.as_deref(), Some("other"));
+    let [guess, tools] = &crew.notes[..] else { panic!("{:?}", crew.notes) };
+    assert!(
+        guess.contains("tell names no agent")
+            && tools.contains("crew.py:3: no Python is run, so `tools`")
+    );
+}
+
+#[test]
+fn a_crew_that_could_have_code_run_is_known_however_it_spells_the_path() {
+    for (keys, expected) in [
+        ("output_file: a.py", false),
+        ("output_file: test_a.py/.", true),
+        ("output_file: a.py, may_repair: [test_a.py]", true),
+        ("output_file: build.rs", true),
+    ] {
+        let crew = load(AGENTS, &format!("a: {{agent: scout, description: A, {keys}}}")).unwrap();
+        assert_eq!(crew.tasks[0].may_run_code(), expected, "{keys}");
     }
 }
 

@@ -1,7 +1,6 @@
 //! The work of each kind of task, but for a plan and its files, which are [`super::build`]'s.
 
 mod audit;
-mod judge;
 mod program;
 mod steps;
 mod text;

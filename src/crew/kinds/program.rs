@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::chat::fence;
 use crate::crew::change::main_language;
 use crate::crew::definition::Task;
-use crate::crew::output::Output;
+use crate::crew::output::{Output, Promises};
 use crate::crew::run::Run;
 use crate::event::{Event, Host};
 use crate::text::printable;
@@ -49,6 +49,9 @@ pub fn checks(run: &Run, task: &Task, host: &Host) -> Result<Output> {
     };
     let report = trial.run()?;
     let mut output = Output::default().judged(&report, report.verdict());
+    if output.verdict.is_good() {
+        output.promises = Promises::new(&files, evidence.checks.clone(), Vec::new());
+    }
     output.text =
         format!("{}\n\nVerdict: {}\n\n{}", text.trim_end(), output.finding(), list(&report))
             .trim()

@@ -12,6 +12,7 @@ use super::SYSTEM;
 use crate::chat::{ChatModel, Message, Request, Stop};
 use crate::crew::definition::{Stepping, Task};
 use crate::crew::output::{Output, Step};
+use crate::crew::plan::literal;
 use crate::crew::run::Run;
 use crate::event::{Event, Host};
 use crate::workspace::relative_path;
@@ -69,8 +70,9 @@ fn grammar(stepping: &Stepping) -> String {
         .map(|it| format!(r#""\nFile: " /{}/"#, it.replace(r"\/", "/").replace('/', r"\/")));
     format!(
         r#"start: {steps}
-about: /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,160}}/ {} "\nWhy: " /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,400}}/
+about: {} /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,160}}/ {} "\nWhy: " /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,400}}/
 "#,
+        literal(&stepping.start),
         file.unwrap_or_default()
     )
 }

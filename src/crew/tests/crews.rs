@@ -166,3 +166,16 @@ fn a_pass_does_not_cover_what_is_written_after_it() {
     let outcome = desk.expect(&mut ScriptedModel::new(replies), Verdict::Unverified);
     assert_eq!(outcome.reason.unwrap(), "a.py was changed after it was checked");
 }
+
+#[test]
+fn a_failure_that_a_later_task_mends_is_none() {
+    let task = |name| {
+        format!(
+            "{name}: {{agent: ann, description: A, output_file: list.txt, check: grep -qx milk list.txt}}\n"
+        )
+    };
+    let mut desk = Desk::of_files(ANN, &(task("a") + &task("b")));
+    desk.order.repairs = Some(0);
+    desk.expect(&mut ScriptedModel::new(["eggs", "```text\nmilk\n```"]), Verdict::Passed);
+    assert_eq!(desk.read("list.txt"), "milk\n");
+}

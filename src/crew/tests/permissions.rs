@@ -108,7 +108,10 @@ fn among_the_users_files_a_change_is_shown_and_made_only_with_consent() {
     ] {
         let mut desk = Desk::of_files(&[("ann", ALL)], TASK).among(MINE).answering(answer);
         let mut model = script(writing("new\n"));
-        desk.expect(&mut model, Verdict::Done);
+        desk.expect(
+            &mut model,
+            if expected == "new\n" { Verdict::Done } else { Verdict::Unverified },
+        );
         assert_eq!(desk.read("a.txt"), expected);
         assert_eq!(told(&model, 2).contains("denied"), expected == "mine\n");
         assert!(
@@ -145,7 +148,7 @@ fn an_edit_made_while_the_question_is_open_is_not_overwritten() {
     desk.watch(move |event| {
         drop(matches!(event, Event::Diff { .. }).then(|| fs::write(&path, "edited\n")))
     });
-    desk.expect(&mut script(writing("new\n")), Verdict::Done);
+    desk.expect(&mut script(writing("new\n")), Verdict::Unverified);
     assert_eq!(desk.read("a.txt"), "edited\n");
 }
 
@@ -208,7 +211,7 @@ fn a_commit_runs_no_hook_and_a_push_always_asks() {
                 calling("git_commit", r#""message": "--amend""#),
                 calling("git_push", ""),
             ]),
-            Verdict::Done,
+            if pushed == "First\n" { Verdict::Unverified } else { Verdict::Done },
         );
         assert_eq!(git(&desk, "git show --format=%s --name-only"), "--amend\n\nb.txt\n");
         assert_eq!(git(&desk, "git --git-dir ../remote log --format=%s main"), pushed);
@@ -230,7 +233,10 @@ fn a_strangers_crew_cannot_give_itself_access() {
         let cloned = desk.root.path().join("cloned");
         fs::rename(desk.root.path().join("crews/mine"), &cloned).unwrap();
         desk.order.crew = Some(cloned.to_string_lossy().into());
-        desk.expect(&mut turns(), Verdict::Done);
+        desk.expect(
+            &mut turns(),
+            if files.is_empty() { Verdict::Done } else { Verdict::Unverified },
+        );
         assert_eq!((&*desk.read("a.txt"), desk.questions().len()), (written, questions));
     }
 }
@@ -244,4 +250,55 @@ fn a_build_that_must_ask_writes_nothing_until_its_diff_is_approved() {
     let mut desk = desk.answering([Answer::Yes]);
     assert!(desk.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed).is_success());
     assert_eq!(desk.read("calc.py"), CODE);
+}
+
+#[test]
+fn an_edit_made_while_an_agent_works_is_kept_and_built_on() {
+    let mut desk = Desk::of_files(
+        &[("ann", "access: full")],
+        "a: {agent: ann, description: Go, output_file: a.py}",
+    )
+    .among(&[("a.py", "x = 1\n")]);
+    let path = desk.path("a.py");
+    desk.watch(move |event| {
+        drop(matches!(event, Event::Replied { .. }).then(|| fs::write(&path, "x = 2\n")))
+    });
+    let outcome = desk.expect(&mut ScriptedModel::new([file("x = 3\n")]), Verdict::Unverified);
+    assert!(
+        outcome.reason.unwrap().contains("a.py was edited meanwhile")
+            && desk.read("a.py") == "x = 2\n"
+    );
+    let mut model = ScriptedModel::new([file("x = 4\n")]);
+    desk.expect(&mut model, Verdict::Done);
+    assert!(told(&model, 0).contains("x = 2") && desk.read("a.py") == "x = 4\n");
+}
+
+#[test]
+fn a_file_that_an_agent_cannot_see_whole_is_neither_shown_nor_replaced() {
+    let long = "word ".repeat(4000);
+    let files = [(".gitignore", "local.py"), ("local.py", "key = 'hunter2'\n"), ("a.txt", &long)];
+    let mut desk = Desk::of_files(
+        &[("ann", "access: full")],
+        "a: {agent: ann, description: Go, output_file: local.py}",
+    )
+    .among(&files);
+    let mut model = script([]);
+    assert!(
+        desk.try_run(&mut model).unwrap_err().to_string().contains("ignored by git")
+            && model.requests.is_empty()
+    );
+
+    let mut desk = Desk::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK).among(&files);
+    desk.expect(&mut script(writing("word\n")), Verdict::Done);
+    assert_eq!(desk.read("a.txt"), long);
+}
+
+#[test]
+fn a_read_only_agents_file_needs_consent_even_in_a_new_folder() {
+    let mut desk = Desk::of_files(
+        &[("ann", "access: read-only")],
+        "a: {agent: ann, description: Go, output_file: a.md}",
+    );
+    assert!(!desk.expect(&mut script([]), Verdict::Done).is_success());
+    assert_eq!(desk.listing(), [""; 0]);
 }

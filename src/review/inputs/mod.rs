@@ -30,6 +30,8 @@ pub struct Inputs {
     /// Skipped files that are still searched for secrets and syntax errors.
     pub searched: Vec<Source>,
     pub skipped: Vec<Skipped>,
+    /// Those of a project that nothing may quote.
+    pub secret_files: Vec<String>,
     seen: HashSet<PathBuf>,
 }
 
@@ -93,7 +95,7 @@ impl Inputs {
 
     /// A project's code, by relative paths. Its tests and other files are only searched.
     pub fn of_project(project: &Project, host: &Host) -> Result<Self> {
-        let mut inputs = Self::default();
+        let mut inputs = Self { secret_files: project.secrets.clone(), ..Self::default() };
         for path in &project.files {
             host.proceed()?;
             let source = project.text_of(path).map(|text| Source::whole(path, text));

@@ -21,6 +21,7 @@ use tokio::process::{ChildStderr, Command};
 use tokio::runtime::Runtime;
 
 pub use self::servers::{Server, Way};
+use super::waiting::POLL;
 use super::{Broken, Tool, ToolResult};
 use crate::chat::ToolSpec;
 use crate::event::{Effect, Host};
@@ -29,7 +30,6 @@ use crate::workspace::abridge;
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const MAX_DESCRIPTION_CHARS: usize = 800;
 const LAST_WORDS_BYTES: usize = 600;
-const POLL: Duration = Duration::from_millis(50);
 const GOODBYE: Duration = Duration::from_millis(300);
 /// A server gets these of the user's variables, and those that its entry gives it.
 const INHERITED: [&str; 11] = [

@@ -4,13 +4,13 @@
 pub mod tests;
 
 use std::str::FromStr;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use super::Tool;
+use super::waiting::interruptibly;
 use crate::event::{Effect, Host};
 use crate::store;
 use crate::workspace::abridge;
@@ -19,7 +19,6 @@ const MAX_REDIRECTS: usize = 5;
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_PAGE_CHARS: usize = 12_000;
 const PATIENCE: Duration = Duration::from_secs(30);
-const POLL: Duration = Duration::from_millis(50);
 
 /// `example.org`, which means its usual ports, `localhost:8000` or `*.example.org`.
 #[derive(Clone, Debug, PartialEq)]
@@ -138,21 +137,5 @@ pub fn is_this_machine(url: &Url) -> bool {
         Some(url::Host::Ipv4(address)) => address.is_loopback(),
         Some(url::Host::Ipv6(address)) => address.is_loopback(),
         _ => url.host_str() == Some("localhost"),
-    }
-}
-
-/// Does `work` on another thread, which an interruption leaves behind.
-pub(super) fn interruptibly<T: Send + 'static>(
-    host: &Host,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let (sender, result) = mpsc::channel();
-    std::thread::spawn(move || sender.send(work()).ok());
-    loop {
-        host.proceed()?;
-        match result.recv_timeout(POLL) {
-            Err(RecvTimeoutError::Timeout) => {}
-            result => return result?,
-        }
     }
 }

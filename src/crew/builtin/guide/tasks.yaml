@@ -6,8 +6,9 @@ steps:
     file. Leave out installing, testing and documents. Write no code yet.
   expected_output: |-
     Reply in this form for each:
-    Step 1: what it adds
+    Step 1: Add (what it adds)
     Why: one sentence for a beginner
+  start: "Add "
   min_steps: 2
   max_steps: 5
   show: true
@@ -18,13 +19,14 @@ lesson:
   for_each: steps
   context: []
   description: |-
-    We build it step by step, and are at step {number}: {step}
-    Write {code_file} with the code for that step added, and none for later steps. Keep what it has. It must run as it is.
+    We build it a little at a time. Write {code_file}, with all that it has so far and only this more:
+    {step}. {why}
   expected_output: Reply with the whole file in one code block.
   output_file: "{code_file}"
+  max_tokens: 2500
   must_start: true
   meets_examples: true
-  explain: In two sentences, tell the learner what to look at in this step's code, and why.
+  explain: In one short paragraph, tell the learner which line above matters most, and why. Write no code.
   transcript: GUIDE.md
   gate: true
   show: true

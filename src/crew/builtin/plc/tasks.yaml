@@ -7,16 +7,28 @@ specification:
 
 program:
   agent: developer
-  description: >-
-    Write program.st as specified: one PROGRAM, with its declarations in VAR_INPUT, VAR_OUTPUT and VAR
-    blocks that each end in END_VAR, then its logic, then END_PROGRAM. Assign with `:=`, and close each
-    IF with END_IF.
+  description: |-
+    Write program.st as specified, in this form:
+    PROGRAM Main
+    VAR_INPUT
+        Sensor : BOOL;
+    END_VAR
+    VAR_OUTPUT
+        Lamp : BOOL := FALSE;
+    END_VAR
+    IF Sensor THEN
+        Lamp := TRUE;
+    ELSE
+        Lamp := FALSE;
+    END_IF;
+    END_PROGRAM
   expected_output: Reply with the whole file in one code block.
   output_file: program.st
   start: |
     (* Written by a language model, and not certified. Have it validated before it controls a machine. *)
     PROGRAM Main
     VAR_INPUT
+  max_tokens: 2500
 
 review:
   agent: reviewer

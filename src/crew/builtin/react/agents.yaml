@@ -12,4 +12,3 @@ reviewer:
   role: Reviewer
   goal: Find the real faults in the components.
   backstory: You read and never write.
-  access: read-only

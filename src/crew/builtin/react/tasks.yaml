@@ -45,7 +45,7 @@ plan:
   kind: steps
   agent: planner
   context: []
-  description: List the components that App needs, each after those that it uses. Leave out App itself.
+  description: List the components that App needs. None uses another. Leave out App itself.
   expected_output: |-
     Reply in this form for each:
     Step 1: its name
@@ -57,10 +57,11 @@ plan:
 components:
   agent: builder
   for_each: plan
-  context: [plan]
-  description: "Write {file}, with one component as its default export: {why}"
+  context: []
+  description: "Write {file}, with only the component {stem}: {why}"
   expected_output: Reply with the whole file in one code block.
   output_file: "{file}"
+  start: "import { useState } from 'react';\n\nexport default function {stem}("
   gate: true
 
 app:
@@ -71,6 +72,7 @@ app:
     each the props that it takes.
   expected_output: Reply with the whole file in one code block.
   output_file: src/App.jsx
+  start: "import { useState } from 'react';\nimport"
 
 review:
   kind: findings

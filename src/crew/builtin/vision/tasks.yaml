@@ -6,7 +6,7 @@ statistics:
 analysis:
   agent: analyst
   description: What stands out in the statistics?
-  expected_output: Reply with a list of three points at most.
+  expected_output: Reply with a list of three points at most, each with its figure.
   grounded: true
   max_tokens: 600
 

@@ -161,12 +161,8 @@ impl<'a, 'm> Judge<'a, 'm> {
     /// What later tasks must keep working, once `draft` has passed.
     pub fn promises(&self, draft: &Draft) -> Promises {
         let mut files = self.with_promised(&draft.files);
-        files.retain(|path, _| !formats::is_prose(path));
-        Promises {
-            files,
-            commands: self.evidence.checks.clone(),
-            modules: self.evidence.modules.clone(),
-        }
+        files.retain(|path, _| !formats::is_prose(path) || !self.evidence.checks.is_empty());
+        Promises::new(&files, self.evidence.checks.clone(), self.evidence.modules.clone())
     }
 
     fn with_promised(&self, files: &Files) -> Files {

@@ -1,29 +1,28 @@
 //! The task that yields a text or one file, as CrewAI's tasks do: once, or once for each step.
 
+mod afterword;
+mod judge;
+mod repair;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde_json::Map;
 
-use super::judge::{Draft, Judge};
-use super::{SYSTEM, program};
+use self::judge::{Draft, Judge};
+use super::SYSTEM;
 use crate::agent::{Agent, FileTask, NoAnswer, TextTask};
-use crate::chat::{Message, ToolCall, fence};
+use crate::chat::{Message, fence};
 use crate::crew::definition::{Answering, Member, Task};
 use crate::crew::guard;
 use crate::crew::metered::Metered;
-use crate::crew::output::{Output, Step, show_file};
+use crate::crew::output::{Digests, Output, Step, show_file};
 use crate::crew::run::{Halt, Run};
-use crate::crew::search::{describe, time_for_candidates};
+use crate::crew::site::Saved;
 use crate::crew::writer::Answer;
-use crate::event::{Event, Host, Verdict};
-use crate::tools::{Rights, Site, Toolbox, notes};
-use crate::verify::{formats, is_test_file, stem};
+use crate::event::{Event, Host};
+use crate::tools::{Rights, Site, Toolbox};
+use crate::verify::{formats, stem};
 use crate::workspace::{Files, relative_path};
-
-/// More repairs of one file at once would be the same ones again.
-const MAX_VERSIONS: usize = 4;
-const MAX_EXPLANATION_TOKENS: usize = 400;
 
 pub fn text(run: &Run, task: &Task, answering: &Answering, host: &Host) -> Result<Halt> {
     let Some(planner) = &answering.for_each else {
@@ -43,7 +42,13 @@ pub fn text(run: &Run, task: &Task, answering: &Answering, host: &Host) -> Resul
                 plan.page(),
                 pages.join("\n")
             );
-            run.save(task, &Files::from([(path.clone(), text)]), host)?;
+            if run.save(task, &Files::from([(path.clone(), text)]), &Digests::new(), host)?
+                != Saved::Yes
+            {
+                return Ok(halt.or(Some(format!(
+                    "{path} was not saved: it was denied, or holds your edits"
+                ))));
+            }
         }
         if halt.is_some() {
             return Ok(halt);
@@ -87,6 +92,7 @@ impl<'a, 'm> Answerer<'a, 'm> {
             ("step", &step.title),
             ("why", &step.why),
             ("file", &step.file),
+            ("stem", stem(&step.file)),
         ];
         let path = task
             .output_file
@@ -95,6 +101,7 @@ impl<'a, 'm> Answerer<'a, 'm> {
             .transpose()?;
         let code = path.clone().filter(|path| !formats::is_prose(path));
         let old = code.as_ref().map(|path| run.replaced(path)).transpose()?.flatten();
+        let based_on = run.digests(path.iter().chain(&answering.may_repair));
         let member = run.crew.member_for(task).context("a text needs an agent")?;
         let of_step = place.map(|_| format!("step {number} of {count}, ")).unwrap_or_default();
         let activity =
@@ -128,13 +135,14 @@ impl<'a, 'm> Answerer<'a, 'm> {
         let prompt = format!("{}{}", answerer.preface, answerer.request);
         let judge = Judge::new(run, task, answering, code.as_deref(), number == count, &prompt)?;
         let best = match answerer.first_draft()? {
-            Ok(text) => {
-                answerer.improve(answerer.weigh(&judge, text, Duration::MAX, host)?, &judge)?
-            }
+            Ok(text) => answerer.improve(
+                answerer.weigh(&judge, text, judge.manifests.clone(), Duration::MAX, host)?,
+                &judge,
+            )?,
             Err(why) => return Ok(Output::failure(why)),
         };
 
-        let mut output = answerer.conclude(&best, &judge)?;
+        let mut output = Output { based_on, ..answerer.conclude(&best, &judge)? };
         if let Some(explain) = answering.explain.as_ref().map(|it| it.fill(&values)).transpose()? {
             let heading =
                 place.map_or(task.name.clone(), |_| format!("Step {number}: {}", step.title));
@@ -209,11 +217,15 @@ impl<'a, 'm> Answerer<'a, 'm> {
                 max_tokens,
                 max_calls,
                 must_call,
+                is_one_paragraph: false,
                 temperature,
                 sequence,
             };
             return Ok(vec![
-                agent.write_text(&history, &task)?.map(unwrapped).map_err(|why| why.to_string()),
+                agent
+                    .write_text(&history, &task)?
+                    .map(|text| unwrapped(text, self.path.as_deref()))
+                    .map_err(|why| why.to_string()),
             ]);
         };
         let (language, start) =
@@ -240,122 +252,17 @@ impl<'a, 'm> Answerer<'a, 'm> {
             .collect())
     }
 
-    fn weigh(&self, judge: &Judge, text: String, time: Duration, host: &Host) -> Result<Draft> {
-        let mut files = judge.manifests.clone();
+    /// Tries `text` as the answer, with other `files`.
+    fn weigh(
+        &self,
+        judge: &Judge,
+        text: String,
+        mut files: Files,
+        time: Duration,
+        host: &Host,
+    ) -> Result<Draft> {
         files.extend(self.path.clone().map(|path| (path, format!("{}\n", text.trim_end()))));
         judge.weigh(text, files, time, host)
-    }
-
-    /// Gives failures back for as long as that pays. A version is kept only if it does better.
-    fn improve(&mut self, mut best: Draft, judge: &Judge) -> Result<Draft> {
-        let budget = self.run.job.budget(self.run.stage.borrow().is_confined()?);
-        let others =
-            self.answering.may_repair.iter().filter(|_| self.code().is_some()).cloned().map(Some);
-        let suspects: Vec<_> = [self.code().map(String::from)].into_iter().chain(others).collect();
-        let mut idle = 0;
-        for round in 0..budget.rounds {
-            let Some(failure) =
-                best.report.faults().next().map(describe).filter(|_| idle < budget.patience)
-            else {
-                break;
-            };
-            let suspect = suspects[round % suspects.len()].as_deref();
-            let activity = format!(
-                "repairing {} (round {} of at most {})",
-                suspect.unwrap_or("the answer"),
-                round + 1,
-                budget.rounds
-            );
-            self.host.emit(Event::Agent { role: self.member.role.clone(), activity });
-
-            let time = time_for_candidates(
-                best.took,
-                self.run.stage.borrow().limits.time,
-                self.run.job.requirement.language,
-            );
-            let mut rivals = Vec::new();
-            for version in
-                self.repairs(&best, suspect, &failure, idle, budget.candidates.min(MAX_VERSIONS))?
-            {
-                rivals.push(match suspect.filter(|_| suspect != self.code()) {
-                    Some(other) => judge.weigh(
-                        best.text.clone(),
-                        best.files.clone().into_iter().chain([(other.into(), version)]).collect(),
-                        time,
-                        &self.host.muted(),
-                    )?,
-                    None => {
-                        let own = self
-                            .path
-                            .clone()
-                            .map(|path| (path, format!("{}\n", version.trim_end())));
-                        judge.weigh(
-                            version,
-                            best.files.clone().into_iter().chain(own).collect(),
-                            time,
-                            &self.host.muted(),
-                        )?
-                    }
-                });
-            }
-            idle += 1;
-            match rivals
-                .into_iter()
-                .rev()
-                .max_by_key(|it| it.report.rank())
-                .filter(|it| it.report.rank() > best.report.rank())
-            {
-                Some(Draft { text, files, .. }) => {
-                    (best, idle) = (judge.weigh(text, files, Duration::MAX, self.host)?, 0)
-                }
-                None => self.host.notice("that did no better"),
-            }
-        }
-        Ok(best)
-    }
-
-    /// A model that sees its own mistake tends to copy it, so every other try starts afresh. Not so
-    /// for tests: drawn afresh until some pass, they would prove nothing.
-    fn repairs(
-        &mut self,
-        best: &Draft,
-        suspect: Option<&str>,
-        failure: &str,
-        idle: usize,
-        count: usize,
-    ) -> Result<Vec<String>> {
-        let present = suspect
-            .and_then(|path| best.files.get(path).cloned().or_else(|| self.run.read(path).ok()));
-        let mut versions = if idle % 2 == 1
-            && suspect == self.code()
-            && !suspect.is_some_and(is_test_file)
-        {
-            let (request, old) = (self.request.clone(), self.old.clone());
-            self.ask(None, &request, suspect.map(|it| (it, old.as_deref())), count, idle)?
-        } else {
-            let request = match suspect {
-                None => format!("{failure}\n\nCorrect that, and give the whole answer again."),
-                Some(path) if suspect == self.code() => format!(
-                    "{failure}\n\nFind the cause, and fix {path}. Reply with the whole file."
-                ),
-                Some(path) => {
-                    let file = show_file(path, present.as_deref().unwrap_or_default());
-                    format!(
-                        "{failure}\n\n{file}\n\nFind the cause, and fix {path}. Reply with the whole file."
-                    )
-                }
-            };
-            self.ask(
-                Some(&best.text),
-                &request,
-                suspect.map(|it| (it, present.as_deref())),
-                count,
-                idle,
-            )?
-        };
-        versions.sort();
-        versions.dedup();
-        Ok(versions.into_iter().flatten().filter(|it| Some(it) != present.as_ref()).collect())
     }
 
     /// Code that fails is kept from the user's own files, and from a version that does better.
@@ -367,10 +274,9 @@ impl<'a, 'm> Answerer<'a, 'm> {
         if output.verdict.is_good() {
             output.promises = judge.promises(best);
         } else if let Some(path) = self.code().filter(|_| best.report.has_fault()) {
-            let before = self
-                .old
-                .clone()
-                .map(|old| self.weigh(judge, old, Duration::MAX, &self.host.muted()));
+            let before = self.old.clone().map(|old| {
+                self.weigh(judge, old, judge.manifests.clone(), Duration::MAX, &self.host.muted())
+            });
             let is_worse =
                 before.transpose()?.is_some_and(|it| it.report.rank() > best.report.rank());
             if is_worse || self.run.job.order.holds_users_files() {
@@ -383,73 +289,16 @@ impl<'a, 'm> Answerer<'a, 'm> {
         }
         Ok(output)
     }
-
-    /// What was added, how it was checked, and the agent's word on what to look at.
-    fn lesson(&mut self, best: &Draft, explain: &str) -> Result<String> {
-        let added = match (self.code(), &self.old) {
-            (Some(_), Some(old)) if *old == best.text => {
-                return Ok("The code had this already.".into());
-            }
-            (Some(path), Some(old)) => {
-                fence::wrap("diff", &crate::workspace::unified_diff(path, Some(old), &best.text))
-            }
-            (Some(path), None) => show_file(path, &best.text),
-            (None, _) => best.text.clone(),
-        };
-        let checks = program::list(&best.report);
-        let mut lesson = format!("{added}\n\nCheck:\n\n{}", checks.trim_end());
-        let (toolbox, prompt) =
-            (Toolbox::default(), &format!("{}\n\n{}\n{explain}", lesson, self.member.persona()));
-        let task =
-            TextTask { prompt, max_tokens: Some(MAX_EXPLANATION_TOKENS), ..TextTask::default() };
-        match Agent::new(&mut self.model, &toolbox, self.host)
-            .write_text(&[Message::system(SYSTEM)], &task)?
-        {
-            Ok(words) => lesson += &format!("\n\nWhat to look at: {words}"),
-            Err(why) => self.host.notice(format!("this step has no explanation: {why}")),
-        }
-        Ok(lesson)
-    }
-
-    /// Each item of the answer's list, or else each line, as the agent's own call.
-    fn remember(&self, output: &mut Output) -> Result<()> {
-        if self.run.job.means.memory.is_none() {
-            self.host.notice("memory is off, so the notes are kept only in the run's record");
-            return Ok(());
-        }
-        let lines = output.text.lines().map(str::trim).filter(|line| !line.is_empty());
-        let items: Vec<_> = lines.clone().filter_map(list_item).collect();
-        let toolbox = self.run.whole_toolbox(Some(self.member), self.host)?;
-        for note in if items.is_empty() { lines.collect() } else { items } {
-            let call = ToolCall {
-                name: notes::REMEMBER.into(),
-                arguments: Map::from_iter([("note".into(), note.into())]),
-            };
-            let result = toolbox.call(&call, self.host)?;
-            if !result.succeeded {
-                (output.verdict, output.reason) = (
-                    Verdict::Failed,
-                    Some(format!(
-                        "a note was not kept: {}",
-                        result.text.trim_start_matches("error: ")
-                    )),
-                );
-            }
-        }
-        Ok(())
-    }
 }
 
-fn list_item(line: &str) -> Option<&str> {
-    let (mark, text) = line.split_once(' ')?;
-    let is_number = mark.strip_suffix(['.', ')']).is_some_and(|it| it.parse::<u32>().is_ok());
-    (is_number || ["-", "*", "•"].contains(&mark)).then_some(text.trim())
-}
-
-/// Models like to put a whole document in a fence.
-fn unwrapped(text: String) -> String {
-    let inner = ["```markdown\n", "```md\n"]
-        .iter()
-        .find_map(|it| text.strip_prefix(it)?.strip_suffix("```"));
-    inner.map_or(text.clone(), |inner| inner.trim().into())
+/// Models like to put a whole document in a fence. In Markdown, a block of code may be meant.
+fn unwrapped(text: String, path: Option<&str>) -> String {
+    let is_markdown = path.is_none_or(|path| formats::fence_label(path) == "markdown");
+    let fenced =
+        text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
+    match fenced {
+        Some(("markdown" | "md", inner)) => inner.trim().into(),
+        Some((_, inner)) if !is_markdown && !inner.contains("```") => inner.trim_end().into(),
+        _ => text,
+    }
 }
