@@ -16,7 +16,7 @@ const MODEL: &str = "smollm2:1.7b";
 const REQUIREMENT: &str = "Build a Python CLI calculator with add, subtract, multiply, divide";
 
 #[test]
-#[ignore = "needs the hub, unshare and a release build"]
+#[ignore = "needs the hub, unshare and an optimised build"]
 fn a_calculator_is_built_runs_and_is_reviewed() {
     Run::of(Command::new(BINARY).args(["pull", MODEL])).exits(0);
     let folder = TempDir::new().unwrap();
@@ -61,7 +61,7 @@ fn a_calculator_is_built_runs_and_is_reviewed() {
 }
 
 #[test]
-#[ignore = "needs the hub and a release build"]
+#[ignore = "needs the hub and an optimised build"]
 fn a_slip_is_found_by_reading_and_its_mended_twin_is_left_in_peace() {
     Run::of(Command::new(BINARY).args(["pull", MODEL])).exits(0);
     let folder = TempDir::new().unwrap();

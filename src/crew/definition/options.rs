@@ -22,6 +22,8 @@ pub struct Answering {
     /// Whether the file is held to the goal's examples, and whether it must start.
     pub meets_examples: bool,
     pub must_start: bool,
+    /// Whether only the last step is told the goal.
+    pub defers_goal: bool,
     /// Other files that a failure may go back to.
     pub may_repair: Vec<String>,
     /// Whether every number in the answer must be in its prompt.
@@ -127,6 +129,7 @@ impl Answering {
             max_tokens: tokens(entry, "max_tokens")?,
             start: reader.bind(start, entry.place("start"), own, str::to_owned),
             meets_examples: entry.or_default("meets_examples")?,
+            defers_goal: entry.or_default("defers_goal")?,
             must_start: entry.or_default("must_start")?,
             is_grounded: entry.or_default("grounded")?,
             remembers: entry.or_default("remember")?,

@@ -30,7 +30,7 @@ const UNITS: usize = 9;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let skipped = r#"(?s:\(\*.*?\*\)|/\*.*?\*/)|//.*|'[^'\n]*'|"[^"\n]*"|\{[^}]*\}"#;
-    Regex::new(&format!(r"{skipped}|(?<word>[%.]?\w+|[()])(?<assigned>\s*:=)?"))
+    Regex::new(&format!(r"{skipped}|(?<word>[%.]?\w+|[();]|:=?)(?<assigned>\s*:=)?"))
         .expect("a valid pattern")
 });
 
@@ -40,6 +40,7 @@ pub fn fault(text: &str) -> Option<String> {
     };
     let (mut open, mut declared, mut assigned) = (Vec::new(), HashSet::new(), Vec::new());
     let (mut units, mut parentheses, mut names_a_unit) = (0, 0, false);
+    let mut has_type = false;
     for token in TOKEN.captures_iter(text) {
         let Some(found) = token.name("word") else { continue };
         let (word, start) = (found.as_str().to_uppercase(), found.start());
@@ -50,6 +51,9 @@ pub fn fault(text: &str) -> Option<String> {
             if inside.is_none() && index >= UNITS && word != "VAR_GLOBAL" {
                 return at(start, format!("{word} stands outside any PROGRAM or FUNCTION_BLOCK"));
             }
+            if inside == Some("VAR") && name != "STRUCT" {
+                return at(start, format!("{word} comes where END_VAR is due"));
+            }
             names_a_unit = index < UNITS;
             units += usize::from(names_a_unit);
             open.push((BLOCKS[index], start));
@@ -58,6 +62,12 @@ pub fn fault(text: &str) -> Option<String> {
                 let due = inside.map_or("nothing is open".into(), |it| format!("END_{it} is due"));
                 return at(start, format!("{word} comes where {due}"));
             }
+        } else if word == ":" || word == ";" {
+            has_type = word == ":";
+        } else if word == "BEGIN" || word == "PROCEDURE" {
+            return at(start, format!("{word} is Pascal's, and has no place in Structured Text"));
+        } else if inside == Some("VAR") && !has_type && token.name("assigned").is_some() {
+            return at(start, format!("{0} has no type; write `{0} : TYPE;`", found.as_str()));
         } else if word == "(" || word == ")" {
             parentheses += if word == "(" { 1 } else { -1 };
         } else if std::mem::take(&mut names_a_unit)

@@ -52,6 +52,9 @@ fn structured_text_must_close_its_blocks_and_declare_what_it_assigns() {
         &[
             ("end_if;", "", "line 7: END_PROGRAM comes where END_IF is due"),
             ("END_PROGRAM", "", "line 1: PROGRAM has no END_PROGRAM"),
+            ("BOOL; END_VAR", "BOOL;", "line 3: VAR comes where END_VAR is due"),
+            ("run : BOOL", "run", "line 3: run has no type"),
+            ("if start", "BEGIN if start", "BEGIN is Pascal's"),
             ("Run :=", "Motor :=", "line 6: Motor is assigned"),
             ("PROGRAM Pump", "", "VAR_INPUT stands outside"),
             (sound, "Sure!", "no PROGRAM"),

@@ -19,14 +19,15 @@ lesson:
   for_each: steps
   context: []
   description: |-
-    We build it a little at a time. Write {code_file}, with all that it has so far and only this more:
+    Write {code_file} in {code_language}, with all that it has so far and only this more:
     {step}. {why}
   expected_output: Reply with the whole file in one code block.
   output_file: "{code_file}"
   max_tokens: 2500
+  defers_goal: true
   must_start: true
   meets_examples: true
-  explain: In one short paragraph, tell the learner which line above matters most, and why. Write no code.
+  explain: "In one short paragraph, tell the learner how the code above does this: {step}. Write no code."
   transcript: GUIDE.md
   gate: true
   show: true

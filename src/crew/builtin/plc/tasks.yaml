@@ -7,19 +7,18 @@ specification:
 
 program:
   agent: developer
+  # A whole example would be copied.
   description: |-
-    Write program.st as specified, in this form:
+    Write program.st as specified. Assign with `:=`, and close each IF with `END_IF;`. Its form is:
     PROGRAM Main
     VAR_INPUT
-        Sensor : BOOL;
+        ... : BOOL;
     END_VAR
     VAR_OUTPUT
-        Lamp : BOOL := FALSE;
+        ... : BOOL;
     END_VAR
-    IF Sensor THEN
-        Lamp := TRUE;
-    ELSE
-        Lamp := FALSE;
+    IF ... THEN
+        ...
     END_IF;
     END_PROGRAM
   expected_output: Reply with the whole file in one code block.

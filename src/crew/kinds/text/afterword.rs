@@ -11,6 +11,7 @@ use crate::crew::kinds::{SYSTEM, program};
 use crate::crew::output::{Output, show_file};
 use crate::event::Verdict;
 use crate::tools::{Toolbox, notes};
+use crate::verify::Kind;
 use crate::workspace::unified_diff;
 
 const MAX_EXPLANATION_TOKENS: usize = 400;
@@ -28,7 +29,11 @@ impl Answerer<'_, '_> {
             (Some(path), None) => show_file(path, &best.text),
             (None, _) => best.text.clone(),
         };
-        let checks = program::list(&best.report);
+        let mut checks = program::list(&best.report);
+        let was_started = best.report.checks.iter().any(|it| it.kind == Kind::StartUp);
+        if self.answering.must_start && !was_started && !best.report.has_fault() {
+            checks += "- It could not be run to its end here, where it has no input, so try it yourself.\n";
+        }
         let mut lesson = format!("{added}\n\nCheck:\n\n{}", checks.trim_end());
         let (toolbox, prompt) =
             (Toolbox::default(), &format!("{}\n\n{}\n{explain}", lesson, self.member.persona()));

@@ -109,7 +109,11 @@ impl<'a, 'm> Answerer<'a, 'm> {
         host.emit(Event::Agent { role: member.role.clone(), activity: of_step + &activity });
 
         let model = run.meter.model_of(member, host)?;
-        let mut preface = run.preface(task, code.as_deref(), &model, host)?;
+        // A model that knows the goal writes all of it in the first step.
+        let mut preface = match answering.defers_goal && number < count {
+            true => run.material(task, code.as_deref(), &model, host)?,
+            false => run.preface(task, code.as_deref(), &model, host)?,
+        };
         preface.extend(
             code.as_ref().zip(old.as_ref()).map(|(path, old)| show_file(path, old) + "\n\n"),
         );
