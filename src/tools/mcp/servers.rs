@@ -54,7 +54,11 @@ impl Server {
             return Ok(Vec::new());
         }
         let read = || {
-            let File { servers } = serde_json::from_str(&text::read(file)?)?;
+            // Editors allow comments there.
+            let text = text::read(file)?;
+            let json = jsonc_parser::parse_to_ast(&text, &Default::default(), &Default::default())?;
+            let File { servers } =
+                serde_json::from_value(json.value.context("it is empty")?.into())?;
             let enabled = servers.into_iter().filter(|(_, entry)| !entry.disabled);
             enabled.map(|(name, entry)| Self::new(name, entry, file)).collect::<Result<_>>()
         };

@@ -18,8 +18,11 @@ pub fn configure(folder: &Path) -> PathBuf {
 }
 
 fn write(folder: &Path, entry: Value) -> PathBuf {
-    fs::write(folder.join("mcp.json"), json!({"mcpServers": {"helper": entry}}).to_string())
-        .unwrap();
+    fs::write(
+        folder.join("mcp.json"),
+        format!(r#"{{"mcpServers": {{"helper": {entry}, /* ours */ }}}}"#),
+    )
+    .unwrap();
     folder.join("mcp.json")
 }
 

@@ -40,7 +40,7 @@ pub fn fault(text: &str) -> Option<String> {
     };
     let (mut open, mut declared, mut assigned) = (Vec::new(), HashSet::new(), Vec::new());
     let (mut units, mut parentheses, mut names_a_unit) = (0, 0, false);
-    let mut has_type = false;
+    let (mut has_type, mut has_logic) = (false, false);
     for token in TOKEN.captures_iter(text) {
         let Some(found) = token.name("word") else { continue };
         let (word, start) = (found.as_str().to_uppercase(), found.start());
@@ -64,6 +64,7 @@ pub fn fault(text: &str) -> Option<String> {
             }
         } else if word == ":" || word == ";" {
             has_type = word == ":";
+            has_logic |= inside != Some("VAR");
         } else if word == "BEGIN" || word == "PROCEDURE" {
             return at(start, format!("{word} is Pascal's, and has no place in Structured Text"));
         } else if inside == Some("VAR") && !has_type && token.name("assigned").is_some() {
@@ -86,6 +87,9 @@ pub fn fault(text: &str) -> Option<String> {
     }
     if units == 0 {
         return Some("it holds no PROGRAM or FUNCTION_BLOCK".into());
+    }
+    if !has_logic {
+        return Some("it only declares variables; write the logic after the last END_VAR".into());
     }
     let stray = assigned.iter().find(|name| !declared.contains(&name.as_str().to_uppercase()))?;
     at(stray.start(), format!("{} is assigned, but declared in no VAR block", stray.as_str()))

@@ -57,6 +57,7 @@ fn structured_text_must_close_its_blocks_and_declare_what_it_assigns() {
             ("if start", "BEGIN if start", "BEGIN is Pascal's"),
             ("Run :=", "Motor :=", "line 6: Motor is assigned"),
             ("PROGRAM Pump", "", "VAR_INPUT stands outside"),
+            (sound, "PROGRAM a VAR b : INT; END_VAR END_PROGRAM", "only declares"),
             (sound, "Sure!", "no PROGRAM"),
         ],
     );
@@ -84,7 +85,7 @@ proptest! {
             "END_IF" => depth.checked_sub(1),
             _ => Some(depth),
         });
-        let is_sound = fault("a.st", &format!("PROGRAM a {body} END_PROGRAM")).is_empty();
+        let is_sound = fault("a.st", &format!("PROGRAM a b(); {body} END_PROGRAM")).is_empty();
         prop_assert_eq!(is_sound, depth == Some(0));
     }
 }
