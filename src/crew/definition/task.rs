@@ -219,7 +219,8 @@ fn agent(
         .find(|it| **it == named)
         .or_else(|| agents.iter().find(|it| it.eq_ignore_ascii_case(named)));
     let agent = agent.with_context(|| {
-        format!("{place}: there is no agent {named}; there are: {}", agents.join(", "))
+        let known = if agents.is_empty() { "none".into() } else { agents.join(", ") };
+        format!("{place}: there is no agent {named}; there are: {known}")
     })?;
     Ok(Some(agent.to_string()))
 }
