@@ -42,6 +42,8 @@ pub fn text(run: &Run, task: &Task, answering: &Answering, host: &Host) -> Resul
                 plan.page(),
                 pages.join("\n")
             );
+            // A step that an earlier run did has not looked at the folder.
+            run.survey(host)?;
             if run.save(task, &Files::from([(path.clone(), text)]), &Digests::new(), host)?
                 != Saved::Yes
             {
