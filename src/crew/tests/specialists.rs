@@ -39,10 +39,11 @@ fn the_guide_explains_pauses_and_checks_each_step() {
     );
 
     let (crashing, working) =
-        (format!("{ADD}print(ad(20, 22))\n"), format!("{ADD}print(add(20, 22))\n"));
+        (format!("{ADD}print(add(20, '22'))\n"), format!("{ADD}print(add(20, 22))\n"));
     let mut model = ScriptedModel::new([&file(&crashing), &file(&working), "The call."]);
     desk.expect(&mut model, Verdict::Passed);
-    assert!(told(&model, 0).contains(ADD) && told(&model, 1).contains("NameError"));
+    assert_holds(&told(&model, 0), &[ADD]);
+    assert_holds(&told(&model, 1), &["TypeError"]);
     assert_eq!(desk.read("main.py"), working);
     let parts = [
         "## Step 1",
