@@ -1,7 +1,8 @@
 //! Q4_0, Q5_0 and Q8_0: groups of 32 weights around zero, each with a 16-bit float scale.
 //!
 //! A block is two groups, so that their scales fill line 0. Each group then has a line for each of
-//! its `BITS`. Weights are stored unsigned, raised by half their range.
+//! its `BITS`. Weights are stored unsigned, raised by half their range, except for whole bytes
+//! where products take those as signed.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -26,6 +27,11 @@ impl<const BITS: usize> Centred<BITS> {
     /// Narrow partials cannot take whole bytes, so there each nibble has a round of its own.
     const fn by_nibbles<I: Isa>() -> bool {
         BITS == 8 && !I::WIDE_PARTIALS
+    }
+
+    /// What the stored weights are raised by.
+    const fn zero<I: Isa>() -> i32 {
+        if BITS == 8 && I::SIGNED_WEIGHTS { 0 } else { 1 << (BITS - 1) }
     }
 
     #[inline(always)]
@@ -66,12 +72,19 @@ impl<const BITS: usize> Format for Centred<BITS> {
     }
 
     #[inline(always)]
+    fn arrange<I: Isa>(_: I, block: &mut [Line]) {
+        if Self::zero::<I>() == 0 {
+            block[1..].as_flattened_mut().iter_mut().for_each(|word| *word ^= 0x8080_8080);
+        }
+    }
+
+    #[inline(always)]
     fn quantise<I: Isa>(_: I, values: &[f32], input: &mut [Group; 2]) {
         for (group, values) in input.iter_mut().zip(values.as_chunks::<32>().0) {
             group.step = largest(values) / 127.0;
             round_to_bytes(values, group.step, &mut group.words);
             let wide = I::WIDE_PARTIALS || Self::by_nibbles::<I>();
-            group.start = partial_start(byte_sums(&group.words), 1 << (BITS - 1), wide);
+            group.start = partial_start(byte_sums(&group.words), Self::zero::<I>(), wide);
         }
     }
 
@@ -101,8 +114,8 @@ impl<const BITS: usize> Format for Centred<BITS> {
                     }
                     let plane = Self::plane(isa, lines, index, round);
                     for token in 0..TOKENS {
-                        let values = isa.splat_int(inputs[token][group].words[index]);
-                        partials[token] = isa.dot_bytes(partials[token], plane, values);
+                        let word = inputs[token][group].words[index];
+                        partials[token] = isa.dot_word(partials[token], plane, word);
                     }
                 });
                 let scale = isa.scale_from_bytes(isa.splat_int(1 << (round * 4)), [0; 2]);

@@ -91,6 +91,9 @@ impl<const BITS: usize> Format for Offset<BITS> {
             unrolled!(for nibble in [0, 1] {
                 let group = 2 * pair + nibble;
                 let mut partials = [isa.splat_int(0); TOKENS];
+                // Tokens that go two at a time, as do their planes.
+                let squared = if I::SQUARES { TOKENS / 2 * 2 } else { 0 };
+                let mut before = isa.splat_int(0);
                 unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
                     if index.is_multiple_of(2 * burst) {
                         prefetch(isa, &lines[4 * nibble + index / 2..][..burst], TOKENS);
@@ -99,11 +102,28 @@ impl<const BITS: usize> Format for Offset<BITS> {
                     if BITS == 5 {
                         plane = isa.or(plane, fifth_bit(isa, &head[4 + index], group));
                     }
-                    for token in 0..TOKENS {
-                        let values = isa.splat_int(inputs[token].groups[group][index]);
-                        partials[token] = isa.dot_bytes(partials[token], plane, values);
+                    if index.is_multiple_of(2) {
+                        before = plane;
+                    } else {
+                        let twos = partials[..squared].as_chunks_mut().0.iter_mut();
+                        for (partials, [a, b]) in twos.zip(inputs.as_chunks().0) {
+                            let [a, b] =
+                                [a.groups[group].as_chunks().0, b.groups[group].as_chunks().0];
+                            *partials = isa.dot_square(
+                                *partials,
+                                [before, plane],
+                                [a[index / 2], b[index / 2]],
+                            );
+                        }
+                    }
+                    for token in squared..TOKENS {
+                        let word = inputs[token].groups[group][index];
+                        partials[token] = isa.dot_word(partials[token], plane, word);
                     }
                 });
+                for partials in partials[..squared].as_chunks_mut().0 {
+                    *partials = isa.square_by_token(*partials);
+                }
                 let scale = isa.scale_from_bytes(scales[group / 4], [group % 4; 2]);
                 for token in 0..TOKENS {
                     totals[token] = isa.dot_halves(totals[token], partials[token], scale);

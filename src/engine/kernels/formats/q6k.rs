@@ -134,8 +134,8 @@ impl<const WIDENED: bool> Format for Q6K<WIDENED> {
                             plane(isa, &block[HEAD + four * 3..], index)
                         };
                         for token in 0..TOKENS {
-                            let values = isa.splat_int(inputs[token].words[four * 4 + index]);
-                            partials[token] = isa.dot_bytes(partials[token], plane, values);
+                            let word = inputs[token].words[four * 4 + index];
+                            partials[token] = isa.dot_word(partials[token], plane, word);
                         }
                     });
                 }

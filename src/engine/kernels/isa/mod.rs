@@ -4,6 +4,8 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 
 use anyhow::{Context, Result};
@@ -35,6 +37,10 @@ pub trait Isa: Copy {
     /// Whether a partial sum is one 32-bit number. If not, it is two 16-bit numbers that wrap:
     /// one for a lane's first two bytes and one for its last two.
     const WIDE_PARTIALS: bool;
+    /// Whether the products of bytes take weights as signed, which matters only from 128 on.
+    const SIGNED_WEIGHTS: bool = false;
+    /// Whether it has [`Isa::dot_square`].
+    const SQUARES: bool = false;
 
     /// Whether two vectors can be added while two others are multiplied, with 32 of them in registers.
     #[inline(always)]
@@ -55,6 +61,20 @@ pub trait Isa: Copy {
     /// Adds the products of each lane's four bytes to a partial sum. Without wide partials,
     /// each half's two products must add up to a signed 16-bit number.
     fn dot_bytes(self, partial: Self::Int, unsigned: Self::Int, signed: Self::Int) -> Self::Int;
+    /// The same, with the same four inputs for every lane.
+    #[inline(always)]
+    fn dot_word(self, partial: Self::Int, unsigned: Self::Int, word: u32) -> Self::Int {
+        self.dot_bytes(partial, unsigned, self.splat_int(word))
+    }
+    /// The same for two vectors of weights and two tokens, each with a word for either vector.
+    /// The partial sums start at zero, and are in an order of their own.
+    fn dot_square(self, _: [Self::Int; 2], _: [Self::Int; 2], _: [[u32; 2]; 2]) -> [Self::Int; 2] {
+        unreachable!("this instruction set takes one token at a time")
+    }
+    /// Puts those partial sums in the usual order: the first token's, and then the second's.
+    fn square_by_token(self, _: [Self::Int; 2]) -> [Self::Int; 2] {
+        unreachable!("this instruction set takes one token at a time")
+    }
     /// Each lane's signed byte at each of `indices`, as what [`Isa::dot_halves`] scales a partial's
     /// halves by. With wide partials the second is zero, so the partial must fit its low half.
     fn scale_from_bytes(self, bytes: Self::Int, indices: [usize; 2]) -> Self::Int;
@@ -89,6 +109,19 @@ pub trait Isa: Copy {
         unsafe {
             std::arch::x86_64::_mm_prefetch::<HINT>(_address);
         }
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: as above.
+        unsafe {
+            use std::arch::asm;
+            match HINT {
+                ONCE => {
+                    asm!("prfm pldl1strm, [{}]", in(reg) _address, options(readonly, nostack, preserves_flags))
+                }
+                _ => {
+                    asm!("prfm pldl1keep, [{}]", in(reg) _address, options(readonly, nostack, preserves_flags))
+                }
+            }
+        }
     }
 
     /// `(a >> bits) & mask`, with `mask` repeated in every byte.
@@ -115,6 +148,10 @@ enum Detected {
     AvxVnni(avx2::Avx2<true>),
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2<false>),
+    #[cfg(target_arch = "aarch64")]
+    NeonI8mm(neon::Neon<true>),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon<false>),
     Portable,
 }
 
@@ -128,6 +165,10 @@ impl InstructionSet {
             avx2::Avx2::detect().map(Detected::AvxVnni),
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Detected::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            neon::Neon::detect().map(Detected::NeonI8mm),
+            #[cfg(target_arch = "aarch64")]
+            neon::Neon::detect().map(Detected::Neon),
             Some(Detected::Portable),
         ];
         detected.into_iter().flatten().map(Self).collect()
@@ -152,6 +193,10 @@ impl InstructionSet {
             Detected::AvxVnni(_) => "avx-vnni",
             #[cfg(target_arch = "x86_64")]
             Detected::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Detected::NeonI8mm(_) => "neon-i8mm",
+            #[cfg(target_arch = "aarch64")]
+            Detected::Neon(_) => "neon-dotprod",
             Detected::Portable => "portable",
         }
     }
@@ -179,13 +224,17 @@ impl InstructionSet {
             Detected::AvxVnni(isa) => isa.enter(kernel),
             #[cfg(target_arch = "x86_64")]
             Detected::Avx2(isa) => isa.enter(kernel),
+            #[cfg(target_arch = "aarch64")]
+            Detected::NeonI8mm(isa) => isa.enter(kernel),
+            #[cfg(target_arch = "aarch64")]
+            Detected::Neon(isa) => isa.enter(kernel),
             Detected::Portable => kernel.run(portable::Portable),
         }
     }
 }
 
 /// Defines [`Isa`] methods whose bodies are intrinsics.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! intrinsics {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
         #[inline(always)]
@@ -196,5 +245,5 @@ macro_rules! intrinsics {
         }
     )*};
 }
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use intrinsics;

@@ -1,0 +1,172 @@
+//! NEON with the dot product of bytes, and with or without i8mm: a vector is four registers.
+
+use std::arch::aarch64::*;
+use std::arch::{asm, is_aarch64_feature_detected};
+
+use half::f16;
+
+use super::{Floats, Isa, Kernel, LANES, Line, intrinsics};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Neon<const I8MM: bool>(());
+
+impl<const I8MM: bool> Neon<I8MM> {
+    pub fn detect() -> Option<Self> {
+        let present = is_aarch64_feature_detected!("dotprod")
+            && (!I8MM || is_aarch64_feature_detected!("i8mm"));
+        present.then_some(Self(()))
+    }
+
+    pub fn enter(self, kernel: impl Kernel) {
+        #[target_feature(enable = "dotprod")]
+        fn plain(isa: impl Isa, kernel: impl Kernel) {
+            kernel.run(isa);
+        }
+        #[target_feature(enable = "dotprod,i8mm")]
+        fn with_i8mm(isa: impl Isa, kernel: impl Kernel) {
+            kernel.run(isa);
+        }
+        // SAFETY: `detect` saw these features before it made `self`.
+        unsafe { if I8MM { with_i8mm(self, kernel) } else { plain(self, kernel) } }
+    }
+}
+
+type Int = [uint32x4_t; 4];
+type Float = [float32x4_t; 4];
+
+/// Applies a function to each of the four registers of its arguments.
+macro_rules! each {
+    ($function:expr, $($argument:expr),*) => {[
+        $function($($argument[0]),*),
+        $function($($argument[1]),*),
+        $function($($argument[2]),*),
+        $function($($argument[3]),*),
+    ]};
+}
+
+/// Defines a function for an instruction that adds products of bytes. Their intrinsics are unstable.
+macro_rules! products {
+    ($name:ident, $feature:literal, $instruction:literal, $right:ty) => {
+        #[inline]
+        #[target_feature(enable = $feature)]
+        fn $name(mut sums: uint32x4_t, left: uint32x4_t, right: $right) -> uint32x4_t {
+            // SAFETY: the instruction's feature is enabled, and it touches only these registers.
+            unsafe {
+                asm!($instruction, inout(vreg) sums, in(vreg) left, in(vreg) right,
+                    options(pure, nomem, nostack, preserves_flags));
+            }
+            sums
+        }
+    };
+}
+products!(sdot, "dotprod", "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b", uint32x4_t);
+products!(sdot_word, "dotprod", "sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[0]", u32);
+products!(smmla, "i8mm", "smmla {0:v}.4s, {1:v}.16b, {2:v}.16b", uint32x4_t);
+
+#[inline]
+#[target_feature(enable = "neon")]
+fn widen(halves: &[f16; 4]) -> float32x4_t {
+    let floats;
+    // SAFETY: the load covers `halves`, and the instruction touches only these registers.
+    unsafe {
+        asm!("fcvtl {0:v}.4s, {1:v}.4h", lateout(vreg) floats, in(vreg) vld1_u16(halves.as_ptr().cast()),
+            options(pure, nomem, nostack, preserves_flags));
+    }
+    floats
+}
+
+#[inline]
+#[target_feature(enable = "neon")]
+fn add_bytes(a: uint32x4_t, b: uint32x4_t) -> uint32x4_t {
+    vreinterpretq_u32_u8(vaddq_u8(vreinterpretq_u8_u32(a), vreinterpretq_u8_u32(b)))
+}
+
+#[inline]
+#[target_feature(enable = "neon")]
+fn signed_byte(words: uint32x4_t, index: usize) -> uint32x4_t {
+    let on_top = vshlq_s32(vreinterpretq_s32_u32(words), vdupq_n_s32(24 - 8 * index as i32));
+    vandq_u32(vreinterpretq_u32_s32(vshrq_n_s32::<24>(on_top)), vdupq_n_u32(0xffff))
+}
+
+/// A half that is known to be zero costs nothing.
+#[inline]
+#[target_feature(enable = "neon")]
+fn dot_halves(total: uint32x4_t, a: uint32x4_t, b: uint32x4_t) -> uint32x4_t {
+    let (a, b) = (vreinterpretq_s32_u32(a), vreinterpretq_s32_u32(b));
+    let lows = vmlal_s16(vreinterpretq_s32_u32(total), vmovn_s32(a), vmovn_s32(b));
+    vreinterpretq_u32_s32(vmlal_s16(lows, vshrn_n_s32::<16>(a), vshrn_n_s32::<16>(b)))
+}
+
+impl<const I8MM: bool> Isa for Neon<I8MM> {
+    type Int = Int;
+    type Float = Float;
+
+    const ACCUMULATORS: usize = 6;
+    const TOKENS: usize = 4;
+    const WIDE_PARTIALS: bool = true;
+    const SIGNED_WEIGHTS: bool = true;
+    const SQUARES: bool = I8MM;
+
+    intrinsics! {
+        fn load_int(line: &Line) -> Int {
+            let quarters = line.as_chunks::<4>().0;
+            each!(|quarter: [u32; 4]| vld1q_u32(quarter.as_ptr()), quarters)
+        }
+        fn store_int(a: Int, line: &mut Line) {
+            for (quarter, register) in line.as_chunks_mut::<4>().0.iter_mut().zip(a) {
+                vst1q_u32(quarter.as_mut_ptr(), register);
+            }
+        }
+        fn splat_int(value: u32) -> Int { [vdupq_n_u32(value); 4] }
+        fn and(a: Int, b: Int) -> Int { each!(vandq_u32, a, b) }
+        fn or(a: Int, b: Int) -> Int { each!(vorrq_u32, a, b) }
+        fn shift_left(a: Int, bits: u32) -> Int { each!(vshlq_u32, a, [vdupq_n_s32(bits as i32); 4]) }
+        fn shift_right(a: Int, bits: u32) -> Int {
+            each!(vshlq_u32, a, [vdupq_n_s32(-(bits as i32)); 4])
+        }
+
+        fn add_bytes(a: Int, b: Int) -> Int { each!(add_bytes, a, b) }
+        fn dot_bytes(partial: Int, weights: Int, signed: Int) -> Int { each!(sdot, partial, weights, signed) }
+        fn dot_word(partial: Int, weights: Int, word: u32) -> Int {
+            each!(sdot_word, partial, weights, [word; 4])
+        }
+        fn dot_square(partials: [Int; 2], planes: [Int; 2], words: [[u32; 2]; 2]) -> [Int; 2] {
+            // Each product takes eight weights of two rows, and leaves their four sums side by side.
+            let inputs = [vld1q_u32(words.as_ptr().cast()); 4];
+            let rows = [each!(vzip1q_u32, planes[0], planes[1]), each!(vzip2q_u32, planes[0], planes[1])];
+            [each!(smmla, partials[0], rows[0], inputs), each!(smmla, partials[1], rows[1], inputs)]
+        }
+        fn square_by_token(partials: [Int; 2]) -> [Int; 2] {
+            [each!(vuzp1q_u32, partials[0], partials[1]), each!(vuzp2q_u32, partials[0], partials[1])]
+        }
+        fn scale_from_bytes(bytes: Int, indices: [usize; 2]) -> Int {
+            each!(signed_byte, bytes, [indices[0]; 4])
+        }
+        fn dot_halves(total: Int, a: Int, b: Int) -> Int { each!(dot_halves, total, a, b) }
+
+        fn to_float(a: Int) -> Float { each!(|a| vcvtq_f32_s32(vreinterpretq_s32_u32(a)), a) }
+        fn load(values: &Floats) -> Float {
+            let quarters = values.as_chunks::<4>().0;
+            each!(|quarter: [f32; 4]| vld1q_f32(quarter.as_ptr()), quarters)
+        }
+        fn load_f16(values: &[f16; LANES]) -> Float {
+            let quarters = values.as_chunks::<4>().0;
+            each!(|quarter| widen(&quarter), quarters)
+        }
+        fn store(a: Float, target: &mut Floats) {
+            for (quarter, register) in target.as_chunks_mut::<4>().0.iter_mut().zip(a) {
+                vst1q_f32(quarter.as_mut_ptr(), register);
+            }
+        }
+        fn splat(value: f32) -> Float { [vdupq_n_f32(value); 4] }
+        fn add(a: Float, b: Float) -> Float { each!(vaddq_f32, a, b) }
+        fn div(a: Float, b: Float) -> Float { each!(vdivq_f32, a, b) }
+        fn max(a: Float, b: Float) -> Float { each!(|a, b| vbslq_f32(vcgtq_f32(a, b), a, b), a, b) }
+        fn min(a: Float, b: Float) -> Float { each!(|a, b| vbslq_f32(vcltq_f32(a, b), a, b), a, b) }
+        fn low_bits_to_exponent(a: Float) -> Float {
+            each!(|a| vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(a))), a)
+        }
+        fn mul(a: Float, b: Float) -> Float { each!(vmulq_f32, a, b) }
+        fn mul_add(a: Float, b: Float, c: Float) -> Float { each!(vfmaq_f32, c, a, b) }
+    }
+}
