@@ -35,7 +35,7 @@ pub fn run(model: &str, recorded: &Path) -> Result<()> {
     let records: Vec<Record> = records.collect::<Result<_, _>>().context("a record is invalid")?;
 
     let host = Host::silent();
-    let options = Options { context: None, temperature: 0.0, seed: 1, speculate: true };
+    let options = Options { seed: 1, speculate: true, ..Options::default() };
     let mut engine = Engine::load(model, Path::new(model), None, &options, &host)?;
     let mut kinds = BTreeMap::<_, (usize, Tally)>::new();
     for record in &records {

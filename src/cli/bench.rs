@@ -1,14 +1,13 @@
-//! `bench`: this machine's speed on a model.
+//! `bench` and `check-gpu`: this machine's speed on a model, and whether its GPU is right.
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Settings;
 use super::settings::within;
 use crate::engine::{MAX_CONTEXT, bench};
 use crate::store::Store;
-use crate::text::printable;
 use crate::ui;
 
 #[derive(clap::Args)]
@@ -21,24 +20,40 @@ pub struct Args {
     json: bool,
 }
 
+#[derive(clap::Args)]
+pub struct CheckGpu {
+    /// Print the figures as JSON
+    #[arg(long)]
+    json: bool,
+}
+
 fn prompt_tokens(text: &str) -> Result<usize> {
     within(text, "a whole number", 1..=MAX_CONTEXT)
 }
 
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let (store, host) = (Store::from_env(settings.offline)?, settings.host());
+    let gpu = settings.gpu(settings.device, &host)?;
     let model = match &settings.model {
         Some(wanted) => Some(wanted.obtain(&store, &host)?),
         None => store.find(bench::HEADLINE_MODEL)?,
     };
     let report = match model {
-        Some(model) => bench::of_file(&model.name, &model.path, args.prompt_tokens, &host)?,
-        None => bench::of_random_weights(args.prompt_tokens, &host)?,
+        Some(model) => {
+            bench::of_file(&model.name, &model.path, args.prompt_tokens, gpu.as_ref(), &host)?
+        }
+        None => bench::of_random_weights(args.prompt_tokens, gpu.as_ref(), &host)?,
     };
-    if args.json {
-        ui::print_json(&report);
-    } else {
-        ui::print(&printable(&report.to_string()));
-    }
+    ui::print_report(&report, args.json);
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn check_gpu(args: CheckGpu, settings: &Settings) -> Result<ExitCode> {
+    let host = settings.host();
+    let gpu = settings
+        .gpu(settings.device.insisting()?, &host)?
+        .context("the CPU is no GPU; pass --device auto")?;
+    let check = bench::check::of(&gpu, &host)?;
+    ui::print_report(&check, args.json);
+    Ok(if check.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

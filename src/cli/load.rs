@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::settings::{Settings, Wanted};
 use crate::crew::Crew;
-use crate::engine::{Engine, Options};
+use crate::engine::{Device, Engine, Gpu, Options};
 use crate::event::Host;
 use crate::store::{Model, Store};
 use crate::text::shell_word;
@@ -16,24 +16,31 @@ pub(super) struct Found {
     /// The draft, if the user named one.
     named: Option<Model>,
     speculate: bool,
+    pub gpu: Option<Gpu>,
 }
 
 impl Settings {
+    /// The GPU that `device` means, if any.
+    pub(super) fn gpu(&self, device: Device, host: &Host) -> Result<Option<Gpu>> {
+        let most_layers = self.gpu_layers.unwrap_or(usize::MAX);
+        Ok(device.open(host)?.map(|gpu| gpu.with_most_layers(most_layers)))
+    }
+
     /// Finds or downloads the model and its draft, and loads them.
     pub(super) fn load_engine(&self, speculate: bool, host: &Host) -> Result<Engine> {
         self.load_found(&self.find_models(speculate, host)?, host)
     }
 
     pub(super) fn find_models(&self, speculate: bool, host: &Host) -> Result<Found> {
-        let store = Store::from_env(self.offline)?;
-        // The draft first, so that a mistake in its name shows before the large download.
+        let (store, gpu) = (Store::from_env(self.offline)?, self.gpu(self.device, host)?);
+        // The GPU and the draft first, so that a mistake in either shows before the large download.
         let named = self.named_draft().filter(|_| speculate);
         let named = named.map(|draft| draft.obtain(&store, host)).transpose()?;
         let model = match &self.model {
             Some(model) => model.obtain(&store, host)?,
             None => store.obtain(None, host)?,
         };
-        Ok(Found { store, model, named, speculate })
+        Ok(Found { store, model, named, speculate, gpu })
     }
 
     /// The model that an agent of `crew` names. `None` if it is not here, and the user has named one
@@ -63,8 +70,8 @@ impl Settings {
                 shell_word(name)
             );
         }
-        let model = store.obtain(Some(name), host)?;
-        Ok(Some(Found { store, model, named: None, speculate: true }))
+        let (gpu, model) = (self.gpu(self.device, host)?, store.obtain(Some(name), host)?);
+        Ok(Some(Found { store, model, named: None, speculate: true, gpu }))
     }
 
     /// Differs whenever the replies could, but for a seed that nobody chose.
@@ -75,10 +82,10 @@ impl Settings {
     }
 
     pub(super) fn load_found(&self, found: &Found, host: &Host) -> Result<Engine> {
-        let &Found { ref store, ref model, ref named, speculate } = found;
+        let &Found { ref store, ref model, ref named, speculate, ref gpu } = found;
         let Self { context, temperature, seed, .. } = *self;
         host.detail(format!("seed {seed}, temperature {temperature}"));
-        let options = Options { context, temperature, seed, speculate };
+        let options = Options { context, temperature, seed, speculate, gpu: gpu.clone() };
         let load = |draft: Option<Model>| {
             let draft = draft.as_ref().map(|draft| draft.path.as_path());
             Engine::load(&model.name, &model.path, draft, &options, host)

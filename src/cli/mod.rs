@@ -3,6 +3,7 @@
 mod ask;
 mod bench;
 mod crews;
+mod doctor;
 mod interrupt;
 mod launch;
 mod load;
@@ -70,8 +71,12 @@ enum Verb {
     Pull(pull::Args),
     /// List the models on this machine and in the catalogue, or remove one
     Models(models::Args),
+    /// Say what this machine can run, and how fast
+    Doctor(doctor::Args),
     /// Measure this machine's speed on a model
     Bench(bench::Args),
+    /// Check the GPU against the CPU and time it, on random weights
+    CheckGpu(bench::CheckGpu),
 }
 
 impl Verb {
@@ -88,6 +93,8 @@ impl Verb {
             Self::Undo(args) => runs::undo(args, settings),
             Self::Review(args) => review::run(args, settings),
             Self::Bench(args) => bench::run(args, settings),
+            Self::CheckGpu(args) => bench::check_gpu(args, settings),
+            Self::Doctor(args) => doctor::run(args, settings),
             Self::Ask(args) => ask::run(args, settings),
             Self::Sandbox(args) => sandbox::run(args, settings),
             Self::Pull(args) => pull::run(args, settings),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::sources::{Sources, Values};
-use crate::engine;
+use crate::engine::{self, Device};
 use crate::event::{Host, Observer};
 use crate::tools::web::Allowed;
 use crate::ui::{self, JsonLines, Replies, Terminal, Verbosity};
@@ -27,9 +27,12 @@ pub struct Flags {
     /// A small model that drafts tokens for the main one, or `none` [default: the catalogue's]
     #[arg(long, global = true, value_name = "MODEL", value_parser = model_name)]
     draft: Option<String>,
-    /// Where the model runs: auto or cpu
-    #[arg(long, global = true, value_parser = device)]
-    device: Option<()>,
+    /// Where the model runs: auto, cpu, cuda or metal [default: auto]
+    #[arg(long, global = true)]
+    device: Option<Device>,
+    /// The most layers to put on a GPU [default: as many as fit]
+    #[arg(long, global = true, value_name = "N", value_parser = gpu_layers)]
+    gpu_layers: Option<usize>,
     /// Threads for the model [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = threads)]
     threads: Option<usize>,
@@ -70,6 +73,8 @@ pub struct Settings {
     pub model: Option<Wanted>,
     /// `None` leaves it to the catalogue; the name `none` turns it off.
     pub draft: Option<Wanted>,
+    pub device: Device,
+    pub gpu_layers: Option<usize>,
     pub threads: Option<usize>,
     pub context: Option<usize>,
     pub temperature: f32,
@@ -97,7 +102,6 @@ pub struct Wanted {
 impl Settings {
     pub(super) fn resolve(flags: Flags, root: Host) -> Result<Self> {
         let mut sources = Sources::read()?;
-        sources.get("device", flags.device, device)?;
         let verbosity = verbosity(&flags, &mut sources)?;
         let chosen_seed = sources.get("seed", flags.seed, seed)?.strongest();
         let mut hosts =
@@ -112,6 +116,11 @@ impl Settings {
             verbosity,
             model: wanted(sources.get("model", flags.model, model_name)?),
             draft: wanted(sources.get("draft", flags.draft, model_name)?),
+            device: sources
+                .get("device", flags.device, str::parse)?
+                .strongest()
+                .unwrap_or_default(),
+            gpu_layers: sources.get("gpu_layers", flags.gpu_layers, gpu_layers)?.strongest(),
             threads: sources.get("threads", flags.threads, threads)?.strongest(),
             context: sources.get("context", flags.context, context)?.strongest(),
             temperature: (sources.get("temperature", flags.temperature, temperature)?.strongest())
@@ -198,13 +207,8 @@ fn model_name(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
-/// There is one device, so there is nothing to keep.
-fn device(text: &str) -> Result<()> {
-    match text.to_lowercase().as_str() {
-        "auto" | "cpu" => Ok(()),
-        "cuda" | "metal" => bail!("this build runs on the CPU only; use auto or cpu"),
-        _ => bail!("use auto or cpu"),
-    }
+fn gpu_layers(text: &str) -> Result<usize> {
+    within(text, "a number of layers", 0..=1024)
 }
 
 fn threads(text: &str) -> Result<usize> {

@@ -8,7 +8,7 @@ use super::Settings;
 use super::load::Found;
 use crate::chat::ChatModel;
 use crate::crew::{Crew, Models};
-use crate::engine::{Engine, available_memory};
+use crate::engine::{Engine, Gpu, available_memory};
 use crate::event::Host;
 
 /// For a model's own cache, its draft and the work around it.
@@ -56,15 +56,20 @@ impl<'a> Shelf<'a> {
         Some(&self.found[*self.index.get(&None)?].model.name)
     }
 
-    fn make_room(&mut self, wanted: usize, host: &Host) {
-        let model = &self.found[wanted].model;
+    fn make_room(&mut self, wanted: usize, host: &Host) -> Result<()> {
+        let Found { model, gpu, .. } = &self.found[wanted];
         let needed = model.path.metadata().map_or(0, |file| file.len()) + HEADROOM_BYTES;
         let promised =
             |loaded: &[(usize, Engine)]| loaded.iter().map(|(_, it)| it.cache_bytes()).sum::<u64>();
-        while !self.loaded.is_empty() && available_memory() < needed + promised(&self.loaded) {
+        while !self.loaded.is_empty() {
+            let on_gpu = gpu.as_ref().map_or(Ok(u64::MAX), Gpu::free_memory)?;
+            if available_memory().saturating_sub(promised(&self.loaded)).min(on_gpu) >= needed {
+                break;
+            }
             let (_, engine) = self.loaded.remove(0);
             host.notice(format!("putting {} away, to make room for {}", engine.name(), model.name));
         }
+        Ok(())
     }
 }
 
@@ -74,7 +79,7 @@ impl Models for Shelf<'_> {
         let entry = match self.loaded.iter().position(|(index, _)| *index == wanted) {
             Some(place) => self.loaded.remove(place),
             None => {
-                self.make_room(wanted, host);
+                self.make_room(wanted, host)?;
                 (wanted, self.settings.load_found(&self.found[wanted], host)?)
             }
         };

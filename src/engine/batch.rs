@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::draft::{Drafter, Trail};
 use super::generation::Generation;
 use super::kernels::PAGE;
+use super::logits::Logits;
 use super::model::{Cache, Decoder, Feed, common_prefix};
 use crate::chat::{Reply, Stop};
 use crate::event::{Host, Usage};
@@ -168,12 +169,7 @@ impl<'a> Batch<'a> {
 
     /// Moves a branch on, and splits it where its members now differ. Returns how many tokens the
     /// member that was guessed for gained.
-    fn advance(
-        &mut self,
-        branch: Branch<'a>,
-        guesses: &[u32],
-        logits: &[Vec<f32>],
-    ) -> Result<usize> {
+    fn advance(&mut self, branch: Branch<'a>, guesses: &[u32], logits: &[Logits]) -> Result<usize> {
         let Branch { mut history, members } = branch;
         let (mut going, mut gained) = (Vec::new(), None);
         for mut member in members {

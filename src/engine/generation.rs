@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use anyhow::Result;
 
 use super::grammar::Constraint;
+use super::logits::Logits;
 use super::looping::is_looping;
 use super::proofread::Proofreader;
 use super::sampling::{Pick, Sampler};
@@ -82,7 +83,7 @@ impl<'a> Generation<'a> {
     pub fn follow(
         &mut self,
         guesses: &[u32],
-        logits: &[Vec<f32>],
+        logits: &[Logits],
         host: &Host,
     ) -> Result<Option<Stop>> {
         for (index, logits) in logits.iter().enumerate() {
@@ -94,17 +95,20 @@ impl<'a> Generation<'a> {
         Ok(None)
     }
 
-    fn step(&mut self, logits: &[f32], host: &Host) -> Result<Option<Stop>> {
-        let mut logits = Cow::from(logits);
+    fn step(&mut self, logits: &Logits, host: &Host) -> Result<Option<Stop>> {
+        let mut logits = Cow::Borrowed(logits);
         if let Some(constraint) = &mut self.rules.constraint {
-            constraint.mask(logits.to_mut())?;
+            logits = Cow::Owned(logits.changed(|all| constraint.mask(all))?);
         }
         let stem = self.rules.stem.take().map_or(&[][..], |token| self.tokenizer.bytes(token));
         if !stem.is_empty() {
-            let others = (0..).zip(logits.to_mut());
-            others
-                .filter(|(token, _)| !self.tokenizer.bytes(*token).starts_with(stem))
-                .for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
+            logits = Cow::Owned(logits.changed(|all| {
+                (0..)
+                    .zip(all)
+                    .filter(|(token, _)| !self.tokenizer.bytes(*token).starts_with(stem))
+                    .for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
+                Ok(())
+            })?);
         }
         let Pick { token: picked, chance, .. } =
             self.rules.sampler.pick(&logits, self.tokens.len())?;

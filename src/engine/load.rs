@@ -10,9 +10,9 @@ use super::batch::History;
 use super::draft::{DraftFile, Drafter, Trail};
 use super::kernels::{InstructionSet, threads};
 use super::memory::{available_memory, ensure_room};
-use super::model::{Cache, Config, Decoder, Gguf, Source};
+use super::model::{Cache, Config, Decoder, Gguf, Placement, Planner, Source};
 use super::tokenizer::Tokenizer;
-use super::{DEFAULT_CONTEXT, Engine, MAX_CONTEXT, Options};
+use super::{DEFAULT_CONTEXT, Engine, Gpu, MAX_CONTEXT, Options};
 use crate::chat::{CHATML, Template};
 use crate::event::Host;
 
@@ -37,31 +37,26 @@ fn load(
     options: &Options,
     host: &Host,
 ) -> Result<Engine> {
-    let set = InstructionSet::chosen()?;
     let gguf = Gguf::open(path)?;
     let config = Config::read(&gguf)?;
     let context = context(options.context, &config)?;
     let draft = draft.map(|path| DraftFile::open(path, &gguf)).transpose()?;
 
-    let (mut weights, mut bytes_a_token) = (gguf.bytes(), config.cache_bytes(1));
-    if let Some(draft) = &draft {
-        weights += draft.bytes();
-        bytes_a_token = bytes_a_token.saturating_add(draft.config.cache_bytes(1));
-    }
-    ensure_room(
-        weights,
-        bytes_a_token.saturating_mul(context as u64),
-        context,
-        available_memory(),
-    )?;
-    host.detail(format!("{} kernels, {} threads, context {context}", set.name(), threads()));
+    let mut models = vec![(&gguf as &dyn Source, &config)];
+    models.extend(draft.iter().map(|draft| (&draft.weights as &dyn Source, &draft.config)));
+    let (placements, bytes_a_token) = place(&models, context, options.gpu.as_ref(), host)?;
+    let placement = &placements[0];
+    let kernels = format!("{} kernels, {} threads", placement.set.name(), threads());
+    host.detail(format!("on {placement}; {kernels}, context {context}"));
 
     // The tokenizer is one thread's work, and the weights fill in around it.
     let (language, decoders) = thread::scope(|scope| {
         let language = scope.spawn(|| language(&gguf, &config));
-        let decoders = Decoder::load(&gguf, config.clone(), set, host).and_then(|decoder| {
-            Ok((decoder, draft.map(|draft| draft.load(&config, set, host)).transpose()?))
-        });
+        let decoders =
+            Decoder::load(&gguf, config.clone(), placement.clone(), host).and_then(|decoder| {
+                let small = draft.map(|draft| draft.load(&config, placements[1].clone(), host));
+                Ok((decoder, small.transpose()?))
+            });
         (language.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), decoders)
     });
     let ((tokenizer, template), (decoder, small)) = (language?, decoders?);
@@ -78,6 +73,37 @@ fn load(
         grammars: None,
         drafter: options.speculate.then(|| Drafter::new(small)),
     })
+}
+
+/// Where each of a model and its draft goes, and what a token then takes in the CPU's caches.
+/// Fails if they do not fit in memory.
+pub(super) fn place(
+    models: &[(&dyn Source, &Config)],
+    context: usize,
+    gpu: Option<&Gpu>,
+    host: &Host,
+) -> Result<(Vec<Placement>, u64)> {
+    let card = gpu.zip(gpu.map(Gpu::free_memory).transpose()?);
+    let mut planner = Planner::new(InstructionSet::chosen()?, context, card);
+    let placements: Vec<_> =
+        models.iter().map(|(source, config)| planner.place(*source, config)).collect();
+    let Planner { weights, bytes_a_token, reserved, .. } = planner;
+    let caches = bytes_a_token.saturating_mul(context as u64).saturating_add(reserved);
+    ensure_room(weights, caches, context, available_memory())?;
+
+    let (placed, layers) = (placements[0].layers_on_gpu(), models[0].1.layers);
+    if let Some((gpu, free)) = card.filter(|_| placed < layers) {
+        let cause = if placed == gpu.most_layers {
+            "as --gpu-layers asks".into()
+        } else {
+            format!("as {:.1} GB is free there; a lower --context fits more", free as f64 / 1e9)
+        };
+        host.notice(format!(
+            "{placed} of {layers} layers run on {} and the rest on the CPU, {cause}",
+            gpu.name
+        ));
+    }
+    Ok((placements, bytes_a_token))
 }
 
 fn context(wanted: Option<usize>, config: &Config) -> Result<usize> {

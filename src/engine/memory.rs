@@ -16,6 +16,13 @@ pub fn available_memory() -> u64 {
     system.available_memory().min(in_group.unwrap_or(u64::MAX))
 }
 
+/// All that this machine has, if the system will say.
+pub fn total_memory() -> Option<u64> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    Some(system.cgroup_limits().map_or(system.total_memory(), |group| group.total_memory))
+}
+
 /// What caches could still grow by.
 pub fn spare_memory() -> u64 {
     available_memory().saturating_sub(WORKING_BYTES)

@@ -4,9 +4,11 @@ mod batch;
 pub mod bench;
 mod draft;
 mod generation;
+mod gpu;
 mod grammar;
 mod kernels;
 mod load;
+mod logits;
 mod looping;
 mod memory;
 mod model;
@@ -17,9 +19,10 @@ mod tokenizer;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-pub use kernels::{InstructionSet, use_threads};
-pub use memory::available_memory;
-pub use model::{Cache, Config, Decoder, Gguf};
+pub use gpu::{Device, Gpu};
+pub use kernels::{InstructionSet, threads, use_threads};
+pub use memory::{available_memory, total_memory};
+pub use model::{Cache, Config, Decoder, Gguf, Planner};
 pub use tokenizer::Tokenizer;
 
 use crate::chat::{ChatModel, ContextOverflow, Piece, Reply, Request, Template, total_usage};
@@ -36,7 +39,7 @@ pub const DEFAULT_CONTEXT: usize = 16_384;
 /// Qwen's files declare more, but need scaled positions past this.
 pub const MAX_CONTEXT: usize = 32_768;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// By default [`DEFAULT_CONTEXT`], or the model's own if that is less.
     pub context: Option<usize>,
@@ -44,6 +47,8 @@ pub struct Options {
     pub seed: u64,
     /// Check guessed tokens in the same pass as the next one. The text is the same either way.
     pub speculate: bool,
+    /// It takes as many layers as fit.
+    pub gpu: Option<Gpu>,
 }
 
 /// A prompt's tokens, and the rules of its reply.
@@ -53,7 +58,7 @@ pub struct Engine {
     name: String,
     options: Options,
     context: usize,
-    /// What a token takes in the caches.
+    /// What a token takes in the CPU's caches.
     bytes_a_token: u64,
     decoder: Decoder,
     history: History,
@@ -67,7 +72,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// What its caches take once the context is full.
+    /// What the CPU's caches take once the context is full.
     pub fn cache_bytes(&self) -> u64 {
         self.bytes_a_token.saturating_mul(self.context as u64)
     }
@@ -159,12 +164,15 @@ impl Engine {
     fn write(&mut self, orders: Vec<Order>, host: &Host) -> Result<Vec<Reply>> {
         // Several texts at once would be a jumble.
         let (shown, total) = (orders.len() == 1, orders.len() as u64);
-        self.choose_history(&orders);
+        let shelved = self.choose_history(&orders);
         let generations = orders.into_iter().map(|(prompt, rules)| {
             Generation::new(prompt, Rules { shown, ..rules }, &self.tokenizer)
         });
         // There has been room for one since loading.
-        let room = if shown { 0 } else { spare_memory() / self.bytes_a_token };
+        let mut room = if shown { 0 } else { spare_memory() / self.bytes_a_token.max(1) };
+        if self.decoder.placement().layers_on_gpu() > 0 {
+            room = room.min(self.context.saturating_sub(shelved) as u64);
+        }
         let batch = Batch::new(&self.decoder, self.drafter.as_mut(), &mut self.history, host);
         let replies = batch.write(generations.collect(), room, |done| {
             if !shown {
@@ -176,9 +184,10 @@ impl Engine {
     }
 
     /// Goes on from the history that has more of the first prompt, and shelves what would be lost.
-    /// The two together never outgrow the memory that one full context takes.
-    fn choose_history(&mut self, orders: &[Order]) {
-        let Some((prompt, rules)) = orders.first() else { return };
+    /// The two together never outgrow the memory that one full context takes. Returns how many tokens
+    /// only the shelved one has.
+    fn choose_history(&mut self, orders: &[Order]) -> usize {
+        let Some((prompt, rules)) = orders.first() else { return 0 };
         let shared = |history: &History| common_prefix(history.cache.tokens(), prompt);
         let lost = |history: &History| history.cache.tokens().len() - shared(history);
         if let Some(shelved) = self.shelved.as_mut().filter(|it| shared(it) > shared(&self.history))
@@ -189,6 +198,7 @@ impl Engine {
         }
         let needed = prompt.len() + rules.max_tokens + kernels::PAGE;
         self.shelved.take_if(|shelved| lost(shelved) + needed > self.context);
+        self.shelved.as_ref().map_or(0, lost)
     }
 
     fn grammars(&mut self) -> Result<&Grammars> {

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::logits::likeliest;
 use super::model::{CHUNK, Cache, Decoder, Feed};
-use super::sampling::likeliest;
 use super::tokenizer::Tokenizer;
 use crate::chat::{Proofreading, Slip};
 use crate::event::Host;
@@ -90,10 +90,12 @@ impl<'a> Proofreader<'a> {
                 suspects.push((highest - own, edit));
             }
         };
-        note(&logits);
+        note(&logits.all()?);
         for tokens in self.prompt[first..end - 1].chunks(CHUNK) {
             let feed = Feed { cache, tokens, wanted: tokens.len() };
-            decoder.forward(&mut [feed], host)?.iter().for_each(|logits| note(logits));
+            for logits in decoder.forward(&mut [feed], host)? {
+                note(&logits.all()?);
+            }
         }
 
         suspects.sort_by(|(a, _), (b, _)| b.total_cmp(a));
@@ -140,6 +142,7 @@ impl<'a> Proofreader<'a> {
                 let place = |(token, _): &(u32, f32)| {
                     ahead(edit.old.start).find(|index| self.prompt[*index] == *token)
                 };
+                let logits = logits.all()?;
                 let choices = likeliest(&logits, CHOICES);
                 if let Some(end) = choices.iter().find_map(place) {
                     edits.push(Edit { old: edit.old.start..end, new: edit.new.clone(), ..edit });
@@ -175,11 +178,12 @@ impl<'a> Proofreader<'a> {
         let tokens = [&self.prompt[old.start - 1..old.start], new, witnesses].concat();
         let cache = &mut before(cache, old.start - 1);
         let feed = Feed { cache, tokens: &tokens[..tokens.len() - 1], wanted: witnesses.len() };
-        let rows = decoder.forward(&mut [feed], host)?;
-        let after =
-            rows.iter().zip(witnesses).map(|(row, token)| row[*token as usize] - log_total(row));
-        let gain =
-            likelihood + after.sum::<f32>() - likelihoods[old.start..end].iter().sum::<f32>();
+        let mut after = 0.0;
+        for (row, token) in decoder.forward(&mut [feed], host)?.iter().zip(witnesses) {
+            let row = row.all()?;
+            after += row[*token as usize] - log_total(&row);
+        }
+        let gain = likelihood + after - likelihoods[old.start..end].iter().sum::<f32>();
         let [start, end] =
             [old.start, old.end].map(|at| self.starts[at].saturating_sub(self.origin));
         Ok((gain > 0.0).then_some(Slip { span: start..end, replacement: added, gain }))

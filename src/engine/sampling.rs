@@ -5,8 +5,10 @@ use rand::distr::Open01;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::logits::Logits;
+
 /// Only this many of the likeliest tokens can be drawn,
-const TOP_K: usize = 40;
+pub const TOP_K: usize = 40;
 /// and of those only the first that make up this share of their probability.
 const TOP_P: f32 = 0.95;
 
@@ -31,15 +33,15 @@ pub struct Pick {
 impl Sampler {
     /// Each token gets noise of its own, and the highest wins (the Gumbel-max trick). Two models
     /// that give similar probabilities then nearly always pick alike, however they order them.
-    pub fn pick(&self, logits: &[f32], position: usize) -> Result<Pick> {
-        let mut likeliest = likeliest(logits, TOP_K);
+    pub fn pick(&self, logits: &Logits, position: usize) -> Result<Pick> {
+        let mut likeliest = logits.likeliest(TOP_K)?;
         ensure!(
             likeliest.first().is_some_and(|(_, logit)| logit.is_finite()),
             "the model's output is not a number, so its file is damaged; download it again"
         );
         let top = likeliest[0].1;
         let total: f32 = likeliest.iter().map(|(_, logit)| (logit - top).exp()).sum();
-        let drawable = self.drawable(&likeliest);
+        let (drawable, without_noise) = (self.drawable(&likeliest), likeliest.clone());
         if drawable > 1 {
             for (token, logit) in &mut likeliest[..drawable] {
                 let key = [self.seed, self.sequence, position as u64, u64::from(*token)];
@@ -50,7 +52,8 @@ impl Sampler {
         }
         let (token, highest) = likeliest[0];
         let weights: f32 = likeliest.iter().map(|(_, logit)| (logit - highest).exp()).sum();
-        let chance = (logits[token as usize] - top).exp() / total;
+        let own = without_noise.iter().find(|(other, _)| *other == token);
+        let chance = own.map_or(0.0, |(_, logit)| (logit - top).exp() / total);
         Ok(Pick { token, chance, doubt: 1.0 - weights.recip() })
     }
 
@@ -68,26 +71,12 @@ impl Sampler {
     }
 }
 
-/// The `count` highest logits with their tokens, highest first. Ties go to the lower token.
-pub fn likeliest(logits: &[f32], count: usize) -> Vec<(u32, f32)> {
-    let mut kept: Vec<(u32, f32)> = Vec::with_capacity(count + 1);
-    let mut floor = f32::NEG_INFINITY;
-    for (token, &logit) in (0..).zip(logits) {
-        if logit > floor {
-            kept.insert(kept.partition_point(|&(_, other)| other >= logit), (token, logit));
-            kept.truncate(count);
-            floor = kept.get(count - 1).map_or(floor, |&(_, lowest)| lowest);
-        }
-    }
-    kept
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn draws(temperature: f32, seed: u64, sequence: u64) -> Vec<u32> {
-        let logits = [0.3_f32.ln(), f32::NEG_INFINITY, 0.69_f32.ln(), 0.01_f32.ln()];
+        let logits = Logits::Here([0.3, 0.0, 0.69, 0.01].map(f32::ln).into());
         let sampler = Sampler { temperature, seed, sequence };
         (0..2000).map(|position| sampler.pick(&logits, position).unwrap().token).collect()
     }
@@ -112,7 +101,9 @@ mod tests {
     #[test]
     fn similar_logits_pick_alike_though_their_order_differs() {
         let sampler = Sampler { temperature: 0.7, seed: 5, sequence: 0 };
-        let pick = |logits: [f32; 2], position| sampler.pick(&logits, position).unwrap().token;
+        let pick = |logits: [f32; 2], position| {
+            sampler.pick(&Logits::Here(logits.into()), position).unwrap().token
+        };
         let alike = (0..1000).filter(|&at| pick([0.0, 0.1], at) == pick([0.1, 0.0], at)).count();
         assert!((900..1000).contains(&alike), "{alike}");
     }
@@ -120,7 +111,7 @@ mod tests {
     #[test]
     fn logits_that_are_not_numbers_are_an_error() {
         let sampler = Sampler { temperature: 0.2, seed: 0, sequence: 0 };
-        assert!(sampler.pick(&[f32::NAN; 3], 0).is_err());
-        assert!(sampler.pick(&[0.0, f32::INFINITY], 0).is_err());
+        assert!(sampler.pick(&Logits::Here(vec![f32::NAN; 3]), 0).is_err());
+        assert!(sampler.pick(&Logits::Here(vec![0.0, f32::INFINITY]), 0).is_err());
     }
 }

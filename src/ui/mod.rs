@@ -8,5 +8,5 @@ mod summary;
 mod terminal;
 
 pub use json_lines::JsonLines;
-pub use streams::{check_stdout, eprint, print, print_json, stdout_failed};
+pub use streams::{check_stdout, eprint, print, print_json, print_report, stdout_failed};
 pub use terminal::{Replies, Terminal, Verbosity};

@@ -1,12 +1,13 @@
 //! Writing to the standard streams. Unlike `print!`, nothing here panics when a write fails.
 
+use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::text::printable_json;
+use crate::text::{printable, printable_json};
 
 /// Observers cannot fail, so the first failure waits here for [`check_stdout`].
 static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
@@ -23,6 +24,11 @@ pub fn print(text: &str) {
 pub fn print_json(value: &impl Serialize) {
     let json = serde_json::to_string(value).expect("results have string keys only");
     print(&format!("{}\n", printable_json(&json)));
+}
+
+/// Writes a result to standard output for a person, or else as JSON.
+pub fn print_report(report: &(impl Display + Serialize), as_json: bool) {
+    if as_json { print_json(report) } else { print(&printable(&report.to_string())) }
 }
 
 /// Writes to standard error, as it is.

@@ -12,6 +12,7 @@ mod report;
 mod run;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
+mod toolchain;
 
 use std::time::Duration;
 
@@ -24,6 +25,7 @@ pub use self::parsing::{Syntax, check_syntax};
 pub use self::pattern::Pattern;
 pub use self::report::{Case, Check, Kind, Report, Status};
 pub use self::run::Trial;
+pub use self::toolchain::toolchain_fault;
 use crate::event::Host;
 use crate::workspace::{Files, Stage};
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::examples::{Command, Expected};
 use super::language::HELPERS;
+use super::toolchain::{NOT_FOUND, toolchain_fault};
 use super::{Check, Evidence, Kind, Language, Report, Status, judge};
 use crate::event::Host;
 use crate::workspace::{Copy, Ending, Files, Output, Stage, abridge, first_changed};
@@ -96,8 +97,8 @@ impl Run<'_> {
         check.file = language.checks_syntax_by_file().then(|| path.into());
         if check.status == Status::Failed {
             check.failures = judge::errors(&check.output);
-            check.status =
-                self.toolchain_fault(copy, language)?.map_or(Status::Failed, Status::NotRun);
+            check.status = toolchain_fault(language, &copy.sandbox, self.trial.host)?
+                .map_or(Status::Failed, Status::NotRun);
         }
         self.keep(check, &ran);
         Ok(())
@@ -267,21 +268,7 @@ impl Run<'_> {
         let plain = |name: &str| name.to_lowercase().replace('-', "_");
         packages.iter().any(|it| plain(it).contains(&plain(&absent[1]))).then(|| advice.clone())
     }
-
-    fn toolchain_fault(&self, copy: &Copy, language: &Language) -> Result<Option<String>> {
-        let Language { probe, install, name, .. } = language;
-        Ok(match copy.sandbox.run(probe, self.trial.host)?.ending {
-            Ending::Exited(0) | Ending::NotRun(_) => None,
-            NOT_FOUND => Some(format!("the {name} toolchain was not found; install {install}")),
-            ending => Some(format!(
-                "`{probe}` {ending}; install {install}, or see why with `devcrew-local sandbox`"
-            )),
-        })
-    }
 }
-
-/// A shell's status for a program that it cannot find.
-const NOT_FOUND: Ending = Ending::Exited(127);
 
 fn count_cases(check: &mut Check, ran: &Output, language: &Language) {
     if !matches!(check.status, Status::NotRun(_)) {

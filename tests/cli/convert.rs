@@ -8,7 +8,7 @@ use candle_core::quantized::gguf_file::Content;
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::{llama, qwen3};
-use devcrew_local::engine::{Cache, Config, Decoder, Gguf, InstructionSet};
+use devcrew_local::engine::{self, Cache, Config, Decoder, Gguf, InstructionSet, Planner};
 use devcrew_local::event::Host;
 use serde_json::{Value, json};
 
@@ -144,17 +144,25 @@ fn llama_3_1_and_qwen3_give_their_checkpoints_logits_in_any_batch() -> anyhow::R
         let scratch = Scratch::new();
         checkpoint.write(&scratch);
         let gguf = Gguf::open(&pulled(scratch.run(PULL)))?;
-        let decoder = Decoder::load(&gguf, Config::read(&gguf)?, InstructionSet::chosen()?, &host)?;
-        let mut cache = Cache::new(decoder.config());
-        let (_, logits) = decoder.prefill(&mut cache, &tokens, &host)?;
-        // This time the last token has a pass to itself.
-        assert_eq!(decoder.prefill(&mut cache, &tokens, &host)?, (39, logits.clone()), "{name}");
-
-        let error = relative_error(
-            &Tensor::new(logits, &Device::Cpu)?,
-            &plain_logits(&checkpoint, &tokens)?,
-        )?;
-        assert!(error < 0.06, "{name} is off by {error}");
+        let config = Config::read(&gguf)?;
+        let expected = plain_logits(&checkpoint, &tokens)?;
+        let gpu = engine::Device::CandleCpu.open(&host)?;
+        for gpu in [None, gpu.as_ref().map(|gpu| (gpu, u64::MAX))] {
+            let placement = Planner::new(InstructionSet::chosen()?, 64, gpu).place(&gguf, &config);
+            let decoder = Decoder::load(&gguf, config.clone(), placement, &host)?;
+            let mut cache = Cache::new(&config);
+            let mut read = || {
+                let (cached, logits) = decoder.prefill(&mut cache, &tokens, &host)?;
+                anyhow::Ok((cached, logits.all()?.into_owned()))
+            };
+            // The second time, the last token has a pass to itself.
+            let ((_, together), (cached, alone)) = (read()?, read()?);
+            assert!(cached == 39 && (together == alone || gpu.is_some()), "{name}");
+            for logits in [together, alone] {
+                let error = relative_error(&Tensor::new(logits, &Device::Cpu)?, &expected)?;
+                assert!(error < 0.06, "{name} is off by {error} on {gpu:?}");
+            }
+        }
     }
     Ok(())
 }

@@ -37,7 +37,7 @@ fn tokens(run: Run) -> serde_json::Value {
 
 fn engine(scratch: &Scratch, temperature: f32, speculate: bool) -> Engine {
     let (path, options) =
-        (scratch.path("m.gguf"), Options { context: None, temperature, seed: 3, speculate });
+        (scratch.path("m.gguf"), Options { temperature, seed: 3, speculate, ..Options::default() });
     Engine::load("m", &path, Some(&path), &options, &Host::silent()).unwrap()
 }
 
@@ -237,7 +237,9 @@ fn logits(path: &Path) -> Vec<f32> {
     let (gguf, host) = (Gguf::open(path).unwrap(), Host::silent());
     let set = InstructionSet::chosen().unwrap();
     let decoder = Decoder::load(&gguf, Config::read(&gguf).unwrap(), set, &host).unwrap();
-    decoder.prefill(&mut Cache::new(decoder.config()), &[5, 70, 200], &host).unwrap().1
+    let (_, logits) =
+        decoder.prefill(&mut Cache::new(decoder.config()), &[5, 70, 200], &host).unwrap();
+    logits.all().unwrap().into_owned()
 }
 
 #[test]
@@ -369,7 +371,7 @@ fn bench_names_its_model_and_times_each_size_of_pass() {
 fn a_reply_may_finish_the_token_that_its_opening_began() {
     let (scratch, host) = (Scratch::new(), &Host::silent());
     parrot::write_choice(&scratch.path("m.gguf"), &["other", "whole"]);
-    let options = Options { context: None, temperature: 0.0, seed: 0, speculate: true };
+    let options = Options { speculate: true, ..Options::default() };
     let mut engine = Engine::load("m", &scratch.path("m.gguf"), None, &options, host).unwrap();
     let request =
         Request { messages: vec![Message::user("Hi")], opening: "w".into(), ..Request::default() };

@@ -23,8 +23,9 @@ const LAYERS: [&str; 14] = [
     "event",
 ];
 
-const MAY_BE_UNSAFE: [&str; 5] = [
+const MAY_BE_UNSAFE: [&str; 6] = [
     "engine/kernels/",
+    "engine/gpu/cuda.rs",
     "engine/model/gguf.rs",
     "workspace/sandbox/",
     "cli/interrupt.rs",

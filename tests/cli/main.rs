@@ -9,6 +9,7 @@ mod checkpoint;
 mod convert;
 #[cfg(target_os = "linux")]
 mod crews;
+mod devices;
 mod engine;
 mod hub;
 #[cfg(target_os = "linux")]

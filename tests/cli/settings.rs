@@ -54,7 +54,8 @@ fn a_bad_value_is_refused_with_its_place() {
         ("--context", "40000", "from 16 to 32768"),
         ("--temperature", "NaN", "from 0 to 2"),
         ("--command-timeout", "0", "seconds"),
-        ("--device", "cuda", "CPU only"),
+        ("--device", "tpu", "auto, cpu, cuda or metal"),
+        ("--gpu-layers", "all", "a number of layers"),
         ("--model", "", "name a model"),
     ] {
         scratch.run(&["ask", "Hi", flag, value]).exits(2).says(flag).says(advice);

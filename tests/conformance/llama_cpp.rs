@@ -104,6 +104,7 @@ fn continuations(
         let (mut tokens, mut logits) = (text[..length].to_vec(), Vec::new());
         for _ in 0..GENERATED {
             let (_, row) = decoder.prefill(&mut cache, &tokens, &host).unwrap();
+            let row = row.all().unwrap().into_owned();
             tokens.push(first_choice(&row) as u32);
             logits.push(row);
         }

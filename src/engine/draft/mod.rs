@@ -183,11 +183,13 @@ impl Drafter {
         let Some(mut logits) = small.logits(reading, &next.tokens, likely, host)? else {
             return Ok(copied);
         };
-        if next.constraint.as_mut().is_some_and(|rule| rule.mask(&mut logits).is_err()) {
-            return Ok(None);
+        if let Some(rule) = &mut next.constraint {
+            let Ok(allowed) = logits.changed(|all| rule.mask(all)) else { return Ok(None) };
+            logits = allowed;
         }
         // The model's own random draws, so that the two tend to agree at any temperature.
-        let Ok(pick) = next.sampler.pick(&logits, next.tokens.len()) else { return Ok(copied) };
+        let pick = next.sampler.pick(&logits, next.tokens.len()).ok();
+        let Some(pick) = pick.filter(|pick| small.shares(pick.token)) else { return Ok(copied) };
         let basis = Basis::modelled(pick.doubt, likely == Some(pick.token));
         Ok(Some(Guess { token: pick.token, basis }))
     }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::costs::Average;
-use crate::engine::kernels::InstructionSet;
-use crate::engine::model::{Cache, Coarsened, Config, Decoder, Feed, Gguf, Source};
+use crate::engine::logits::Logits;
+use crate::engine::model::{Cache, Coarsened, Config, Decoder, Feed, Gguf, Placement};
 use crate::event::Host;
 
 /// What going without the small model loses in a pass, in tokens that it could read in that time.
@@ -17,7 +17,7 @@ const LONGEST_READ: usize = 256;
 
 /// A draft model's file, whose tokens mean what the target's do.
 pub struct DraftFile {
-    weights: Coarsened<Gguf>,
+    pub weights: Coarsened<Gguf>,
     pub config: Config,
 }
 
@@ -44,13 +44,9 @@ impl DraftFile {
         open().context("cannot use the draft model")
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.weights.bytes()
-    }
-
-    pub fn load(self, target: &Config, set: InstructionSet, host: &Host) -> Result<SmallModel> {
+    pub fn load(self, target: &Config, placement: Placement, host: &Host) -> Result<SmallModel> {
         let shared = self.config.vocabulary.min(target.vocabulary);
-        let decoder = Decoder::load(&self.weights, self.config, set, host)?;
+        let decoder = Decoder::load(&self.weights, self.config, placement, host)?;
         Ok(SmallModel { decoder, shared, step: Average::default(), reading_time: Duration::ZERO })
     }
 }
@@ -72,7 +68,7 @@ pub struct Reading {
     /// It has done its share of catching up for this pass.
     resting: bool,
     /// The logits after all that is in the cache, if they were computed before they were asked for.
-    ahead: Option<Vec<f32>>,
+    ahead: Option<Logits>,
 }
 
 impl Reading {
@@ -96,6 +92,11 @@ impl Reading {
 }
 
 impl SmallModel {
+    /// Whether the large model has this token too.
+    pub fn shares(&self, token: u32) -> bool {
+        (token as usize) < self.shared
+    }
+
     /// What a guess has been costing.
     pub fn seconds(&self) -> f64 {
         self.step.get().unwrap_or_default()
@@ -118,7 +119,7 @@ impl SmallModel {
         tokens: &[u32],
         likely: Option<u32>,
         host: &Host,
-    ) -> Result<Option<Vec<f32>>> {
+    ) -> Result<Option<Logits>> {
         let (began, wanted) = (Instant::now(), 1 + usize::from(likely.is_some()));
         // The model's padding tokens may be past the end of the draft's vocabulary.
         let all = tokens.iter().chain(&likely).map(|&token| token.min(self.shared as u32 - 1));
@@ -139,10 +140,7 @@ impl SmallModel {
             reading.lost = 0;
             Feed { cache, tokens: unread, wanted }
         };
-        let mut rows = self.decoder.forward(&mut [feed], host)?.into_iter().map(|mut logits| {
-            logits.truncate(self.shared);
-            logits
-        });
+        let mut rows = self.decoder.forward(&mut [feed], host)?.into_iter();
         if unread.len() > LOSS_PER_PASS {
             self.reading_time += began.elapsed();
         } else if unread.len() <= 2 {

@@ -1,6 +1,7 @@
 //! What the decoder remembers of one sequence.
 
 use super::Config;
+use super::slots::Slot;
 use crate::engine::kernels::LayerCache;
 
 /// Clones share their memory up to where they come to differ.
@@ -8,13 +9,16 @@ use crate::engine::kernels::LayerCache;
 pub struct Cache {
     /// The tokens whose keys and values are valid. The layers may hold stale ones beyond.
     pub(super) tokens: Vec<u32>,
+    /// Those that are on a GPU stay empty.
     pub(super) layers: Vec<LayerCache>,
+    /// Where a GPU has each token.
+    pub(super) slots: Vec<Slot>,
 }
 
 impl Cache {
     pub fn new(config: &Config) -> Self {
         let layers = (0..config.layers).map(|_| LayerCache::new(config.heads)).collect();
-        Self { tokens: Vec::new(), layers }
+        Self { tokens: Vec::new(), layers, slots: Vec::new() }
     }
 
     pub fn tokens(&self) -> &[u32] {
@@ -24,6 +28,7 @@ impl Cache {
     /// Forgets all but the first `length` tokens.
     pub fn truncate(&mut self, length: usize) {
         self.tokens.truncate(length);
+        self.slots.truncate(length);
         self.layers.iter_mut().for_each(|layer| layer.truncate(length));
     }
 

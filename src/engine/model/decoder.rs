@@ -1,96 +1,75 @@
 //! The one transformer, for every supported architecture.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use candle_core::{Device, Tensor};
 
-use super::layers::{Embedding, Linear, Norm, Rotary, add, attend, remember, swiglu};
+use super::block::Block;
+use super::layers::{Embedding, Linears, Norm};
 use super::loader::Loader;
-use super::{Cache, Config, Source};
-use crate::engine::kernels::{InstructionSet, Matrix, Region};
+use super::on_cpu::CpuAttention;
+use super::on_gpu::GpuLayers;
+use super::rotary::Rotary;
+use super::{Cache, Config, Placement, Source};
+use crate::engine::kernels::{Matrix, Region};
+use crate::engine::logits::Logits;
 use crate::event::{Host, Unit};
 
-/// Prompt tokens in a pass: enough to hide the wait for weights, few enough to stay in cache.
+/// Prompt tokens in a pass on the CPU: enough to hide the wait for weights, few enough to stay in cache.
 pub const CHUNK: usize = 96;
 
-/// Weights only. All that changes is in a [`Cache`].
+/// What it has read of a sequence is in a [`Cache`].
 pub struct Decoder {
     config: Config,
-    set: InstructionSet,
+    placement: Placement,
+    /// Before the blocks, which its graphs point into, so that it is dropped first.
+    gpu: Option<RefCell<GpuLayers>>,
     embedding: Embedding,
     rotary: Rotary,
     blocks: Vec<Block>,
     output_norm: Norm,
-    output: Linear,
-}
-
-struct Block {
-    attention_norm: Norm,
-    query: Linear,
-    key: Linear,
-    value: Linear,
-    /// For queries, and for keys.
-    head_norms: Option<[Norm; 2]>,
-    attention_output: Linear,
-    feed_forward_norm: Norm,
-    gate: Linear,
-    up: Linear,
-    down: Linear,
+    output: Linears<1>,
 }
 
 impl Decoder {
     pub fn load(
         source: &dyn Source,
         config: Config,
-        set: InstructionSet,
+        placement: impl Into<Placement>,
         host: &Host,
     ) -> Result<Self> {
-        let Config { hidden, feed_forward, heads, vocabulary, .. } = config;
-        let (queries, keys) = (heads.query * heads.size, heads.key_value * heads.size);
-        let mut loader = Loader::new(source, set, host);
-        let embedding = loader.embedding("token_embd", vocabulary, hidden)?;
-        let blocks = (0..config.layers).map(|index| {
-            let name = |part: &str| format!("blk.{index}.{part}");
-            let mut head_norm = |part| loader.norm(&name(part), heads.size, &config);
-            let head_norms = if config.normed_heads {
-                Some([head_norm("attn_q_norm")?, head_norm("attn_k_norm")?])
-            } else {
-                None
-            };
-            Ok(Block {
-                attention_norm: loader.norm(&name("attn_norm"), hidden, &config)?,
-                query: loader.linear(&name("attn_q"), queries, hidden)?,
-                key: loader.linear(&name("attn_k"), keys, hidden)?,
-                value: loader.linear(&name("attn_v"), keys, hidden)?,
-                head_norms,
-                attention_output: loader.linear(&name("attn_output"), hidden, queries)?,
-                feed_forward_norm: loader.norm(&name("ffn_norm"), hidden, &config)?,
-                gate: loader.linear(&name("ffn_gate"), feed_forward, hidden)?,
-                up: loader.linear(&name("ffn_up"), feed_forward, hidden)?,
-                down: loader.linear(&name("ffn_down"), hidden, feed_forward)?,
-            })
+        let (placement, Config { hidden, vocabulary, .. }) = (placement.into(), &config);
+        let share = placement.share.as_ref();
+        let mut loader = Loader::new(source, placement.set, host);
+        let embedding = loader.embedding("token_embd", *vocabulary, *hidden)?;
+        let rotary = loader.rotary(&config)?;
+        let blocks = (0..config.layers).map(|layer| {
+            loader.gpu = share.filter(|it| layer < it.layers).map(|it| it.gpu.device.clone());
+            Block::load(layer, &config, &mut loader)
         });
         let blocks = blocks.collect::<Result<_>>()?;
-        let rotary = loader.rotary(&config)?;
-        let output_norm = loader.norm("output_norm", hidden, &config)?;
-        let output = if loader.has("output.weight") { "output" } else { "token_embd" };
-        let output = loader.linear(output, vocabulary, hidden)?;
+        let output_norm = loader.norm("output_norm", *hidden, &config)?;
+        let output = loader.linears([source.output_name().into()], [*vocabulary], *hidden)?;
         loader.finish()?;
-        Ok(Self { config, set, embedding, rotary, blocks, output_norm, output })
+        let gpu = share.map(|it| GpuLayers::new(&it.gpu.device, it.layers, &config, it.context));
+        let gpu = gpu.transpose()?.map(RefCell::new);
+        Ok(Self { config, placement, gpu, embedding, rotary, blocks, output_norm, output })
     }
 
     pub fn config(&self) -> &Config {
         &self.config
     }
 
+    pub fn placement(&self) -> &Placement {
+        &self.placement
+    }
+
     /// The weights that a pass reads, unless candle holds some of them.
     pub fn weights(&self) -> Option<Vec<&Region>> {
-        let layers = self.blocks.iter().flat_map(|block| {
-            let Block { query, key, value, attention_output, gate, up, down, .. } = block;
-            [query, key, value, attention_output, gate, up, down]
-        });
-        layers.chain([&self.output]).map(|layer| layer.our_matrix().map(Matrix::memory)).collect()
+        let matrices = self.blocks.iter().flat_map(Block::our_matrices);
+        matrices.chain(self.output.our_matrices()).map(|it| it.map(Matrix::memory)).collect()
     }
 
     /// Makes `cache` hold exactly `prompt`. Returns how many tokens it had already, and the
@@ -100,64 +79,76 @@ impl Decoder {
         cache: &mut Cache,
         prompt: &[u32],
         host: &Host,
-    ) -> Result<(usize, Vec<f32>)> {
+    ) -> Result<(usize, Logits)> {
         ensure!(!prompt.is_empty(), "the prompt is empty");
         // The last token always runs: logits are not cached.
         let cached = cache.keep_prefix_of(&prompt[..prompt.len() - 1]);
-        let (mut done, total) = (0, prompt.len() - cached);
+        let (mut rest, total) = (&prompt[cached..], prompt.len() - cached);
         let mut logits = Vec::new();
-        for chunk in prompt[cached..].chunks(CHUNK) {
+        loop {
+            let done = total - rest.len();
             host.progress("reading the prompt", Unit::Tokens, done as u64, total as u64);
-            done += chunk.len();
-            let feed = Feed { cache, tokens: chunk, wanted: usize::from(done == total) };
+            if let Some(logits) = logits.pop() {
+                return Ok((cached, logits));
+            }
+            let tokens;
+            (tokens, rest) = rest.split_at(rest.len().min(self.longest_pass()));
+            let feed = Feed { cache, tokens, wanted: usize::from(rest.is_empty()) };
             logits = self.forward(&mut [feed], host)?;
         }
-        host.progress("reading the prompt", Unit::Tokens, total as u64, total as u64);
-        Ok((cached, logits.swap_remove(0)))
+    }
+
+    fn longest_pass(&self) -> usize {
+        let on_gpu = self.gpu.as_ref().map_or(CHUNK, |gpu| gpu.borrow().longest_pass());
+        if self.is_all_on_gpu() { on_gpu } else { on_gpu.min(CHUNK) }
+    }
+
+    fn is_all_on_gpu(&self) -> bool {
+        self.placement.layers_on_gpu() == self.blocks.len()
     }
 
     /// One pass over the tokens of several sequences. Returns the logits that each wants, in turn.
-    pub fn forward(&self, feeds: &mut [Feed], host: &Host) -> Result<Vec<Vec<f32>>> {
+    pub fn forward(&self, feeds: &mut [Feed], host: &Host) -> Result<Vec<Logits>> {
+        let wanted = self.run_blocks(feeds, host)?;
+        feeds.iter_mut().for_each(|feed| feed.cache.tokens.extend(feed.tokens));
+        let Some(wanted) = wanted else { return Ok(Vec::new()) };
+        let [logits] = self.output.forward(&self.output_norm.forward(&wanted)?)?; // [wanted, vocabulary]
+        if self.is_all_on_gpu() {
+            return Logits::left_on_gpu(&logits);
+        }
+        Ok(logits.to_vec2()?.into_iter().map(Logits::Here).collect())
+    }
+
+    /// Returns the last block's output for the wanted tokens, if there are any.
+    fn run_blocks(&self, feeds: &mut [Feed], host: &Host) -> Result<Option<Tensor>> {
         let tokens: Vec<_> = feeds.iter().flat_map(|feed| feed.tokens).copied().collect();
-        let mut positions: Vec<_> = feeds.iter().map(Feed::positions).collect();
-        let turns = self.rotary.at(&positions);
+        let positions: Vec<_> = feeds.iter().map(Feed::positions).collect();
+        let (turns, rows) = (&self.rotary.at(&positions), wanted_rows(feeds));
+        let wanted = |x: &Tensor| x.index_select(&Tensor::new(rows.as_slice(), x.device())?, 0);
         let mut x = self.embedding.rows(&tokens)?; // [tokens, hidden]
 
-        for (index, block) in self.blocks.iter().enumerate() {
+        let (on_gpu, on_cpu) = self.blocks.split_at(self.placement.layers_on_gpu());
+        if let Some(gpu) = &self.gpu {
             host.proceed()?;
-            let normed = block.attention_norm.forward(&x)?;
-            let [mut queries, mut keys, values] =
-                Linear::forward_all([&block.query, &block.key, &block.value], &normed)?;
-            if let Some([query_norm, key_norm]) = &block.head_norms {
-                (queries, keys) = (query_norm.forward(&queries)?, key_norm.forward(&keys)?);
-            }
-            let layers = feeds.iter_mut().map(|feed| &mut feed.cache.layers[index]);
-            remember(layers.zip(&positions), &turns.apply(&keys)?, &values)?;
-            queries = turns.apply(&queries)?;
-
-            // Past the last keys and values, a token's work serves only its own logits.
-            if index + 1 == self.blocks.len() {
-                let rows = wanted_rows(feeds);
-                for (feed, positions) in feeds.iter_mut().zip(&mut positions) {
-                    feed.cache.tokens.extend(feed.tokens);
-                    positions.start = positions.end - feed.wanted;
-                }
-                if rows.is_empty() {
-                    return Ok(Vec::new());
-                }
-                let rows = Tensor::new(rows, &Device::Cpu)?;
-                (x, queries) = (x.index_select(&rows, 0)?, queries.index_select(&rows, 0)?);
-            }
-
-            let layers = feeds.iter().map(|feed| &feed.cache.layers[index]);
-            let attended = attend(self.set, layers.zip(&positions), &queries)?;
-            x = add(&x, &block.attention_output.forward(&attended)?)?;
-
-            let normed = block.feed_forward_norm.forward(&x)?;
-            let [gates, values] = Linear::forward_all([&block.gate, &block.up], &normed)?;
-            x = add(&x, &block.down.forward(&swiglu(self.set, &gates, &values)?)?)?;
+            x = gpu.borrow_mut().run(on_gpu, feeds, &x, turns, host)?;
         }
-        Ok(self.output.forward(&self.output_norm.forward(&x)?)?.to_vec2()?) // [wanted, vocabulary]
+        let Some((last, others)) = on_cpu.split_last() else {
+            return Ok((!rows.is_empty()).then(|| wanted(&x)).transpose()?);
+        };
+
+        let attention = &mut CpuAttention { set: self.placement.set, feeds, positions, turns };
+        x = x.to_device(&Device::Cpu)?;
+        for block in others {
+            host.proceed()?;
+            x = block.finish(&x, &block.begin(&x, attention)?, attention)?;
+        }
+        // Past the last keys and values, a token's work serves only its own logits.
+        host.proceed()?;
+        let queries = last.begin(&x, attention)?;
+        attention.keep_wanted();
+        (!rows.is_empty())
+            .then(|| last.finish(&wanted(&x)?, &wanted(&queries)?, attention))
+            .transpose()
     }
 }
 

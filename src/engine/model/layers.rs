@@ -1,13 +1,40 @@
-//! The decoder's building blocks: candle tensors in and out, our kernels between.
+//! The decoder's building blocks: candle tensors in and out, and our kernels or candle's between.
 
-use std::ops::Range;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use candle_core::quantized::{GgmlDType, QMatMul, QStorage, QTensor};
-use candle_core::{Device, Module, Storage, Tensor};
+use candle_core::{Device, Module, Tensor};
 
-use super::config::{Config, Pairs};
-use crate::engine::kernels::{self, InstructionSet, LayerCache, Matrix, Region, Span};
+use super::lending::{on_cpu, with_floats};
+use crate::engine::kernels::{self, InstructionSet, Matrix, Region};
+
+/// Whose kernels do the small steps between products.
+#[derive(Clone, Copy)]
+pub enum Kernels {
+    /// On the CPU, candle's would wake a second pool of threads, which then spins on our cores.
+    Ours(InstructionSet),
+    Candles,
+}
+
+impl Kernels {
+    /// Adds to each row of `x` the same row of `other`, or its only row.
+    pub fn add(self, x: &Tensor, other: &Tensor) -> Result<Tensor> {
+        let width = x.dim(1)?;
+        match self {
+            Self::Ours(_) => on_cpu([x, other], |[x, other]| kernels::add(x, other, width)),
+            Self::Candles => Ok(x.broadcast_add(other)?),
+        }
+    }
+
+    pub fn swiglu(self, gates: &Tensor, values: &Tensor) -> Result<Tensor> {
+        let width = gates.dim(1)?;
+        match self {
+            Self::Ours(set) => on_cpu([gates, values], |[gates, values]| {
+                kernels::swiglu(set, gates, values, width)
+            }),
+            Self::Candles => Ok((gates.silu()? * values)?),
+        }
+    }
+}
 
 /// Each token's vector, quantised as the file has it.
 pub struct Embedding {
@@ -26,57 +53,69 @@ impl Embedding {
     }
 }
 
-pub struct Linear {
-    pub(super) weights: Weights,
-    pub(super) bias: Option<Tensor>,
+/// `N` linear layers that take the same input, which is quicker than one at a time.
+pub struct Linears<const N: usize> {
+    /// On a GPU, neighbours of one type are stacked, to be one launch.
+    pub(super) stacks: Vec<Stack>,
+    /// Of each layer's output.
+    pub(super) widths: [usize; N],
+    pub(super) kernels: Kernels,
+}
+
+pub(super) struct Stack {
+    pub weights: Weights,
+    pub bias: Option<Tensor>,
 }
 
 pub(super) enum Weights {
     Ours(Matrix),
-    Candle(QMatMul),
+    Candles(QMatMul),
 }
 
-impl Linear {
-    pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        self.add_bias(match &self.weights {
-            Weights::Ours(matrix) => on_cpu([x], |[x]| kernels::multiply(&[matrix], x))?,
-            Weights::Candle(matrix) => matrix.forward(x)?,
-        })
-    }
-
-    /// Several layers on one input, which is quicker than one at a time.
-    pub fn forward_all<const N: usize>(layers: [&Self; N], x: &Tensor) -> Result<[Tensor; N]> {
+impl<const N: usize> Linears<N> {
+    pub fn forward(&self, x: &Tensor) -> Result<[Tensor; N]> {
         let mut outputs = std::array::from_fn(|_| x.clone());
-        let matrices: Option<Vec<_>> = layers.iter().map(|layer| layer.our_matrix()).collect();
-        let Some(matrices) = matrices else {
-            for (output, layer) in outputs.iter_mut().zip(layers) {
-                *output = layer.forward(x)?;
+        let mut layers = outputs.iter_mut().zip(self.widths);
+        for (stack, mut product) in self.stacks.iter().zip(self.multiply(x)?) {
+            if let Some(bias) = &stack.bias {
+                product = self.kernels.add(&product, bias)?;
             }
-            return Ok(outputs);
-        };
-        let products = with_floats([x], |[x]| kernels::multiply(&matrices, x))?;
-        let products = Tensor::from_vec(products, ((),), &Device::Cpu)?;
-        let (tokens, mut start) = (x.dim(0)?, 0);
-        for ((output, layer), matrix) in outputs.iter_mut().zip(layers).zip(matrices) {
-            let product = products.narrow(0, start, tokens * matrix.rows())?;
-            start += product.elem_count();
-            *output = layer.add_bias(product.reshape((tokens, matrix.rows()))?)?;
+            let mut start = 0;
+            while start < product.dim(1)?
+                && let Some((output, width)) = layers.next()
+            {
+                *output = product.narrow(1, start, width)?;
+                start += width;
+            }
         }
         Ok(outputs)
     }
 
-    pub fn our_matrix(&self) -> Option<&Matrix> {
-        match &self.weights {
+    /// Each stack's, unless candle holds it.
+    pub fn our_matrices(&self) -> impl Iterator<Item = Option<&Matrix>> {
+        self.stacks.iter().map(|stack| match &stack.weights {
             Weights::Ours(matrix) => Some(matrix),
-            Weights::Candle(_) => None,
-        }
+            Weights::Candles(_) => None,
+        })
     }
 
-    fn add_bias(&self, product: Tensor) -> Result<Tensor> {
-        match &self.bias {
-            Some(bias) => add(&product, bias),
-            None => Ok(product),
-        }
+    fn multiply(&self, x: &Tensor) -> Result<Vec<Tensor>> {
+        let Some(matrices) = self.our_matrices().collect::<Option<Vec<_>>>() else {
+            let product = |stack: &Stack| match &stack.weights {
+                Weights::Ours(matrix) => on_cpu([x], |[x]| kernels::multiply(&[matrix], x)),
+                Weights::Candles(matrix) => Ok(matrix.forward(x)?),
+            };
+            return self.stacks.iter().map(product).collect();
+        };
+        let products = with_floats([x], |[x]| kernels::multiply(&matrices, x))?;
+        let products = Tensor::from_vec(products, ((),), &Device::Cpu)?;
+        let (tokens, mut start) = (x.dim(0)?, 0);
+        let product = |matrix: &Matrix| {
+            let product = products.narrow(0, start, tokens * matrix.rows())?;
+            start += product.elem_count();
+            Ok(product.reshape((tokens, matrix.rows()))?)
+        };
+        matrices.into_iter().map(product).collect()
     }
 }
 
@@ -84,134 +123,20 @@ impl Linear {
 pub struct Norm {
     pub(super) weights: Tensor,
     pub(super) epsilon: f32,
+    pub(super) kernels: Kernels,
 }
 
 impl Norm {
     pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        on_cpu([x, &self.weights], |[x, weights]| kernels::rms_norm(x, weights, self.epsilon))
-    }
-}
-
-/// candle's own would wake a second pool of threads, which then spins on our cores.
-pub fn add(x: &Tensor, other: &Tensor) -> Result<Tensor> {
-    let width = x.dim(1)?;
-    on_cpu([x, other], |[x, other]| kernels::add(x, other, width))
-}
-
-pub fn swiglu(set: InstructionSet, gates: &Tensor, values: &Tensor) -> Result<Tensor> {
-    let width = gates.dim(1)?;
-    on_cpu([gates, values], |[gates, values]| kernels::swiglu(set, gates, values, width))
-}
-
-/// Stores keys and values, whose rows are those of each sequence in turn.
-pub fn remember<'a>(
-    sequences: impl Iterator<Item = (&'a mut LayerCache, &'a Range<usize>)>,
-    keys: &Tensor,
-    values: &Tensor,
-) -> Result<()> {
-    let (width, mut start) = (keys.dim(1)?, 0);
-    with_floats([keys, values], |[keys, values]| {
-        for (cache, positions) in sequences {
-            let own = start..start + positions.len() * width;
-            start = own.end;
-            cache.write(positions.start, &keys[own.clone()], &values[own]);
-        }
-    })
-}
-
-pub fn attend<'a>(
-    set: InstructionSet,
-    sequences: impl Iterator<Item = (&'a LayerCache, &'a Range<usize>)>,
-    queries: &Tensor,
-) -> Result<Tensor> {
-    let asking = sequences.filter(|(_, positions)| !positions.is_empty());
-    let spans: Vec<_> =
-        asking.map(|(cache, positions)| Span { cache, positions: positions.clone() }).collect();
-    on_cpu([queries], |[queries]| kernels::attend(set, &spans, queries))
-}
-
-/// Rotary position embedding.
-pub struct Rotary {
-    frequencies: Vec<f64>,
-    pairs: Pairs,
-}
-
-/// The sine and cosine of each frequency at each position of a pass.
-pub struct Turns {
-    by_token: Vec<Vec<(f32, f32)>>,
-    pairs: Pairs,
-}
-
-impl Rotary {
-    /// `stretches` has a divisor for each frequency.
-    pub fn new(config: &Config, stretches: Vec<f32>) -> Self {
-        let count = stretches.len();
-        let frequency = |(index, stretch): (usize, f32)| {
-            f64::from(config.rotary_base).powf(-(index as f64) / count as f64) / f64::from(stretch)
-        };
-        let frequencies = stretches.into_iter().enumerate().map(frequency).collect();
-        Self { frequencies, pairs: config.rotary_pairs }
-    }
-
-    pub fn at(&self, positions: &[Range<usize>]) -> Turns {
-        let turns = |position: usize| {
-            let angles = self.frequencies.iter().map(|frequency| position as f64 * frequency);
-            angles.map(f64::sin_cos).map(|(sin, cos)| (sin as f32, cos as f32)).collect()
-        };
-        Turns {
-            by_token: positions.iter().cloned().flatten().map(turns).collect(),
-            pairs: self.pairs,
-        }
-    }
-}
-
-impl Turns {
-    /// Rotates every head of `x`.
-    pub fn apply(&self, x: &Tensor) -> Result<Tensor> {
-        let width = x.dim(1)?;
-        on_cpu([x], |[x]| {
-            let mut rotated = x.to_vec();
-            for (row, turns) in rotated.chunks_mut(width).zip(&self.by_token) {
-                let (stride, gap) = match self.pairs {
-                    Pairs::Neighbours => (2, 1),
-                    Pairs::Halves => (1, turns.len()),
-                };
-                for head in row.chunks_mut(2 * turns.len()) {
-                    for (index, (sin, cos)) in turns.iter().enumerate() {
-                        let (a, b) = (head[index * stride], head[index * stride + gap]);
-                        head[index * stride] = a * cos - b * sin;
-                        head[index * stride + gap] = a * sin + b * cos;
-                    }
-                }
+        let Self { weights, epsilon, kernels } = self;
+        match kernels {
+            Kernels::Ours(_) => {
+                on_cpu([x, weights], |[x, weights]| kernels::rms_norm(x, weights, *epsilon))
             }
-            rotated
-        })
+            Kernels::Candles => {
+                let runs = x.reshape(((), weights.elem_count()))?;
+                Ok(candle_nn::ops::rms_norm(&runs, weights, *epsilon)?.reshape(x.shape())?)
+            }
+        }
     }
-}
-
-/// Runs a kernel whose output has as many rows as its first input.
-fn on_cpu<const N: usize>(
-    inputs: [&Tensor; N],
-    kernel: impl FnOnce([&[f32]; N]) -> Vec<f32>,
-) -> Result<Tensor> {
-    let (rows, output) = (inputs[0].dim(0)?, with_floats(inputs, kernel)?);
-    let width = output.len() / rows;
-    Ok(Tensor::from_vec(output, (rows, width), &Device::Cpu)?)
-}
-
-/// Lends out the tensors' values without copying them.
-fn with_floats<const N: usize, R>(
-    tensors: [&Tensor; N],
-    work: impl FnOnce([&[f32]; N]) -> R,
-) -> Result<R> {
-    let storages = tensors.map(Tensor::storage_and_layout);
-    let mut slices = [[].as_slice(); N];
-    for (slice, (storage, layout)) in slices.iter_mut().zip(&storages) {
-        let (Storage::Cpu(storage), Some((start, end))) = (&**storage, layout.contiguous_offsets())
-        else {
-            bail!("a kernel was given a tensor that is not in one piece on the CPU");
-        };
-        *slice = &storage.as_slice()?[start..end];
-    }
-    Ok(work(slices))
 }

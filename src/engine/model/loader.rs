@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use candle_core::quantized::{QMatMul, QStorage, QTensor};
+use candle_core::quantized::{GgmlDType, QMatMul, QStorage, QTensor};
 use candle_core::{Device, Tensor};
 
 use super::config::Config;
-use super::layers::{Embedding, Linear, Norm, Rotary, Weights};
+use super::layers::{Embedding, Kernels, Linears, Norm, Stack, Weights};
+use super::rotary::Rotary;
 use super::source::{Source, TensorKind};
 use crate::engine::kernels::{Arena, InstructionSet, Unpacked};
 use crate::event::{Host, Unit};
@@ -17,6 +18,8 @@ use crate::event::{Host, Unit};
 pub struct Loader<'a> {
     source: &'a dyn Source,
     set: InstructionSet,
+    /// Where the next layers go, if not on the CPU.
+    pub gpu: Option<Device>,
     host: &'a Host,
     arena: Arena,
     done: u64,
@@ -27,10 +30,15 @@ pub struct Loader<'a> {
 impl<'a> Loader<'a> {
     pub fn new(source: &'a dyn Source, set: InstructionSet, host: &'a Host) -> Self {
         let unread = source.names().into_iter().collect();
-        Self { source, set, host, arena: Arena::default(), done: 0, total: source.bytes(), unread }
+        let (arena, total) = (Arena::default(), source.bytes());
+        Self { source, set, gpu: None, host, arena, done: 0, total, unread }
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn kernels(&self) -> Kernels {
+        if self.gpu.is_some() { Kernels::Candles } else { Kernels::Ours(self.set) }
+    }
+
+    fn has(&self, name: &str) -> bool {
         self.source.kind(name).is_some()
     }
 
@@ -56,21 +64,50 @@ impl<'a> Loader<'a> {
 
     pub fn norm(&mut self, name: &str, width: usize, config: &Config) -> Result<Norm> {
         let weights = self.vector(&format!("{name}.weight"), width)?;
-        Ok(Norm { weights, epsilon: config.norm_epsilon })
+        Ok(Norm { weights, epsilon: config.norm_epsilon, kernels: self.kernels() })
     }
 
-    pub fn linear(&mut self, name: &str, rows: usize, columns: usize) -> Result<Linear> {
-        let (weight, bias) = (format!("{name}.weight"), format!("{name}.bias"));
-        let kind = self.begin(&weight, &[rows, columns])?;
-        let read = |offset, buffer: &mut [u8]| self.source.read(&weight, offset, buffer);
-        let unpacked = Unpacked { dtype: kind.dtype, rows, columns, read: &read };
-        let weights = match unpacked.pack(self.set, &mut self.arena)? {
-            Some(matrix) => Weights::Ours(matrix),
-            // Not `from_qtensor`, which would widen 16-bit weights to twice their size.
-            None => Weights::Candle(QMatMul::QTensor(Arc::new(self.read(&weight, &kind)?))),
+    pub fn linears<const N: usize>(
+        &mut self,
+        names: [String; N],
+        widths: [usize; N],
+        columns: usize,
+    ) -> Result<Linears<N>> {
+        let mut layers = Vec::new();
+        for (name, rows) in names.iter().zip(widths) {
+            let (weight, bias) = (format!("{name}.weight"), format!("{name}.bias"));
+            let dtype = self.begin(&weight, &[rows, columns])?.dtype;
+            let bias = self.has(&bias).then(|| self.vector(&bias, rows)).transpose()?;
+            layers.push(Linear { weight, dtype, rows, bias });
+        }
+        let on_gpu = self.gpu.is_some();
+        let alike = layers
+            .chunk_by(|a, b| on_gpu && a.dtype == b.dtype && a.bias.is_some() == b.bias.is_some());
+        let stacks = alike.map(|layers| self.stack(layers, columns)).collect::<Result<_>>()?;
+        Ok(Linears { stacks, widths, kernels: self.kernels() })
+    }
+
+    fn stack(&mut self, layers: &[Linear], columns: usize) -> Result<Stack> {
+        let (dtype, rows) = (layers[0].dtype, layers.iter().map(|layer| layer.rows).sum());
+        let names: Vec<_> = layers.iter().map(|layer| layer.weight.as_str()).collect();
+        let kind = TensorKind { dtype, dims: vec![rows, columns] };
+        let weights = if let Some(gpu) = &self.gpu {
+            Weights::Candles(QMatMul::from_qtensor(self.read(&names, &kind, gpu)?)?)
+        } else {
+            let read = |offset, buffer: &mut [u8]| self.source.read(names[0], offset, buffer);
+            match (Unpacked { dtype, rows, columns, read: &read })
+                .pack(self.set, &mut self.arena)?
+            {
+                Some(matrix) => Weights::Ours(matrix),
+                // Not `from_qtensor`, which would widen 16-bit weights to twice their size.
+                None => {
+                    let matrix = self.read(&names, &kind, &Device::Cpu)?;
+                    Weights::Candles(QMatMul::QTensor(Arc::new(matrix)))
+                }
+            }
         };
-        let bias = self.has(&bias).then(|| self.vector(&bias, rows)).transpose()?;
-        Ok(Linear { weights, bias })
+        let biases: Option<Vec<_>> = layers.iter().map(|layer| layer.bias.as_ref()).collect();
+        Ok(Stack { weights, bias: biases.map(|biases| Tensor::cat(&biases, 0)).transpose()? })
     }
 
     /// A model with tensors that we have no use for would run, and be wrong.
@@ -84,7 +121,8 @@ impl<'a> Loader<'a> {
 
     fn vector(&mut self, name: &str, length: usize) -> Result<Tensor> {
         let kind = self.begin(name, &[length])?;
-        Ok(self.read(name, &kind)?.dequantize(&Device::Cpu)?)
+        let vector = self.read(&[name], &kind, &Device::Cpu)?.dequantize(&Device::Cpu)?;
+        Ok(vector.to_device(self.gpu.as_ref().unwrap_or(&Device::Cpu))?)
     }
 
     fn report(&self, done: u64) {
@@ -104,10 +142,24 @@ impl<'a> Loader<'a> {
         Ok(kind)
     }
 
-    fn read(&self, name: &str, kind: &TensorKind) -> Result<QTensor> {
-        let mut bytes = vec![0; kind.bytes().unwrap_or_default()];
-        self.source.read(name, 0, &mut bytes)?;
-        let storage = QStorage::from_data(bytes.into(), &Device::Cpu, kind.dtype)?;
-        Ok(QTensor::new(storage, kind.dims.as_slice())?)
+    /// Tensors of one type, one below another, which together are `whole`.
+    fn read(&self, names: &[&str], whole: &TensorKind, device: &Device) -> Result<QTensor> {
+        let mut bytes = vec![0; whole.bytes().unwrap_or_default()];
+        let mut start = 0;
+        for name in names {
+            let length = self.source.kind(name).and_then(|kind| kind.bytes()).unwrap_or_default();
+            self.source.read(name, 0, &mut bytes[start..][..length])?;
+            start += length;
+        }
+        let storage = QStorage::from_data(bytes.into(), device, whole.dtype)?;
+        Ok(QTensor::new(storage, whole.dims.as_slice())?)
     }
+}
+
+/// A layer whose matrix is yet to be read.
+struct Linear {
+    weight: String,
+    dtype: GgmlDType,
+    rows: usize,
+    bias: Option<Tensor>,
 }

@@ -1,6 +1,7 @@
-//! Random weights with Qwen2.5-Coder-7B's shape and quantisation, for timing without the model.
+//! Random weights with Qwen2.5-Coder-7B's shape and quantisation, for timing and checking without the model.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 
 use candle_core::quantized::GgmlDType::{F32, Q4K, Q6K};
@@ -22,19 +23,20 @@ pub struct RandomWeights {
 }
 
 impl RandomWeights {
-    pub fn qwen_7b() -> Self {
-        let config = Config {
-            layers: 28,
-            hidden: 3584,
-            feed_forward: 18_944,
-            heads: Heads { query: 28, key_value: 4, size: 128 },
-            vocabulary: 152_064,
-            context: 32_768,
-            norm_epsilon: 1e-6,
-            rotary_base: 1e6,
-            rotary_pairs: Pairs::Halves,
-            normed_heads: false,
-        };
+    pub const QWEN_7B: Config = Config {
+        layers: 28,
+        hidden: 3584,
+        feed_forward: 18_944,
+        heads: Heads { query: 28, key_value: 4, size: 128 },
+        vocabulary: 152_064,
+        context: 32_768,
+        norm_epsilon: 1e-6,
+        rotary_base: 1e6,
+        rotary_pairs: Pairs::Halves,
+        normed_heads: false,
+    };
+
+    pub fn new(config: Config) -> Self {
         let Config { hidden, feed_forward, heads, vocabulary, .. } = config;
         let keys = heads.key_value * heads.size;
         let mut tensors = HashMap::new();
@@ -67,18 +69,25 @@ impl Source for RandomWeights {
         self.tensors.get(name).cloned()
     }
 
-    /// Random bits under scales that keep activations in a real model's range.
+    /// Random bits under scales that keep activations in a real model's range. Each row has a seed
+    /// of its own, so it is the same however it is read.
     fn read(&self, name: &str, offset: usize, buffer: &mut [u8]) -> io::Result<()> {
-        let dtype = self.tensors[name].dtype;
-        let half = |value: f32| f16::from_f32(value).to_le_bytes();
+        let TensorKind { dtype, dims } = &self.tensors[name];
+        let row_bytes = dims[dims.len() - 1] / dtype.block_size() * dtype.type_size();
+        let gain = (Self::QWEN_7B.hidden as f32 / self.config.hidden as f32).sqrt();
+        let half = |value: f32| f16::from_f32(gain * value).to_le_bytes();
         let (at, scales) = match dtype {
             Q4K => (0, [half(1e-4), half(7.5e-4)].concat()),
             Q6K => (208, half(1e-5).to_vec()),
-            _ => (0, 0.5_f32.to_le_bytes().to_vec()),
+            // The sign and most of the exponent: biases from 1/8 to 1/2, and norms from 1/2 to 2.
+            _ => (3, vec![if name.ends_with(".bias") { 0x3e } else { 0x3f }]),
         };
-        SmallRng::seed_from_u64((offset + name.len()) as u64).fill_bytes(buffer);
-        for block in buffer.chunks_mut(dtype.type_size()) {
-            block[at..][..scales.len()].copy_from_slice(&scales);
+        let seed = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
+        for (index, row) in (offset / row_bytes..).zip(buffer.chunks_mut(row_bytes)) {
+            SmallRng::seed_from_u64(seed ^ index as u64).fill_bytes(row);
+            for block in row.chunks_mut(dtype.type_size()) {
+                block[at..][..scales.len()].copy_from_slice(&scales);
+            }
         }
         Ok(())
     }

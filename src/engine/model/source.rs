@@ -25,10 +25,15 @@ impl TensorKind {
 pub trait Source: Sync {
     fn kind(&self, name: &str) -> Option<TensorKind>;
 
-    /// Fills `buffer` from `offset` in the bytes of a tensor that exists. Both are whole blocks.
+    /// Fills `buffer` from `offset` in the bytes of a tensor that exists. Both are whole rows.
     fn read(&self, name: &str, offset: usize, buffer: &mut [u8]) -> io::Result<()>;
 
     fn names(&self) -> Vec<&str>;
+
+    /// The tensor that gives logits, without its `.weight`.
+    fn output_name(&self) -> &'static str {
+        if self.kind("output.weight").is_some() { "output" } else { "token_embd" }
+    }
 
     /// The memory that a decoder's weights take. An embedding table that is also the output
     /// matrix is held twice: by rows for looking up, and in panels for multiplying.

@@ -195,6 +195,10 @@ impl Sandbox {
         self
     }
 
+    pub fn confinement(&self) -> Result<String, String> {
+        self.confinement.clone().map(|abi| format!("Landlock {abi}"))
+    }
+
     /// Whether commands run without the user's approval of each.
     pub fn is_confined(&self) -> bool {
         self.confinement.is_ok()

@@ -1,5 +1,9 @@
 //! This machine's speed on a model. `cargo bench` and the `bench` verb both run this.
 
+pub mod check;
+pub mod estimate;
+mod stock;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
@@ -8,9 +12,12 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::kernels::{InstructionSet, READ_AHEAD, reading_speed, threads};
-use super::memory::{available_memory, ensure_room, peak_memory};
+use super::Gpu;
+use super::kernels::{READ_AHEAD, reading_speed, threads};
+use super::load::place;
+use super::memory::peak_memory;
 use super::model::{Cache, Config, Decoder, Feed, Gguf, RandomWeights, Source};
+use super::sampling::TOP_K;
 use crate::event::{Host, Unit};
 
 /// What is timed by default if it is on disk, and what the random weights stand in for.
@@ -19,10 +26,14 @@ pub const HEADLINE_MODEL: &str = "qwen2.5-coder:7b";
 const SHORT_PROMPT: usize = 16;
 const PASS_SIZES: [usize; 5] = [1, 2, 4, 8, 16];
 const ROUNDS: usize = 7;
+/// A GPU loads its kernels as they are first needed, and records passes that have come a few times.
+const GPU_WARM_UPS: usize = 4;
 
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Report {
     pub model: String,
+    /// `cpu`, or a GPU and its share of the layers.
+    pub device: String,
     pub instruction_set: String,
     pub threads: usize,
     pub prompt_tokens: usize,
@@ -42,18 +53,25 @@ pub struct Report {
     pub peak_memory_bytes: Option<u64>,
 }
 
-pub fn of_file(name: &str, path: &Path, prompt: usize, host: &Host) -> Result<Report> {
+pub fn of_file(
+    name: &str,
+    path: &Path,
+    prompt: usize,
+    gpu: Option<&Gpu>,
+    host: &Host,
+) -> Result<Report> {
     let began = Instant::now();
     let report = Gguf::open(path)
-        .and_then(|gguf| measure(name, &gguf, Config::read(&gguf)?, prompt, began, host));
+        .and_then(|gguf| measure(name, &gguf, Config::read(&gguf)?, prompt, gpu, began, host));
     report.with_context(|| format!("cannot time {name}"))
 }
 
 /// As fast and as large as the default model, without downloading it.
-pub fn of_random_weights(prompt: usize, host: &Host) -> Result<Report> {
+pub fn of_random_weights(prompt: usize, gpu: Option<&Gpu>, host: &Host) -> Result<Report> {
     let name = format!("random weights in the shape of {HEADLINE_MODEL}");
-    let weights = RandomWeights::qwen_7b();
-    let report = measure(&name, &weights, weights.config.clone(), prompt, Instant::now(), host);
+    let weights = RandomWeights::new(RandomWeights::QWEN_7B);
+    let report =
+        measure(&name, &weights, weights.config.clone(), prompt, gpu, Instant::now(), host);
     report.with_context(|| format!("cannot time {name}"))
 }
 
@@ -62,25 +80,28 @@ fn measure(
     source: &dyn Source,
     config: Config,
     prompt: usize,
+    gpu: Option<&Gpu>,
     began: Instant,
     host: &Host,
 ) -> Result<Report> {
     let length = prompt + PASS_SIZES[PASS_SIZES.len() - 1];
     let most = config.context.min(super::MAX_CONTEXT);
     ensure!(prompt <= most, "its context is at most {most} tokens; time a shorter prompt");
-    ensure_room(source.bytes(), config.cache_bytes(length), length, available_memory())?;
-    let tokens: Vec<_> =
-        (0..length).map(|at| ((100 + 37 * at) % config.vocabulary) as u32).collect();
-
-    let set = InstructionSet::chosen()?;
-    let mut cache = Cache::new(&config);
-    let decoder = Decoder::load(source, config, set, host)?;
+    let (tokens, mut cache) = (some_tokens(length, &config), Cache::new(&config));
+    // Twice as much, so that a GPU reads as many spare slots as it would in use.
+    let decoder = load(source, config, if gpu.is_some() { 2 * length } else { length }, gpu, host)?;
+    let set = decoder.placement().set;
     let load_s = began.elapsed().as_secs_f64();
     decoder.prefill(&mut cache, &tokens[..SHORT_PROMPT], host)?;
     let first_token_s = began.elapsed().as_secs_f64();
 
-    cache.truncate(0);
-    let prefill = prompt as f64 / seconds(|| decoder.prefill(&mut cache, &tokens[..prompt], host))?;
+    if decoder.placement().share.is_some() {
+        time_prompt(&decoder, &mut cache, &tokens[..prompt], host)?;
+        for size in PASS_SIZES.repeat(GPU_WARM_UPS) {
+            time_pass(&decoder, &mut cache, &tokens[prompt..][..size], host)?;
+        }
+    }
+    let prefill = prompt as f64 / time_prompt(&decoder, &mut cache, &tokens[..prompt], host)?;
 
     // All take turns, so that a slow spell of the machine falls on them alike. The weights themselves
     // are read because some of a machine's memory can be much further away than the rest.
@@ -91,10 +112,7 @@ fn measure(
             speeds.extend(weights.iter().map(|weights| reading_speed(set, weights, *ahead)));
         }
         for (size, times) in &mut times {
-            cache.truncate(prompt);
-            let feed =
-                Feed { cache: &mut cache, tokens: &tokens[prompt..][..*size], wanted: *size };
-            times.push(seconds(|| decoder.forward(&mut [feed], host))?);
+            times.push(time_pass(&decoder, &mut cache, &tokens[prompt..][..*size], host)?);
         }
         let tokens_a_round: usize = PASS_SIZES.iter().sum();
         host.progress(
@@ -114,6 +132,7 @@ fn measure(
 
     Ok(Report {
         model: name.to_owned(),
+        device: decoder.placement().to_string(),
         instruction_set: set.name().to_owned(),
         threads: threads(),
         prompt_tokens: prompt,
@@ -126,6 +145,35 @@ fn measure(
         first_token_s,
         peak_memory_bytes: peak_memory(),
     })
+}
+
+fn load(
+    source: &dyn Source,
+    config: Config,
+    context: usize,
+    gpu: Option<&Gpu>,
+    host: &Host,
+) -> Result<Decoder> {
+    let placement = place(&[(source, &config)], context, gpu, host)?.0.remove(0);
+    Decoder::load(source, config, placement, host)
+}
+
+fn some_tokens(count: usize, config: &Config) -> Vec<u32> {
+    (0..count).map(|at| ((100 + 37 * at) % config.vocabulary) as u32).collect()
+}
+
+fn time_prompt(decoder: &Decoder, cache: &mut Cache, prompt: &[u32], host: &Host) -> Result<f64> {
+    cache.truncate(0);
+    seconds(|| decoder.prefill(cache, prompt, host))
+}
+
+/// Up to having the choices for one token in hand. It leaves the cache as it was.
+fn time_pass(decoder: &Decoder, cache: &mut Cache, tokens: &[u32], host: &Host) -> Result<f64> {
+    let length = cache.tokens().len();
+    let feed = Feed { cache, tokens, wanted: tokens.len() };
+    let taken = seconds(|| decoder.forward(&mut [feed], host)?[0].likeliest(TOP_K));
+    cache.truncate(length);
+    taken
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
@@ -143,6 +191,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut row = |label: &str, value: String| writeln!(f, "{label:<22}{value}");
         row("model", self.model.clone())?;
+        row("device", self.device.clone())?;
         row("kernels", format!("{}, {} threads", self.instruction_set, self.threads))?;
         row(&format!("prompt of {}", self.prompt_tokens), format!("{:.1} tokens/s", self.prefill))?;
         row("decode", format!("{:.1} tokens/s, one a pass", self.decode))?;

@@ -1,0 +1,203 @@
+//! Whether a GPU gives the CPU's logits, and how fast, on weights that are made on the spot.
+
+use std::fmt;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::stock::{self, Speeds};
+use super::{Report, load, of_random_weights, some_tokens};
+use crate::engine::Gpu;
+use crate::engine::logits::likeliest;
+use crate::engine::model::{Cache, Config, Decoder, Feed, RandomWeights};
+use crate::engine::sampling::TOP_K;
+use crate::event::Host;
+
+/// Enough to have every type of matrix, and few enough for a CPU and a small card.
+const LAYERS: usize = 4;
+const LONG_PROMPT: usize = 600;
+/// Short, so that a mistake about one token is not lost among the others.
+const SHORT_PROMPT: usize = 12;
+/// Past the pass at which a shape is recorded.
+const REPEATS: usize = 5;
+/// Each side rounds the inputs of its products in its own way.
+pub const TOLERANCE: f32 = 0.15;
+
+const TIMED_PROMPT: usize = 512;
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub passed: bool,
+    pub agreement: Vec<Agreement>,
+    /// Not measured on a GPU that is wrong.
+    pub speed: Option<Report>,
+    /// Nor on one that is too small for candle's own model.
+    pub stock: Option<Speeds>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Agreement {
+    pub what: String,
+    /// At the worst token: the size of the differences in logits, over that of the CPU's.
+    pub error: f32,
+    pub passed: bool,
+}
+
+pub fn of(gpu: &Gpu, host: &Host) -> Result<Check> {
+    let sample = RandomWeights::new(Config { layers: LAYERS, ..RandomWeights::QWEN_7B });
+    let agreement = compare(&sample, &sample.config, LONG_PROMPT, gpu, host)
+        .with_context(|| format!("cannot check {}", gpu.name))?;
+    let passed = agreement.iter().all(|it| it.passed);
+    let speed = passed.then(|| of_random_weights(TIMED_PROMPT, Some(gpu), host)).transpose()?;
+    let whole = RandomWeights::new(RandomWeights::QWEN_7B);
+    let has_room = passed && stock::bytes_needed(&whole) <= gpu.free_memory()?;
+    let stock = has_room.then(|| stock::measure(&whole, TIMED_PROMPT, gpu)).transpose();
+    Ok(Check { passed, agreement, speed, stock: stock.context("cannot time candle's own model")? })
+}
+
+/// The GPU takes `weights` to have the shape `config`, with all layers and then with half.
+fn compare(
+    weights: &RandomWeights,
+    config: &Config,
+    long: usize,
+    gpu: &Gpu,
+    host: &Host,
+) -> Result<Vec<Agreement>> {
+    let expected = exercise(&load(weights, weights.config.clone(), long, None, host)?, long, host)?;
+    let mut agreement = Vec::new();
+    for (layers, manner) in [(config.layers, ""), (config.layers / 2, ", half on the CPU")] {
+        let gpu = gpu.clone().with_most_layers(layers);
+        // Too small a cache, so that it has to grow.
+        let decoder = load(weights, config.clone(), long / 2, Some(&gpu), &host.muted())?;
+        let fitted = decoder.placement().layers_on_gpu();
+        ensure!(fitted == layers, "too little of its memory is free; close other programs");
+        for ((what, actual), (_, expected)) in exercise(&decoder, long, host)?.iter().zip(&expected)
+        {
+            let errors = actual.iter().zip(expected).map(|(a, b)| relative_error(a, b));
+            let error = errors.max_by(f32::total_cmp).context("no logits came")?;
+            let what = format!("{what}{manner}");
+            agreement.push(Agreement { what, error, passed: error <= TOLERANCE });
+        }
+    }
+    Ok(agreement)
+}
+
+type Rows = Vec<Vec<f32>>;
+
+/// Each thing that the engine does with a decoder, and the logits that it gave.
+fn exercise(decoder: &Decoder, long: usize, host: &Host) -> Result<Vec<(&'static str, Rows)>> {
+    let tokens = some_tokens(long, decoder.config());
+    let mut fresh = tokens.iter().rev().copied().cycle();
+    let mut pass = |caches: &mut [Cache], count: usize, kept: usize, rows: &mut Rows| {
+        let inputs: Vec<Vec<_>> =
+            caches.iter().map(|_| fresh.by_ref().take(count).collect()).collect();
+        let feeds = caches.iter_mut().zip(&inputs);
+        let feeds = feeds.map(|(cache, tokens)| Feed { cache, tokens, wanted: count });
+        for logits in decoder.forward(&mut feeds.collect::<Vec<_>>(), host)? {
+            let all = logits.all()?.into_owned();
+            let picks_rightly = logits.likeliest(TOP_K)? == likeliest(&all, TOP_K);
+            rows.push(if picks_rightly { all } else { vec![f32::NAN; all.len()] });
+        }
+        caches.iter_mut().for_each(|it| it.truncate(it.tokens().len() - (count - kept)));
+        anyhow::Ok(())
+    };
+
+    let (mut prefix, mut results) = (Cache::new(decoder.config()), Vec::new());
+    let mut prompt = |length: usize| {
+        anyhow::Ok(vec![
+            decoder.prefill(&mut prefix, &tokens[..length], host)?.1.all()?.into_owned(),
+        ])
+    };
+    results.push(("a long prompt", prompt(long)?));
+    results.push(("a reused prefix", prompt(SHORT_PROMPT)?));
+    for (what, branches, count, kept) in [
+        ("one token a pass", 1, 1, 1),
+        ("guesses, some taken back", 1, 8, 2),
+        ("a batch", 3, 2, 1),
+        ("a batch with guesses", 3, 4, 2),
+    ] {
+        let (mut caches, mut rows) = (vec![prefix.clone(); branches], Vec::new());
+        for _ in 0..REPEATS {
+            pass(&mut caches, count, kept, &mut rows)?;
+        }
+        results.push((what, rows));
+    }
+    Ok(results)
+}
+
+/// Infinite if any logit is not a number.
+fn relative_error(actual: &[f32], expected: &[f32]) -> f32 {
+    let squares: f32 = actual.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+    let error = (squares / expected.iter().map(|it| it * it).sum::<f32>()).sqrt();
+    if error.is_nan() { f32::INFINITY } else { error }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(
+            f,
+            "Error against the CPU, on {LAYERS} layers of random weights (at most {TOLERANCE})"
+        )?;
+        for Agreement { what, error, passed } in &self.agreement {
+            writeln!(f, "{what:<44}{error:.3}  {}", if *passed { "ok" } else { "failed" })?;
+        }
+        let Some(speed) = &self.speed else {
+            return writeln!(f, "\nThis GPU gives wrong results. Use --device cpu, and report it.");
+        };
+        writeln!(f, "\n{speed}")?;
+        let Some(Speeds { prefill, decode }) = self.stock else {
+            return writeln!(f, "candle's own Qwen2 does not fit here, so it was not timed.");
+        };
+        writeln!(f, "candle's own Qwen2: prompt {prefill:.1} tokens/s, decode {decode:.1}")?;
+        for (what, lead, target) in
+            [("prompt", speed.prefill / prefill, 1.0), ("decode", speed.decode / decode, 2.0)]
+        {
+            let verdict = if lead >= target { "met" } else { "missed" };
+            writeln!(f, "{what}: {lead:.2}x that; the target on an H100 is {target}x: {verdict}")?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Device;
+    use crate::engine::kernels::Heads;
+    use crate::engine::model::Pairs;
+
+    const SMALL: Config = Config {
+        layers: 2,
+        hidden: 256,
+        feed_forward: 256,
+        heads: Heads { query: 8, key_value: 2, size: 32 },
+        vocabulary: 128,
+        ..RandomWeights::QWEN_7B
+    };
+
+    fn gpu() -> Gpu {
+        Device::CandleCpu.open(&Host::silent()).unwrap().unwrap()
+    }
+
+    fn agreement(config: Config) -> Vec<Agreement> {
+        compare(&RandomWeights::new(SMALL), &config, 110, &gpu(), &Host::silent()).unwrap()
+    }
+
+    #[test]
+    fn the_gpus_path_gives_the_cpus_logits() {
+        let agreement = agreement(SMALL);
+        assert!(agreement.len() == 12 && agreement.iter().all(|it| it.passed), "{agreement:#?}");
+    }
+
+    #[test]
+    fn a_gpu_that_rotates_wrongly_fails_every_part_of_the_check() {
+        let agreement = agreement(Config { rotary_pairs: Pairs::Neighbours, ..SMALL });
+        assert!(agreement.iter().all(|it| !it.passed), "{agreement:#?}");
+    }
+
+    #[test]
+    fn candles_own_model_takes_the_same_weights() {
+        let speeds = stock::measure(&RandomWeights::new(SMALL), 9, &gpu()).unwrap();
+        assert!(speeds.prefill > 0.0 && speeds.decode > 0.0);
+    }
+}

@@ -1,0 +1,118 @@
+//! Finding a GPU, and what differs between one kind and another.
+
+#[cfg(feature = "cuda")]
+mod cuda;
+#[cfg(feature = "metal")]
+mod metal;
+mod replays;
+
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
+pub use replays::{REPLAYED_ROWS, Replays};
+
+use super::memory::available_memory;
+use crate::event::Host;
+
+/// Where the user wants a model to run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Device {
+    #[default]
+    Auto,
+    Cpu,
+    #[cfg(feature = "cuda")]
+    Cuda,
+    #[cfg(feature = "metal")]
+    Metal,
+    /// The path that GPUs take, on candle's CPU device, to test it without one.
+    CandleCpu,
+}
+
+impl FromStr for Device {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match text.trim().to_lowercase().as_str() {
+            "auto" => Self::Auto,
+            "cpu" => Self::Cpu,
+            #[cfg(feature = "cuda")]
+            "cuda" => Self::Cuda,
+            #[cfg(feature = "metal")]
+            "metal" => Self::Metal,
+            "candle-cpu" => Self::CandleCpu,
+            feature if ["cuda", "metal"].contains(&feature) => {
+                bail!("this build lacks it; build with `--features {feature}`, or use auto or cpu")
+            }
+            _ => bail!("use auto, cpu, cuda or metal"),
+        })
+    }
+}
+
+impl Device {
+    /// The kind of GPU that this build can use.
+    const BUILT_FOR: Option<Self> = cfg_select! {
+        feature = "metal" => Some(Self::Metal),
+        feature = "cuda" => Some(Self::Cuda),
+        _ => None,
+    };
+
+    /// The same, except that [`Self::Auto`] no longer makes do with the CPU.
+    pub fn insisting(self) -> Result<Self> {
+        let device = if self == Self::Auto { Self::BUILT_FOR } else { Some(self) };
+        device.context(
+            "this build is for the CPU only; build with `--features cuda` or `--features metal`",
+        )
+    }
+
+    /// `None` means the CPU.
+    pub fn open(self, host: &Host) -> Result<Option<Gpu>> {
+        let opened = match self {
+            Self::Auto => {
+                let opened = Self::BUILT_FOR.unwrap_or(Self::Cpu).open(host);
+                return Ok(opened.unwrap_or_else(|error| {
+                    host.notice(format!("running on the CPU: {}", error.root_cause()));
+                    None
+                }));
+            }
+            Self::Cpu => return Ok(None),
+            #[cfg(feature = "cuda")]
+            Self::Cuda => cuda::open(),
+            #[cfg(feature = "metal")]
+            Self::Metal => metal::open(),
+            Self::CandleCpu => anyhow::Ok((candle_core::Device::Cpu, "candle's CPU device".into())),
+        };
+        let (device, name) = opened.context("cannot use the GPU (--device cpu does without)")?;
+        Ok(Some(Gpu { device, name, most_layers: usize::MAX }))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Gpu {
+    pub(super) device: candle_core::Device,
+    pub name: String,
+    /// The user's limit on how much of a model it takes.
+    pub(super) most_layers: usize,
+}
+
+impl Gpu {
+    pub fn with_most_layers(self, most_layers: usize) -> Self {
+        Self { most_layers, ..self }
+    }
+
+    pub fn free_memory(&self) -> Result<u64> {
+        // What a model that was put away held comes back only then.
+        self.device.synchronize()?;
+        match &self.device {
+            #[cfg(feature = "cuda")]
+            candle_core::Device::Cuda(device) => cuda::free_memory(device),
+            #[cfg(feature = "metal")]
+            candle_core::Device::Metal(device) => Ok(metal::free_memory(device)),
+            _ => Ok(available_memory()),
+        }
+    }
+
+    /// Whether what it holds is taken from the CPU's memory.
+    pub fn shares_memory(&self) -> bool {
+        !self.device.is_cuda()
+    }
+}

@@ -1,0 +1,52 @@
+//! Attention on the CPU, where each sequence has pages of its own.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use candle_core::Tensor;
+
+use super::Feed;
+use super::block::Attention;
+use super::lending::{on_cpu, with_floats};
+use super::rotary::Turns;
+use crate::engine::kernels::{self, InstructionSet, Span};
+
+/// The rows of its tensors are those of each feed in turn.
+pub struct CpuAttention<'a, 'b> {
+    pub set: InstructionSet,
+    pub feeds: &'a mut [Feed<'b>],
+    /// For each feed.
+    pub positions: Vec<Range<usize>>,
+    pub turns: &'a Turns,
+}
+
+impl CpuAttention<'_, '_> {
+    /// From now on, only the tokens whose logits are wanted have queries.
+    pub fn keep_wanted(&mut self) {
+        for (feed, positions) in self.feeds.iter().zip(&mut self.positions) {
+            positions.start = positions.end - feed.wanted;
+        }
+    }
+}
+
+impl Attention for CpuAttention<'_, '_> {
+    fn remember(&mut self, layer: usize, [queries, keys, values]: [Tensor; 3]) -> Result<Tensor> {
+        let (width, mut start) = (keys.dim(1)?, 0);
+        with_floats([&self.turns.apply(&keys)?, &values], |[keys, values]| {
+            for (feed, positions) in self.feeds.iter_mut().zip(&self.positions) {
+                let own = start..start + positions.len() * width;
+                start = own.end;
+                feed.cache.layers[layer].write(positions.start, &keys[own.clone()], &values[own]);
+            }
+        })?;
+        self.turns.apply(&queries)
+    }
+
+    fn attend(&self, layer: usize, queries: &Tensor) -> Result<Tensor> {
+        let asking = self.feeds.iter().zip(&self.positions).filter(|(_, it)| !it.is_empty());
+        let spans: Vec<_> = asking
+            .map(|(feed, it)| Span { cache: &feed.cache.layers[layer], positions: it.clone() })
+            .collect();
+        on_cpu([queries], |[queries]| kernels::attend(self.set, &spans, queries))
+    }
+}

@@ -1,0 +1,197 @@
+//! Layers on a GPU, in candle's kernels.
+//!
+//! All of a pass's tokens attend to the same [`Slots`] in one product, and a mask hides those of other
+//! sequences. So a shared prefix is read once, and what a pass launches depends only on its [`Shape`].
+
+use anyhow::Result;
+use candle_core::{DType, Device, Tensor};
+use candle_nn::ops::softmax_last_dim;
+use candle_nn::rotary_emb::{rope, rope_i};
+
+use super::block::{Attention, Block};
+use super::config::Pairs;
+use super::rotary::Turns;
+use super::slots::Slots;
+use super::{Config, Feed};
+use crate::engine::gpu::{REPLAYED_ROWS, Replays};
+use crate::engine::kernels::Heads;
+use crate::event::Host;
+
+/// The most scores that a prompt's pass should have in one layer. Three copies can be alive.
+const MOST_SCORES: usize = 32 << 20;
+const LONGEST_PASS: usize = 512;
+/// Room for those, for activations and logits, and for the cache to overrun a little.
+pub const WORKING_BYTES: u64 = 800_000_000;
+
+pub struct GpuLayers {
+    device: Device,
+    heads: Heads,
+    /// Before the slots, which its graphs point into, so that it is dropped first.
+    replays: Replays<Shape>,
+    slots: Slots,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Shape {
+    tokens: usize,
+    /// How many slots are read.
+    span: usize,
+    /// They move when this grows.
+    slots: usize,
+}
+
+impl GpuLayers {
+    pub fn new(device: &Device, layers: usize, config: &Config, context: usize) -> Result<Self> {
+        let slots = Slots::new(layers, config.heads, context, device)?;
+        Ok(Self {
+            device: device.clone(),
+            heads: config.heads,
+            replays: Replays::new(device),
+            slots,
+        })
+    }
+
+    /// How many tokens of a prompt to take in the next pass.
+    pub fn longest_pass(&self) -> usize {
+        let span = self.slots.taken() + LONGEST_PASS;
+        (MOST_SCORES / (self.heads.query * span)).clamp(32, LONGEST_PASS) / 32 * 32
+    }
+
+    /// Takes `x`, which is on the CPU, through `blocks`. The result holds until the next pass.
+    pub fn run(
+        &mut self,
+        blocks: &[Block],
+        feeds: &mut [Feed],
+        x: &Tensor,
+        turns: &Turns,
+        host: &Host,
+    ) -> Result<Tensor> {
+        let mut targets = Vec::new();
+        for Feed { cache, tokens, .. } in &mut *feeds {
+            // A pass that was interrupted leaves some.
+            cache.slots.truncate(cache.tokens.len());
+            let taken = self.slots.take(tokens.len())?;
+            targets.extend(taken.iter().map(|slot| **slot));
+            cache.slots.extend(taken);
+        }
+        let (tokens, hidden) = x.dims2()?;
+        let is_short = tokens <= REPLAYED_ROWS;
+        let highest = feeds.iter().flat_map(|feed| &feed.cache.slots).map(|slot| **slot).max();
+        let span = round_up(highest.unwrap_or(0) + 1, is_short).min(self.slots.count());
+        let shape = Shape { tokens, span, slots: self.slots.count() };
+
+        // One upload. Scaling both queries and keys as they turn saves scaling the scores.
+        let scale = (self.heads.size as f32).powf(-0.25);
+        let mut upload = x.flatten_all()?.to_vec1::<f32>()?;
+        upload.extend(turns.by_token.iter().flatten().map(|(sin, _)| sin * scale));
+        upload.extend(turns.by_token.iter().flatten().map(|(_, cos)| cos * scale));
+        add_mask(&mut upload, feeds, span);
+        upload.extend(targets.iter().map(|&slot| slot as f32));
+        let upload = Tensor::from_vec(upload, ((),), &self.device)?;
+
+        let is_one_run = targets.windows(2).all(|pair| pair[0] + 1 == pair[1]);
+        let (heads, slots) = (self.heads, &self.slots);
+        let work = |upload: &Tensor| {
+            let mut start = 0;
+            let mut next = |width: usize| {
+                start += tokens * width;
+                upload.narrow(0, start - tokens * width, tokens * width)?.reshape((tokens, width))
+            };
+            let (mut x, sines, cosines) =
+                (next(hidden)?, next(heads.size / 2)?, next(heads.size / 2)?);
+            let mask = next(span)?;
+            let target = if is_one_run && !is_short {
+                Target::From(targets[0])
+            } else {
+                let each = (heads.key_value, tokens, heads.size);
+                Target::Each(next(1)?.to_dtype(DType::U32)?.broadcast_as(each)?.contiguous()?)
+            };
+            let mut attention =
+                GpuAttention { heads, slots, pairs: turns.pairs, sines, cosines, mask, target };
+            for block in blocks {
+                let queries = block.begin(&x, &mut attention)?;
+                x = block.finish(&x, &queries, &attention)?;
+            }
+            Ok(x)
+        };
+        if is_short { self.replays.run(shape, &upload, &work, host) } else { work(&upload) }
+    }
+}
+
+/// Passes that may be replayed take few sizes: 256, 384, 512, 768 and so on.
+fn round_up(span: usize, is_short: bool) -> usize {
+    span.next_multiple_of(if is_short { (span.next_power_of_two() / 4).max(128) } else { 64 })
+}
+
+/// Adds a row for each token: zero at the slots that it sees, and minus infinity at the others.
+fn add_mask(values: &mut Vec<f32>, feeds: &[Feed], span: usize) {
+    for Feed { cache, .. } in feeds {
+        let mut row = vec![f32::NEG_INFINITY; span];
+        for (position, slot) in cache.slots.iter().enumerate() {
+            row[**slot] = 0.0;
+            if position >= cache.tokens.len() {
+                values.extend(&row);
+            }
+        }
+    }
+}
+
+/// Where a pass's keys and values go.
+enum Target {
+    /// Neighbouring slots. candle's scatter takes one token after another, which is slow for many.
+    From(usize),
+    /// A slot for each value.
+    Each(Tensor),
+}
+
+struct GpuAttention<'a> {
+    heads: Heads,
+    slots: &'a Slots,
+    pairs: Pairs,
+    sines: Tensor,
+    cosines: Tensor,
+    /// `[tokens, span]`
+    mask: Tensor,
+    target: Target,
+}
+
+impl GpuAttention<'_> {
+    /// From `[tokens, heads × size]` to `[heads, tokens, size]`, which for one token is no work.
+    fn by_head(&self, x: &Tensor) -> Result<Tensor> {
+        Ok(x.unfold(1, self.heads.size, self.heads.size)?.transpose(0, 1)?.contiguous()?)
+    }
+
+    fn rotated(&self, x: &Tensor) -> Result<Tensor> {
+        let rotate = match self.pairs {
+            Pairs::Neighbours => rope_i,
+            Pairs::Halves => rope,
+        };
+        Ok(rotate(&self.by_head(x)?.unsqueeze(0)?, &self.cosines, &self.sines)?.squeeze(0)?)
+    }
+}
+
+impl Attention for GpuAttention<'_> {
+    fn remember(&mut self, layer: usize, [queries, keys, values]: [Tensor; 3]) -> Result<Tensor> {
+        let new = [self.rotated(&keys)?, self.by_head(&values)?];
+        for (all, new) in self.slots.layers[layer].iter().zip(&new) {
+            match &self.target {
+                Target::From(first) => all.slice_set(new, 1, *first)?,
+                Target::Each(slots) => all.scatter_set(slots, new, 1)?,
+            }
+        }
+        self.rotated(&queries)
+    }
+
+    /// The query heads that share a key head are rows of one product, so no key is repeated.
+    fn attend(&self, layer: usize, queries: &Tensor) -> Result<Tensor> {
+        let Heads { query, key_value, size } = self.heads;
+        let ([keys, values], (tokens, span)) = (&self.slots.layers[layer], self.mask.dims2()?);
+        let queries = queries.reshape((key_value, (), size))?;
+        let scores = queries.matmul(&keys.narrow(1, 0, span)?.t()?)?;
+        let scores = scores.reshape((query, tokens, span))?.broadcast_add(&self.mask)?;
+        let weights = softmax_last_dim(&scores)?.reshape((key_value, (), span))?;
+        let outputs =
+            weights.matmul(&values.narrow(1, 0, span)?)?.reshape((query, tokens, size))?;
+        Ok(outputs.transpose(0, 1)?.reshape((tokens, query * size))?)
+    }
+}
