@@ -123,7 +123,7 @@ impl<const BITS: usize> Format for Centred<BITS> {
                     totals[token] = if I::WIDE_PARTIALS {
                         partials[token]
                     } else {
-                        isa.dot_halves(totals[token], partials[token], scale)
+                        isa.add_scaled(totals[token], partials[token], scale)
                     };
                 }
             }

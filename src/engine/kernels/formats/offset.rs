@@ -2,7 +2,8 @@
 //!
 //! Line 0 holds the factors of the scales and of the minimums, and lines 1 to 3 the scales and
 //! minimums. Q5_K then has eight lines of fifth bits, a bit for each group. The rest are the
-//! nibbles: eight lines to a pair of groups.
+//! nibbles: eight lines to a pair of groups. Where products are squares, each two of all those
+//! lines are interleaved.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -57,6 +58,17 @@ impl<const BITS: usize> Format for Offset<BITS> {
     }
 
     #[inline(always)]
+    fn arrange<I: Isa>(isa: I, block: &mut [Line]) {
+        if I::SQUARES {
+            for [first, second] in block[4..].as_chunks_mut().0 {
+                let [a, b] = isa.interleave([isa.load_int(first), isa.load_int(second)]);
+                isa.store_int(a, first);
+                isa.store_int(b, second);
+            }
+        }
+    }
+
+    #[inline(always)]
     fn quantise<I: Isa>(isa: I, values: &[f32], input: &mut Input) {
         input.summary.step = finest_step(values, (1 << BITS) - 1);
         round_to_bytes(values, input.summary.step, input.groups.as_flattened_mut());
@@ -91,9 +103,7 @@ impl<const BITS: usize> Format for Offset<BITS> {
             unrolled!(for nibble in [0, 1] {
                 let group = 2 * pair + nibble;
                 let mut partials = [isa.splat_int(0); TOKENS];
-                // Tokens that go two at a time, as do their planes.
-                let squared = if I::SQUARES { TOKENS / 2 * 2 } else { 0 };
-                let mut before = isa.splat_int(0);
+                let (mut squares, mut planes) = ([[isa.splat_int(0); 2]; 4], [isa.splat_int(0); 2]);
                 unrolled!(for index in [0, 1, 2, 3, 4, 5, 6, 7] {
                     if index.is_multiple_of(2 * burst) {
                         prefetch(isa, &lines[4 * nibble + index / 2..][..burst], TOKENS);
@@ -102,31 +112,29 @@ impl<const BITS: usize> Format for Offset<BITS> {
                     if BITS == 5 {
                         plane = isa.or(plane, fifth_bit(isa, &head[4 + index], group));
                     }
-                    if index.is_multiple_of(2) {
-                        before = plane;
-                    } else {
-                        let twos = partials[..squared].as_chunks_mut().0.iter_mut();
-                        for (partials, [a, b]) in twos.zip(inputs.as_chunks().0) {
-                            let [a, b] =
-                                [a.groups[group].as_chunks().0, b.groups[group].as_chunks().0];
-                            *partials = isa.dot_square(
-                                *partials,
-                                [before, plane],
-                                [a[index / 2], b[index / 2]],
-                            );
+                    planes[index % 2] = plane;
+                    if !I::SQUARES {
+                        for token in 0..TOKENS {
+                            let word = inputs[token].groups[group][index];
+                            partials[token] = isa.dot_word(partials[token], plane, word);
+                        }
+                    } else if index % 2 == 1 {
+                        // A token that is left over is paired with itself.
+                        for (square, two) in squares.iter_mut().zip(inputs.chunks(2)) {
+                            let words = |it: &Input| it.groups[group].as_chunks().0[index / 2];
+                            let words = [words(&two[0]), words(&two[two.len() - 1])];
+                            *square = isa.dot_square(*square, planes, words);
                         }
                     }
-                    for token in squared..TOKENS {
-                        let word = inputs[token].groups[group][index];
-                        partials[token] = isa.dot_word(partials[token], plane, word);
-                    }
                 });
-                for partials in partials[..squared].as_chunks_mut().0 {
-                    *partials = isa.square_by_token(*partials);
+                if I::SQUARES {
+                    for token in 0..TOKENS {
+                        partials[token] = isa.separate(squares[token / 2])[token % 2];
+                    }
                 }
                 let scale = isa.scale_from_bytes(scales[group / 4], [group % 4; 2]);
                 for token in 0..TOKENS {
-                    totals[token] = isa.dot_halves(totals[token], partials[token], scale);
+                    totals[token] = isa.add_scaled(totals[token], partials[token], scale);
                 }
             });
         }

@@ -143,7 +143,7 @@ impl<const WIDENED: bool> Format for Q6K<WIDENED> {
             let scales = isa.load_int(&block[1 + first / 4]);
             let scale = isa.scale_from_bytes(scales, [first % 4, last % 4]);
             for token in 0..TOKENS {
-                totals[token] = isa.dot_halves(totals[token], partials[token], scale);
+                totals[token] = isa.add_scaled(totals[token], partials[token], scale);
             }
         }
 

@@ -66,20 +66,27 @@ pub trait Isa: Copy {
     fn dot_word(self, partial: Self::Int, unsigned: Self::Int, word: u32) -> Self::Int {
         self.dot_bytes(partial, unsigned, self.splat_int(word))
     }
-    /// The same for two vectors of weights and two tokens, each with a word for either vector.
-    /// The partial sums start at zero, and are in an order of their own.
+    /// The same for two tokens with two words each, and two vectors of weights whose lanes have been
+    /// through [`Isa::interleave`]. The sums start at zero, and [`Isa::separate`] gives each token's.
     fn dot_square(self, _: [Self::Int; 2], _: [Self::Int; 2], _: [[u32; 2]; 2]) -> [Self::Int; 2] {
-        unreachable!("this instruction set takes one token at a time")
+        unreachable!("this instruction set has no squares")
     }
-    /// Puts those partial sums in the usual order: the first token's, and then the second's.
-    fn square_by_token(self, _: [Self::Int; 2]) -> [Self::Int; 2] {
-        unreachable!("this instruction set takes one token at a time")
+    fn interleave(self, _: [Self::Int; 2]) -> [Self::Int; 2] {
+        unreachable!("this instruction set has no squares")
     }
-    /// Each lane's signed byte at each of `indices`, as what [`Isa::dot_halves`] scales a partial's
-    /// halves by. With wide partials the second is zero, so the partial must fit its low half.
+    fn separate(self, _: [Self::Int; 2]) -> [Self::Int; 2] {
+        unreachable!("this instruction set has no squares")
+    }
+    /// Each lane's signed byte at each of `indices`, as what [`Isa::add_scaled`] scales a partial's
+    /// halves by. A wide partial takes only the first, and must fit its low half.
     fn scale_from_bytes(self, bytes: Self::Int, indices: [usize; 2]) -> Self::Int;
     /// Adds the products of each lane's two signed 16-bit halves to `total`.
     fn dot_halves(self, total: Self::Int, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// Adds a partial sum times one of [`Isa::scale_from_bytes`] to `total`.
+    #[inline(always)]
+    fn add_scaled(self, total: Self::Int, partial: Self::Int, scale: Self::Int) -> Self::Int {
+        self.dot_halves(total, partial, scale)
+    }
 
     fn to_float(self, a: Self::Int) -> Self::Float;
     fn load(self, values: &Floats) -> Self::Float;
@@ -124,7 +131,7 @@ pub trait Isa: Copy {
         }
     }
 
-    /// `(a >> bits) & mask`, with `mask` repeated in every byte.
+    /// `(a >> bits) & mask`, with `mask` repeated in every byte. No bit may come from another byte.
     #[inline(always)]
     fn field(self, a: Self::Int, bits: u32, mask: u8) -> Self::Int {
         self.and(self.shift_right(a, bits), self.splat_int(u32::from_ne_bytes([mask; 4])))

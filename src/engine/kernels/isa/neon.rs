@@ -44,12 +44,13 @@ macro_rules! each {
     ]};
 }
 
-/// Defines a function for an instruction that adds products of bytes. Their intrinsics are unstable.
+/// Defines a function for an instruction that adds products. Those of bytes have no stable intrinsic,
+/// and the compiler turns that of `smlal` into 32-bit multiplications, at half the speed.
 macro_rules! products {
-    ($name:ident, $feature:literal, $instruction:literal, $right:ty) => {
+    ($name:ident, $feature:literal, $instruction:literal, $left:ty, $right:ty) => {
         #[inline]
         #[target_feature(enable = $feature)]
-        fn $name(mut sums: uint32x4_t, left: uint32x4_t, right: $right) -> uint32x4_t {
+        fn $name(mut sums: uint32x4_t, left: $left, right: $right) -> uint32x4_t {
             // SAFETY: the instruction's feature is enabled, and it touches only these registers.
             unsafe {
                 asm!($instruction, inout(vreg) sums, in(vreg) left, in(vreg) right,
@@ -59,9 +60,10 @@ macro_rules! products {
         }
     };
 }
-products!(sdot, "dotprod", "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b", uint32x4_t);
-products!(sdot_word, "dotprod", "sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[0]", u32);
-products!(smmla, "i8mm", "smmla {0:v}.4s, {1:v}.16b, {2:v}.16b", uint32x4_t);
+products!(sdot, "dotprod", "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b", uint32x4_t, uint32x4_t);
+products!(sdot_word, "dotprod", "sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[0]", uint32x4_t, u32);
+products!(smmla, "i8mm", "smmla {0:v}.4s, {1:v}.16b, {2:v}.16b", uint32x4_t, uint32x4_t);
+products!(smlal, "neon", "smlal {0:v}.4s, {1:v}.4h, {2:v}.4h", uint16x4_t, uint16x4_t);
 
 #[inline]
 #[target_feature(enable = "neon")]
@@ -81,20 +83,25 @@ fn add_bytes(a: uint32x4_t, b: uint32x4_t) -> uint32x4_t {
     vreinterpretq_u32_u8(vaddq_u8(vreinterpretq_u8_u32(a), vreinterpretq_u8_u32(b)))
 }
 
+/// A shift of bytes leaves a high nibble with no need of a mask.
+#[inline]
+#[target_feature(enable = "neon")]
+fn field(a: uint32x4_t, bits: u32, mask: u8) -> uint32x4_t {
+    let shifted = vshlq_u8(vreinterpretq_u8_u32(a), vdupq_n_s8(-(bits as i8)));
+    vreinterpretq_u32_u8(vandq_u8(shifted, vdupq_n_u8(mask)))
+}
+
 #[inline]
 #[target_feature(enable = "neon")]
 fn signed_byte(words: uint32x4_t, index: usize) -> uint32x4_t {
     let on_top = vshlq_s32(vreinterpretq_s32_u32(words), vdupq_n_s32(24 - 8 * index as i32));
-    vandq_u32(vreinterpretq_u32_s32(vshrq_n_s32::<24>(on_top)), vdupq_n_u32(0xffff))
+    vreinterpretq_u32_s32(vshrq_n_s32::<24>(on_top))
 }
 
-/// A half that is known to be zero costs nothing.
 #[inline]
 #[target_feature(enable = "neon")]
 fn dot_halves(total: uint32x4_t, a: uint32x4_t, b: uint32x4_t) -> uint32x4_t {
-    let (a, b) = (vreinterpretq_s32_u32(a), vreinterpretq_s32_u32(b));
-    let lows = vmlal_s16(vreinterpretq_s32_u32(total), vmovn_s32(a), vmovn_s32(b));
-    vreinterpretq_u32_s32(vmlal_s16(lows, vshrn_n_s32::<16>(a), vshrn_n_s32::<16>(b)))
+    smlal(smlal(total, vmovn_u32(a), vmovn_u32(b)), vshrn_n_u32::<16>(a), vshrn_n_u32::<16>(b))
 }
 
 impl<const I8MM: bool> Isa for Neon<I8MM> {
@@ -125,24 +132,25 @@ impl<const I8MM: bool> Isa for Neon<I8MM> {
             each!(vshlq_u32, a, [vdupq_n_s32(-(bits as i32)); 4])
         }
 
+        fn field(a: Int, bits: u32, mask: u8) -> Int { each!(field, a, [bits; 4], [mask; 4]) }
+
         fn add_bytes(a: Int, b: Int) -> Int { each!(add_bytes, a, b) }
         fn dot_bytes(partial: Int, weights: Int, signed: Int) -> Int { each!(sdot, partial, weights, signed) }
         fn dot_word(partial: Int, weights: Int, word: u32) -> Int {
             each!(sdot_word, partial, weights, [word; 4])
         }
-        fn dot_square(partials: [Int; 2], planes: [Int; 2], words: [[u32; 2]; 2]) -> [Int; 2] {
+        fn dot_square(partials: [Int; 2], rows: [Int; 2], words: [[u32; 2]; 2]) -> [Int; 2] {
             // Each product takes eight weights of two rows, and leaves their four sums side by side.
-            let inputs = [vld1q_u32(words.as_ptr().cast()); 4];
-            let rows = [each!(vzip1q_u32, planes[0], planes[1]), each!(vzip2q_u32, planes[0], planes[1])];
+            let inputs = [vcombine_u32(vld1_u32(words[0].as_ptr()), vld1_u32(words[1].as_ptr())); 4];
             [each!(smmla, partials[0], rows[0], inputs), each!(smmla, partials[1], rows[1], inputs)]
         }
-        fn square_by_token(partials: [Int; 2]) -> [Int; 2] {
-            [each!(vuzp1q_u32, partials[0], partials[1]), each!(vuzp2q_u32, partials[0], partials[1])]
-        }
+        fn interleave(a: [Int; 2]) -> [Int; 2] { [each!(vzip1q_u32, a[0], a[1]), each!(vzip2q_u32, a[0], a[1])] }
+        fn separate(a: [Int; 2]) -> [Int; 2] { [each!(vuzp1q_u32, a[0], a[1]), each!(vuzp2q_u32, a[0], a[1])] }
         fn scale_from_bytes(bytes: Int, indices: [usize; 2]) -> Int {
             each!(signed_byte, bytes, [indices[0]; 4])
         }
         fn dot_halves(total: Int, a: Int, b: Int) -> Int { each!(dot_halves, total, a, b) }
+        fn add_scaled(total: Int, partial: Int, scale: Int) -> Int { each!(vmlaq_u32, total, partial, scale) }
 
         fn to_float(a: Int) -> Float { each!(|a| vcvtq_f32_s32(vreinterpretq_s32_u32(a)), a) }
         fn load(values: &Floats) -> Float {
