@@ -90,7 +90,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         confinement: sandbox.confinement().into(),
         toolchains: toolchains.collect(),
         speed: (!args.no_speed)
-            .then(|| estimate::of_default_model(gpu.ok().as_ref(), &host).into()),
+            .then(|| estimate::of_default_model(settings.context, gpu.ok().as_ref(), &host).into()),
     };
     host.proceed()?;
     ui::print_report(&report, args.json);

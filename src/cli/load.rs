@@ -75,10 +75,11 @@ impl Settings {
     }
 
     /// Differs whenever the replies could, but for a seed that nobody chose.
-    pub(super) fn identify(&self, Found { model, .. }: &Found) -> Result<String> {
+    pub(super) fn identify(&self, Found { model, gpu, .. }: &Found) -> Result<String> {
         let (path, file) = (model.path.canonicalize()?, model.path.metadata()?);
         let settings = (self.context, self.temperature, self.is_seeded.then_some(self.seed));
-        Ok(format!("{:?}", (path, file.len(), file.modified().ok(), settings)))
+        let device = gpu.as_ref().map_or("", |gpu| &gpu.name);
+        Ok(format!("{:?}{device}", (path, file.len(), file.modified().ok(), settings)))
     }
 
     pub(super) fn load_found(&self, found: &Found, host: &Host) -> Result<Engine> {

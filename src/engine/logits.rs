@@ -19,8 +19,17 @@ pub enum Logits {
 }
 
 impl Logits {
-    /// One for each row of `[rows, vocabulary]`. This waits for the GPU.
+    /// One for each row of `[rows, vocabulary]`.
+    pub fn fetched(rows: &Tensor) -> Result<Vec<Self>> {
+        Ok(rows.to_vec2()?.into_iter().map(Self::Here).collect())
+    }
+
+    /// The same, fetching as little as will do.
     pub fn left_on_gpu(rows: &Tensor) -> Result<Vec<Self>> {
+        // There a copy is cheap, and each wait for a few logits is not.
+        if rows.device().is_metal() {
+            return Self::fetched(rows);
+        }
         let (count, vocabulary) = rows.dims2()?;
         let size = GROUP.min(1 << vocabulary.trailing_zeros());
         let rows = rows.reshape((count, vocabulary / size, size))?;

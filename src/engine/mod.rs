@@ -45,7 +45,7 @@ pub struct Options {
     pub context: Option<usize>,
     pub temperature: f32,
     pub seed: u64,
-    /// Check guessed tokens in the same pass as the next one. The text is the same either way.
+    /// Check guessed tokens in the same pass as the next one. On the CPU, the text is the same.
     pub speculate: bool,
     /// It takes as many layers as fit.
     pub gpu: Option<Gpu>,
@@ -77,8 +77,8 @@ impl Engine {
         self.bytes_a_token.saturating_mul(self.context as u64)
     }
 
-    /// Answers several requests in the same passes. Each reply is what it would have been alone,
-    /// and what prompts have in common with the one before is read once.
+    /// Answers several requests in the same passes. On the CPU, each reply is what it would have been
+    /// alone. What prompts have in common with the one before is read once.
     pub fn replies<'a>(
         &mut self,
         requests: impl IntoIterator<Item = Request<'a>>,

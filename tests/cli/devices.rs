@@ -81,6 +81,7 @@ fn bench_names_the_device() {
     let bench = ["bench", "--model", "m.gguf", "--prompt-tokens", "5", "--json"];
     let report = with_model().run(&[&bench[..], &ON_GPU].concat()).exits(0).json();
     assert_eq!(report["device"], "candle's CPU device, 2 of 2 layers");
+    assert_eq!(report["graphs"], 4);
 }
 
 #[test]

@@ -37,26 +37,46 @@ pub struct Check {
 
 #[derive(Debug, Serialize)]
 pub struct Agreement {
-    pub what: String,
+    pub model: String,
+    pub what: &'static str,
     /// At the worst token: the size of the differences in logits, over that of the CPU's.
     pub error: f32,
     pub passed: bool,
 }
 
 pub fn of(gpu: &Gpu, host: &Host) -> Result<Check> {
-    let sample = RandomWeights::new(Config { layers: LAYERS, ..RandomWeights::QWEN_7B });
-    let agreement = compare(&sample, &sample.config, LONG_PROMPT, gpu, host)
-        .with_context(|| format!("cannot check {}", gpu.name))?;
+    let like = RandomWeights::new(Config { layers: LAYERS, ..RandomWeights::QWEN_7B });
+    let compare = |name, weights: &RandomWeights| {
+        compare(name, weights, &weights.config, LONG_PROMPT, gpu, host)
+            .with_context(|| format!("cannot check {}", gpu.name))
+    };
+    let mut agreement = compare("the 7B's shape", &like)?;
+    agreement.extend(compare("another shape", &RandomWeights::unlike_qwen_7b())?);
     let passed = agreement.iter().all(|it| it.passed);
-    let speed = passed.then(|| of_random_weights(TIMED_PROMPT, Some(gpu), host)).transpose()?;
-    let whole = RandomWeights::new(RandomWeights::QWEN_7B);
-    let has_room = passed && stock::bytes_needed(&whole) <= gpu.free_memory()?;
-    let stock = has_room.then(|| stock::measure(&whole, TIMED_PROMPT, gpu)).transpose();
-    Ok(Check { passed, agreement, speed, stock: stock.context("cannot time candle's own model")? })
+    let mut check = Check { passed, agreement, speed: None, stock: None };
+    if passed && let Err(error) = check.time(gpu, host) {
+        host.proceed()?;
+        host.notice(format!("{error:#}"));
+        check.passed = false;
+    }
+    Ok(check)
+}
+
+impl Check {
+    fn time(&mut self, gpu: &Gpu, host: &Host) -> Result<()> {
+        self.speed = Some(of_random_weights(TIMED_PROMPT, Some(gpu), host)?);
+        let whole = RandomWeights::new(RandomWeights::QWEN_7B);
+        if stock::bytes_needed(&whole) <= gpu.free_memory()? {
+            let stock = stock::measure(&whole, TIMED_PROMPT, gpu);
+            self.stock = Some(stock.context("cannot time candle's own model")?);
+        }
+        Ok(())
+    }
 }
 
 /// The GPU takes `weights` to have the shape `config`, with all layers and then with half.
 fn compare(
+    name: &str,
     weights: &RandomWeights,
     config: &Config,
     long: usize,
@@ -71,12 +91,13 @@ fn compare(
         let decoder = load(weights, config.clone(), long / 2, Some(&gpu), &host.muted())?;
         let fitted = decoder.placement().layers_on_gpu();
         ensure!(fitted == layers, "too little of its memory is free; close other programs");
-        for ((what, actual), (_, expected)) in exercise(&decoder, long, host)?.iter().zip(&expected)
+        for (&(what, ref actual), (_, expected)) in
+            exercise(&decoder, long, host)?.iter().zip(&expected)
         {
             let errors = actual.iter().zip(expected).map(|(a, b)| relative_error(a, b));
             let error = errors.max_by(f32::total_cmp).context("no logits came")?;
-            let what = format!("{what}{manner}");
-            agreement.push(Agreement { what, error, passed: error <= TOLERANCE });
+            let model = format!("{name}{manner}");
+            agreement.push(Agreement { model, what, error, passed: error <= TOLERANCE });
         }
     }
     Ok(agreement)
@@ -103,20 +124,16 @@ fn exercise(decoder: &Decoder, long: usize, host: &Host) -> Result<Vec<(&'static
     };
 
     let (mut prefix, mut results) = (Cache::new(decoder.config()), Vec::new());
-    let mut prompt = |length: usize| {
-        anyhow::Ok(vec![
-            decoder.prefill(&mut prefix, &tokens[..length], host)?.1.all()?.into_owned(),
-        ])
-    };
-    results.push(("a long prompt", prompt(long)?));
-    results.push(("a reused prefix", prompt(SHORT_PROMPT)?));
-    for (what, branches, count, kept) in [
-        ("one token a pass", 1, 1, 1),
-        ("guesses, some taken back", 1, 8, 2),
-        ("a batch", 3, 2, 1),
-        ("a batch with guesses", 3, 4, 2),
+    for (what, prompt, branches, count, kept) in [
+        ("a long prompt, and on from it", long, 1, 1, 1),
+        ("a reused prefix, and on from it", SHORT_PROMPT, 1, 1, 1),
+        ("guesses, some taken back", SHORT_PROMPT, 1, 8, 2),
+        ("a batch", SHORT_PROMPT, 3, 2, 1),
+        ("a batch with guesses", SHORT_PROMPT, 3, 4, 2),
     ] {
-        let (mut caches, mut rows) = (vec![prefix.clone(); branches], Vec::new());
+        let (_, logits) = decoder.prefill(&mut prefix, &tokens[..prompt], host)?;
+        let (mut caches, mut rows) =
+            (vec![prefix.clone(); branches], vec![logits.all()?.into_owned()]);
         for _ in 0..REPEATS {
             pass(&mut caches, count, kept, &mut rows)?;
         }
@@ -134,19 +151,19 @@ fn relative_error(actual: &[f32], expected: &[f32]) -> f32 {
 
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(
-            f,
-            "Error against the CPU, on {LAYERS} layers of random weights (at most {TOLERANCE})"
-        )?;
-        for Agreement { what, error, passed } in &self.agreement {
-            writeln!(f, "{what:<44}{error:.3}  {}", if *passed { "ok" } else { "failed" })?;
+        writeln!(f, "Error against the CPU on random weights, of at most {TOLERANCE}")?;
+        for parts in self.agreement.chunk_by(|a, b| a.model == b.model) {
+            writeln!(f, "{}", parts[0].model)?;
+            for Agreement { what, error, passed, .. } in parts {
+                writeln!(f, "  {what:<34}{error:.3}  {}", if *passed { "ok" } else { "failed" })?;
+            }
         }
         let Some(speed) = &self.speed else {
-            return writeln!(f, "\nThis GPU gives wrong results. Use --device cpu, and report it.");
+            return writeln!(f, "\nThe check failed. Use --device cpu, and please report this.");
         };
         writeln!(f, "\n{speed}")?;
         let Some(Speeds { prefill, decode }) = self.stock else {
-            return writeln!(f, "candle's own Qwen2 does not fit here, so it was not timed.");
+            return writeln!(f, "candle's own Qwen2 was not timed: it needs 8 GB on the GPU.");
         };
         writeln!(f, "candle's own Qwen2: prompt {prefill:.1} tokens/s, decode {decode:.1}")?;
         for (what, lead, target) in
@@ -180,13 +197,15 @@ mod tests {
     }
 
     fn agreement(config: Config) -> Vec<Agreement> {
-        compare(&RandomWeights::new(SMALL), &config, 110, &gpu(), &Host::silent()).unwrap()
+        compare("", &RandomWeights::new(SMALL), &config, 110, &gpu(), &Host::silent()).unwrap()
     }
 
     #[test]
     fn the_gpus_path_gives_the_cpus_logits() {
-        let agreement = agreement(SMALL);
-        assert!(agreement.len() == 12 && agreement.iter().all(|it| it.passed), "{agreement:#?}");
+        let (mut agreement, unlike) = (agreement(SMALL), RandomWeights::unlike_qwen_7b());
+        agreement
+            .extend(compare("", &unlike, &unlike.config, 40, &gpu(), &Host::silent()).unwrap());
+        assert!(agreement.len() == 20 && agreement.iter().all(|it| it.passed), "{agreement:#?}");
     }
 
     #[test]

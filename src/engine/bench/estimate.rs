@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{GPU_WARM_UPS, ROUNDS, load, median, some_tokens, time_pass};
-use crate::engine::model::{CHUNK, Cache, Config, Planner, RandomWeights, Source};
-use crate::engine::{DEFAULT_CONTEXT, Gpu, InstructionSet};
+use crate::engine::load::place;
+use crate::engine::model::{CHUNK, Cache, Config, RandomWeights, Source};
+use crate::engine::{DEFAULT_CONTEXT, Gpu};
 use crate::event::Host;
 
 /// Together they are far larger than a CPU's caches.
@@ -20,12 +21,16 @@ pub struct Estimate {
     pub layers_on_gpu: usize,
 }
 
-pub fn of_default_model(gpu: Option<&Gpu>, host: &Host) -> Result<Estimate> {
-    let whole = RandomWeights::new(RandomWeights::QWEN_7B);
-    let card = gpu.zip(gpu.map(Gpu::free_memory).transpose()?);
-    let mut planner = Planner::new(InstructionSet::chosen()?, DEFAULT_CONTEXT, card);
-    let layers = whole.config.layers;
-    let layers_on_gpu = planner.place(&whole, &whole.config).layers_on_gpu();
+/// Fails if the model would not fit in memory.
+pub fn of_default_model(
+    context: Option<usize>,
+    gpu: Option<&Gpu>,
+    host: &Host,
+) -> Result<Estimate> {
+    let (whole, context) =
+        (RandomWeights::new(RandomWeights::QWEN_7B), context.unwrap_or(DEFAULT_CONTEXT));
+    let (placements, _) = place(&[(&whole, &whole.config)], context, gpu, &host.muted())?;
+    let (layers, layers_on_gpu) = (whole.config.layers, placements[0].layers_on_gpu());
 
     let sample =
         RandomWeights::new(Config { layers: LAYERS, vocabulary: 64, ..RandomWeights::QWEN_7B });

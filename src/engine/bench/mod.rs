@@ -34,6 +34,8 @@ pub struct Report {
     pub model: String,
     /// `cpu`, or a GPU and its share of the layers.
     pub device: String,
+    /// How many sizes of pass ran as CUDA graphs.
+    pub graphs: usize,
     pub instruction_set: String,
     pub threads: usize,
     pub prompt_tokens: usize,
@@ -133,6 +135,7 @@ fn measure(
     Ok(Report {
         model: name.to_owned(),
         device: decoder.placement().to_string(),
+        graphs: decoder.recordings(),
         instruction_set: set.name().to_owned(),
         threads: threads(),
         prompt_tokens: prompt,
@@ -192,6 +195,9 @@ impl fmt::Display for Report {
         let mut row = |label: &str, value: String| writeln!(f, "{label:<22}{value}");
         row("model", self.model.clone())?;
         row("device", self.device.clone())?;
+        if self.graphs > 0 {
+            row("recorded", format!("{} sizes of pass", self.graphs))?;
+        }
         row("kernels", format!("{}, {} threads", self.instruction_set, self.threads))?;
         row(&format!("prompt of {}", self.prompt_tokens), format!("{:.1} tokens/s", self.prefill))?;
         row("decode", format!("{:.1} tokens/s, one a pass", self.decode))?;

@@ -1,7 +1,7 @@
 //! Guessing the next few tokens, so that one pass can check them all.
 //!
 //! A guess comes from the grammar, from an earlier place in the context, or from a small model.
-//! Nothing here can change the text: a bad guess costs only time.
+//! Every token is still the large model's own choice: a bad guess costs only time.
 
 mod costs;
 mod lookup;

@@ -1,7 +1,5 @@
 //! NVIDIA's cards, through the cudarc that candle brings.
 
-use std::sync::LazyLock;
-
 use anyhow::{Context, Result, anyhow, ensure};
 pub use candle_core::cuda::cudarc::driver::CudaGraph;
 use candle_core::cuda::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
@@ -15,27 +13,23 @@ const TRIAL_COLUMNS: usize = 1 << 17;
 
 /// The first card that `CUDA_VISIBLE_DEVICES` leaves, and its name.
 pub fn open() -> Result<(Device, String)> {
-    // Once for all models, because candle never frees the scratch memory of a device.
-    static OPENED: LazyLock<Result<(Device, String)>> = LazyLock::new(|| {
-        // A stream of its own, as the default one cannot be recorded.
-        let device = Device::new_cuda_with_stream(0).map_err(|error| {
-            anyhow!("CUDA finds no card ({}); see what `nvidia-smi` says", first_line(&error))
-        })?;
-        let cuda = device.as_cuda_device()?;
-        // SAFETY: all work goes to that one stream, which keeps it in order.
-        unsafe { cuda.disable_event_tracking() };
-        let card = cuda.cuda_stream().context().clone();
-        let (name, (major, minor)) = (card.name()?, card.compute_capability()?);
-        try_kernels(&device).map_err(|error| {
-            anyhow!(
-                "this build does not run on the {name} ({}); update the driver, or build with \
-                 CUDA_COMPUTE_CAP={major}{minor}",
-                first_line(&error)
-            )
-        })?;
-        Ok((device, name))
-    });
-    OPENED.as_ref().cloned().map_err(|error| anyhow!("{error}"))
+    // A stream of its own, as the default one cannot be recorded.
+    let device = Device::new_cuda_with_stream(0).map_err(|error| {
+        anyhow!("CUDA finds no card ({}); see what `nvidia-smi` says", first_line(&error))
+    })?;
+    let cuda = device.as_cuda_device()?;
+    // SAFETY: all work goes to that one stream, which keeps it in order.
+    unsafe { cuda.disable_event_tracking() };
+    let card = cuda.cuda_stream().context().clone();
+    let (name, (major, minor)) = (card.name()?, card.compute_capability()?);
+    try_kernels(&device).map_err(|error| {
+        anyhow!(
+            "this build does not run on the {name} ({}); update the driver, or build with \
+             CUDA_COMPUTE_CAP={major}{minor}",
+            first_line(&error)
+        )
+    })?;
+    Ok((device, name))
 }
 
 fn first_line(error: &dyn std::fmt::Display) -> String {

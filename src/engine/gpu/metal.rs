@@ -6,7 +6,8 @@ use objc2_metal::{MTLCopyAllDevices, MTLDevice};
 
 /// The first GPU, and its name.
 pub fn open() -> Result<(Device, String)> {
-    // candle would panic if there were none.
+    // candle would panic on an older system, or with no GPU.
+    ensure!(objc2::available!(macos = 15.0), "candle's Metal kernels need macOS 15 or later");
     let first = MTLCopyAllDevices().firstObject().context("Metal finds no GPU")?;
     let name = first.name().to_string();
     ensure!(name.starts_with("Apple"), "candle's Metal kernels need Apple silicon, not the {name}");

@@ -7,6 +7,7 @@ mod metal;
 mod replays;
 
 use std::str::FromStr;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
 pub use replays::{REPLAYED_ROWS, Replays};
@@ -66,7 +67,7 @@ impl Device {
 
     /// `None` means the CPU.
     pub fn open(self, host: &Host) -> Result<Option<Gpu>> {
-        let opened = match self {
+        let open = match self {
             Self::Auto => {
                 let opened = Self::BUILT_FOR.unwrap_or(Self::Cpu).open(host);
                 return Ok(opened.unwrap_or_else(|error| {
@@ -76,13 +77,22 @@ impl Device {
             }
             Self::Cpu => return Ok(None),
             #[cfg(feature = "cuda")]
-            Self::Cuda => cuda::open(),
+            Self::Cuda => cuda::open,
             #[cfg(feature = "metal")]
-            Self::Metal => metal::open(),
-            Self::CandleCpu => anyhow::Ok((candle_core::Device::Cpu, "candle's CPU device".into())),
+            Self::Metal => metal::open,
+            Self::CandleCpu => {
+                || anyhow::Ok((candle_core::Device::Cpu, "candle's CPU device".into()))
+            }
         };
-        let (device, name) = opened.context("cannot use the GPU (--device cpu does without)")?;
-        Ok(Some(Gpu { device, name, most_layers: usize::MAX }))
+        // Once for all models: candle keeps memory for each device that it opens.
+        static OPENED: Mutex<Option<(Device, Gpu)>> = Mutex::new(None);
+        let mut opened = OPENED.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if opened.as_ref().is_none_or(|(kind, _)| *kind != self) {
+            let (device, name) =
+                open().context("cannot use the GPU (--device cpu does without)")?;
+            *opened = Some((self, Gpu { device, name, most_layers: usize::MAX }));
+        }
+        Ok(opened.clone().map(|(_, gpu)| gpu))
     }
 }
 
@@ -108,6 +118,20 @@ impl Gpu {
             #[cfg(feature = "metal")]
             candle_core::Device::Metal(device) => Ok(metal::free_memory(device)),
             _ => Ok(available_memory()),
+        }
+    }
+
+    /// Does the work of a pass and waits for all of it, which is when Metal reports failures and
+    /// frees memory.
+    pub(super) fn finish<T>(&self, pass: impl FnOnce() -> Result<T>) -> Result<T> {
+        let finish = || {
+            let result = pass()?;
+            self.device.synchronize()?;
+            Ok(result)
+        };
+        cfg_select! {
+            feature = "metal" => objc2::rc::autoreleasepool(|_| finish()),
+            _ => finish(),
         }
     }
 

@@ -31,6 +31,11 @@ impl<Shape: Eq + Hash> Replays<Shape> {
         Self { shapes: HashMap::new(), is_on: !device.is_metal() }
     }
 
+    /// How many shapes have a recording.
+    pub fn count(&self) -> usize {
+        self.shapes.values().filter(|(_, replay)| replay.is_some()).count()
+    }
+
     /// The result holds until the next call.
     pub fn run(&mut self, shape: Shape, input: &Tensor, work: Work, host: &Host) -> Result<Tensor> {
         if !self.is_on {

@@ -19,6 +19,7 @@ use crate::event::{Host, Unit};
 
 /// Prompt tokens in a pass on the CPU: enough to hide the wait for weights, few enough to stay in cache.
 pub const CHUNK: usize = 96;
+const GPU_CHUNK: usize = 512;
 
 /// What it has read of a sequence is in a [`Cache`].
 pub struct Decoder {
@@ -50,6 +51,7 @@ impl Decoder {
             Block::load(layer, &config, &mut loader)
         });
         let blocks = blocks.collect::<Result<_>>()?;
+        // These stay where the last block went.
         let output_norm = loader.norm("output_norm", *hidden, &config)?;
         let output = loader.linears([source.output_name().into()], [*vocabulary], *hidden)?;
         loader.finish()?;
@@ -64,6 +66,11 @@ impl Decoder {
 
     pub fn placement(&self) -> &Placement {
         &self.placement
+    }
+
+    /// How many shapes of pass a GPU replays from a recording.
+    pub fn recordings(&self) -> usize {
+        self.gpu.as_ref().map_or(0, |gpu| gpu.borrow().recordings())
     }
 
     /// The weights that a pass reads, unless candle holds some of them.
@@ -84,7 +91,8 @@ impl Decoder {
         // The last token always runs: logits are not cached.
         let cached = cache.keep_prefix_of(&prompt[..prompt.len() - 1]);
         let (mut rest, total) = (&prompt[cached..], prompt.len() - cached);
-        let mut logits = Vec::new();
+        let (chunk, mut logits) =
+            (if self.is_all_on_gpu() { GPU_CHUNK } else { CHUNK }, Vec::new());
         loop {
             let done = total - rest.len();
             host.progress("reading the prompt", Unit::Tokens, done as u64, total as u64);
@@ -92,15 +100,10 @@ impl Decoder {
                 return Ok((cached, logits));
             }
             let tokens;
-            (tokens, rest) = rest.split_at(rest.len().min(self.longest_pass()));
+            (tokens, rest) = rest.split_at(rest.len().min(chunk));
             let feed = Feed { cache, tokens, wanted: usize::from(rest.is_empty()) };
             logits = self.forward(&mut [feed], host)?;
         }
-    }
-
-    fn longest_pass(&self) -> usize {
-        let on_gpu = self.gpu.as_ref().map_or(CHUNK, |gpu| gpu.borrow().longest_pass());
-        if self.is_all_on_gpu() { on_gpu } else { on_gpu.min(CHUNK) }
     }
 
     fn is_all_on_gpu(&self) -> bool {
@@ -109,14 +112,18 @@ impl Decoder {
 
     /// One pass over the tokens of several sequences. Returns the logits that each wants, in turn.
     pub fn forward(&self, feeds: &mut [Feed], host: &Host) -> Result<Vec<Logits>> {
-        let wanted = self.run_blocks(feeds, host)?;
+        let logits = match &self.placement.share {
+            Some(share) => share.gpu.finish(|| self.logits(feeds, host))?,
+            None => self.logits(feeds, host)?,
+        };
         feeds.iter_mut().for_each(|feed| feed.cache.tokens.extend(feed.tokens));
-        let Some(wanted) = wanted else { return Ok(Vec::new()) };
+        Ok(logits)
+    }
+
+    fn logits(&self, feeds: &mut [Feed], host: &Host) -> Result<Vec<Logits>> {
+        let Some(wanted) = self.run_blocks(feeds, host)? else { return Ok(Vec::new()) };
         let [logits] = self.output.forward(&self.output_norm.forward(&wanted)?)?; // [wanted, vocabulary]
-        if self.is_all_on_gpu() {
-            return Logits::left_on_gpu(&logits);
-        }
-        Ok(logits.to_vec2()?.into_iter().map(Logits::Here).collect())
+        if self.is_all_on_gpu() { Logits::left_on_gpu(&logits) } else { Logits::fetched(&logits) }
     }
 
     /// Returns the last block's output for the wanted tokens, if there are any.

@@ -73,6 +73,7 @@ pub(super) enum Weights {
 }
 
 impl<const N: usize> Linears<N> {
+    /// `x` must not be a view into a larger tensor: Metal would ignore its offset.
     pub fn forward(&self, x: &Tensor) -> Result<[Tensor; N]> {
         let mut outputs = std::array::from_fn(|_| x.clone());
         let mut layers = outputs.iter_mut().zip(self.widths);
@@ -103,6 +104,10 @@ impl<const N: usize> Linears<N> {
         let Some(matrices) = self.our_matrices().collect::<Option<Vec<_>>>() else {
             let product = |stack: &Stack| match &stack.weights {
                 Weights::Ours(matrix) => on_cpu([x], |[x]| kernels::multiply(&[matrix], x)),
+                // Metal would pad a few rows to 32. As batches of one, they go one by one.
+                Weights::Candles(matrix) if x.device().is_metal() && x.dim(0)? <= 4 => {
+                    Ok(matrix.forward(&x.unsqueeze(1)?)?.squeeze(1)?)
+                }
                 Weights::Candles(matrix) => Ok(matrix.forward(x)?),
             };
             return self.stacks.iter().map(product).collect();

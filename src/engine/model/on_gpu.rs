@@ -4,8 +4,8 @@
 //! sequences. So a shared prefix is read once, and what a pass launches depends only on its [`Shape`].
 
 use anyhow::Result;
-use candle_core::{DType, Device, Tensor};
-use candle_nn::ops::softmax_last_dim;
+use candle_core::{D, DType, Device, Tensor};
+use candle_nn::ops::{softmax, softmax_last_dim};
 use candle_nn::rotary_emb::{rope, rope_i};
 
 use super::block::{Attention, Block};
@@ -17,9 +17,9 @@ use crate::engine::gpu::{REPLAYED_ROWS, Replays};
 use crate::engine::kernels::Heads;
 use crate::event::Host;
 
-/// The most scores that a prompt's pass should have in one layer. Three copies can be alive.
-const MOST_SCORES: usize = 32 << 20;
-const LONGEST_PASS: usize = 512;
+/// The most attention scores to work on at once. Three copies can be alive. Tests take few, to have
+/// them split.
+const MOST_SCORES: usize = if cfg!(test) { 1 << 15 } else { 32 << 20 };
 /// Room for those, for activations and logits, and for the cache to overrun a little.
 pub const WORKING_BYTES: u64 = 800_000_000;
 
@@ -36,8 +36,8 @@ struct Shape {
     tokens: usize,
     /// How many slots are read.
     span: usize,
-    /// They move when this grows.
-    slots: usize,
+    /// Of the slots, whose addresses a recording holds.
+    moves: usize,
 }
 
 impl GpuLayers {
@@ -51,10 +51,8 @@ impl GpuLayers {
         })
     }
 
-    /// How many tokens of a prompt to take in the next pass.
-    pub fn longest_pass(&self) -> usize {
-        let span = self.slots.taken() + LONGEST_PASS;
-        (MOST_SCORES / (self.heads.query * span)).clamp(32, LONGEST_PASS) / 32 * 32
+    pub fn recordings(&self) -> usize {
+        self.replays.count()
     }
 
     /// Takes `x`, which is on the CPU, through `blocks`. The result holds until the next pass.
@@ -78,7 +76,7 @@ impl GpuLayers {
         let is_short = tokens <= REPLAYED_ROWS;
         let highest = feeds.iter().flat_map(|feed| &feed.cache.slots).map(|slot| **slot).max();
         let span = round_up(highest.unwrap_or(0) + 1, is_short).min(self.slots.count());
-        let shape = Shape { tokens, span, slots: self.slots.count() };
+        let shape = Shape { tokens, span, moves: self.slots.moves };
 
         // One upload. Scaling both queries and keys as they turn saves scaling the scores.
         let scale = (self.heads.size as f32).powf(-0.25);
@@ -182,16 +180,34 @@ impl Attention for GpuAttention<'_> {
         self.rotated(&queries)
     }
 
-    /// The query heads that share a key head are rows of one product, so no key is repeated.
     fn attend(&self, layer: usize, queries: &Tensor) -> Result<Tensor> {
-        let Heads { query, key_value, size } = self.heads;
-        let ([keys, values], (tokens, span)) = (&self.slots.layers[layer], self.mask.dims2()?);
-        let queries = queries.reshape((key_value, (), size))?;
-        let scores = queries.matmul(&keys.narrow(1, 0, span)?.t()?)?;
-        let scores = scores.reshape((query, tokens, span))?.broadcast_add(&self.mask)?;
-        let weights = softmax_last_dim(&scores)?.reshape((key_value, (), span))?;
-        let outputs =
-            weights.matmul(&values.narrow(1, 0, span)?)?.reshape((query, tokens, size))?;
-        Ok(outputs.transpose(0, 1)?.reshape((tokens, query * size))?)
+        let (tokens, span) = self.mask.dims2()?;
+        let at_once = (MOST_SCORES / (self.heads.query * span)).max(1);
+        let parts = (0..tokens).step_by(at_once).map(|first| {
+            let count = at_once.min(tokens - first);
+            let (queries, mask) =
+                (queries.narrow(1, first, count)?, self.mask.narrow(0, first, count)?);
+            attend(self.heads, &queries, &self.slots.layers[layer], &mask)
+        });
+        Ok(Tensor::cat(&parts.collect::<Result<Vec<_>>>()?, 0)?)
     }
+}
+
+/// The query heads that share a key head are rows of one product, so no key is repeated.
+fn attend(
+    heads: Heads,
+    queries: &Tensor,
+    [keys, values]: &[Tensor; 2],
+    mask: &Tensor,
+) -> Result<Tensor> {
+    let (Heads { query, key_value, size }, (tokens, span)) = (heads, mask.dims2()?);
+    let mut scores =
+        queries.reshape((key_value, (), size))?.matmul(&keys.narrow(1, 0, span)?.t()?)?;
+    scores = scores.reshape((query, tokens, span))?.broadcast_add(mask)?;
+    // CUDA's fused softmax gives a row only 32 threads, which leaves the card idle on a few long ones.
+    let is_few_and_long = scores.device().is_cuda() && tokens <= REPLAYED_ROWS && span >= 2048;
+    scores =
+        if is_few_and_long { softmax(&scores, D::Minus1)? } else { softmax_last_dim(&scores)? };
+    let outputs = scores.reshape((key_value, (), span))?.matmul(&values.narrow(1, 0, span)?)?;
+    Ok(outputs.reshape((query, tokens, size))?.transpose(0, 1)?.reshape((tokens, query * size))?)
 }

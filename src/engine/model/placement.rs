@@ -56,6 +56,7 @@ pub struct Planner<'a> {
     gpu: Option<&'a Gpu>,
     /// On the GPU.
     left: u64,
+    /// With a GPU's room to work in, if it shares memory.
     pub weights: u64,
     /// Of caches that grow with use.
     pub bytes_a_token: u64,
@@ -68,7 +69,8 @@ impl<'a> Planner<'a> {
     pub fn new(set: InstructionSet, context: usize, gpu: Option<(&'a Gpu, u64)>) -> Self {
         let (gpu, free) = gpu.unzip();
         let left = free.unwrap_or(0).saturating_sub(WORKING_BYTES);
-        Self { set, context, gpu, left, weights: 0, bytes_a_token: 0, reserved: 0 }
+        let weights = if gpu.is_some_and(Gpu::shares_memory) { WORKING_BYTES } else { 0 };
+        Self { set, context, gpu, left, weights, bytes_a_token: 0, reserved: 0 }
     }
 
     /// Puts as many layers on the GPU as fit, each with a full cache.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 
-use candle_core::quantized::GgmlDType::{F32, Q4K, Q6K};
+use candle_core::quantized::GgmlDType::{self, F32, Q4_0, Q4K, Q6K, Q8_0};
 use half::f16;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -36,28 +36,54 @@ impl RandomWeights {
         normed_heads: false,
     };
 
+    /// In Q4_K_M's mix of types.
     pub fn new(config: Config) -> Self {
+        Self::of_types(config, [Q4K, Q6K])
+    }
+
+    /// A small model that differs from the 7B in every way that another supported one can.
+    pub fn unlike_qwen_7b() -> Self {
+        let config = Config {
+            layers: 2,
+            hidden: 192,
+            feed_forward: 320,
+            heads: Heads { query: 3, key_value: 3, size: 64 },
+            vocabulary: 1000,
+            rotary_pairs: Pairs::Neighbours,
+            normed_heads: true,
+            ..Self::QWEN_7B
+        };
+        Self::of_types(config, [Q4_0, Q8_0])
+    }
+
+    fn of_types(config: Config, [coarse, fine]: [GgmlDType; 2]) -> Self {
         let Config { hidden, feed_forward, heads, vocabulary, .. } = config;
         let keys = heads.key_value * heads.size;
         let mut tensors = HashMap::new();
         let mut add = |name: String, dtype, dims: &[usize]| {
             tensors.insert(name, TensorKind { dtype, dims: dims.to_vec() });
         };
-        add("token_embd.weight".into(), Q4K, &[vocabulary, hidden]);
+        add("token_embd.weight".into(), coarse, &[vocabulary, hidden]);
         add("output_norm.weight".into(), F32, &[hidden]);
-        add("output.weight".into(), Q6K, &[vocabulary, hidden]);
+        add("output.weight".into(), fine, &[vocabulary, hidden]);
         for layer in 0..config.layers {
             let name = |part: &str| format!("blk.{layer}.{part}");
-            let mixed = if FINER_LAYERS.contains(&layer) { Q6K } else { Q4K };
-            for (part, dtype, rows) in [("q", Q4K, hidden), ("k", Q4K, keys), ("v", mixed, keys)] {
+            let mixed = if FINER_LAYERS.contains(&layer) { fine } else { coarse };
+            for (part, dtype, rows) in
+                [("q", coarse, hidden), ("k", coarse, keys), ("v", mixed, keys)]
+            {
                 add(name(&format!("attn_{part}.weight")), dtype, &[rows, hidden]);
                 add(name(&format!("attn_{part}.bias")), F32, &[rows]);
             }
+            if config.normed_heads {
+                add(name("attn_q_norm.weight"), F32, &[heads.size]);
+                add(name("attn_k_norm.weight"), F32, &[heads.size]);
+            }
             add(name("attn_norm.weight"), F32, &[hidden]);
-            add(name("attn_output.weight"), Q4K, &[hidden, hidden]);
+            add(name("attn_output.weight"), coarse, &[hidden, hidden]);
             add(name("ffn_norm.weight"), F32, &[hidden]);
-            add(name("ffn_gate.weight"), Q4K, &[feed_forward, hidden]);
-            add(name("ffn_up.weight"), Q4K, &[feed_forward, hidden]);
+            add(name("ffn_gate.weight"), coarse, &[feed_forward, hidden]);
+            add(name("ffn_up.weight"), coarse, &[feed_forward, hidden]);
             add(name("ffn_down.weight"), mixed, &[hidden, feed_forward]);
         }
         Self { config, tensors }
@@ -79,6 +105,8 @@ impl Source for RandomWeights {
         let (at, scales) = match dtype {
             Q4K => (0, [half(1e-4), half(7.5e-4)].concat()),
             Q6K => (208, half(1e-5).to_vec()),
+            Q4_0 => (0, half(4e-3).to_vec()),
+            Q8_0 => (0, half(2.5e-4).to_vec()),
             // The sign and most of the exponent: biases from 1/8 to 1/2, and norms from 1/2 to 2.
             _ => (3, vec![if name.ends_with(".bias") { 0x3e } else { 0x3f }]),
         };

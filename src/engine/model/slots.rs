@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use candle_core::{DType, Device, Tensor};
+use candle_core::{Device, Tensor};
 
 use crate::engine::kernels::Heads;
 
@@ -18,13 +18,15 @@ pub struct Slots {
     /// Each layer's keys and values, as `[key heads, slots, size]`. They are 32-bit because candle's
     /// products are as coarse as their inputs, and Qwen's scores are too large for sixteen.
     pub layers: Vec<[Tensor; 2]>,
+    /// How often those have been moved to make room.
+    pub moves: usize,
 }
 
 impl Slots {
     pub fn new(layers: usize, heads: Heads, count: usize, device: &Device) -> Result<Self> {
-        let blank = || Tensor::zeros((heads.key_value, count, heads.size), DType::F32, device);
+        let blank = || zeroes((heads.key_value, count, heads.size), device);
         let layers = (0..layers).map(|_| Ok([blank()?, blank()?])).collect::<Result<_>>()?;
-        Ok(Self { all: (0..count).map(Arc::new).collect(), layers })
+        Ok(Self { all: (0..count).map(Arc::new).collect(), layers, moves: 0 })
     }
 
     /// What a token takes in one layer.
@@ -36,27 +38,34 @@ impl Slots {
         self.all.len()
     }
 
-    pub fn taken(&self) -> usize {
-        self.all.iter().filter(|slot| !is_free(slot)).count()
-    }
-
     /// The lowest that are free, since attention reads all up to the highest that it needs.
     pub fn take(&mut self, count: usize) -> Result<Vec<Slot>> {
-        let free = self.all.iter().filter(|slot| is_free(slot));
+        let free = self.all.iter().filter(|slot| Arc::strong_count(slot) == 1);
         let taken: Vec<_> = free.take(count).cloned().collect();
         if taken.len() == count {
             return Ok(taken);
         }
         drop(taken);
-        let count_after = self.count() + GROWTH;
-        for tensor in self.layers.as_flattened_mut() {
-            *tensor = tensor.pad_with_zeros(1, 0, count_after - tensor.dim(1)?)?.contiguous()?;
-        }
-        self.all.extend((self.count()..count_after).map(Arc::new));
+        self.grow()?;
         self.take(count)
+    }
+
+    fn grow(&mut self) -> Result<()> {
+        let count = self.count() + GROWTH;
+        self.moves += 1;
+        for tensor in self.layers.as_flattened_mut() {
+            let larger = zeroes((tensor.dim(0)?, count, tensor.dim(2)?), tensor.device())?;
+            larger.slice_set(tensor, 1, 0)?;
+            *tensor = larger;
+            // Frees the old one before the next is made.
+            tensor.device().synchronize()?;
+        }
+        self.all.extend((self.count()..count).map(Arc::new));
+        Ok(())
     }
 }
 
-fn is_free(slot: &Slot) -> bool {
-    Arc::strong_count(slot) == 1
+/// Uploaded, because Metal would round `Tensor::zeros` up to a power of two.
+fn zeroes(shape: (usize, usize, usize), device: &Device) -> Result<Tensor> {
+    Ok(Tensor::from_vec(vec![0.0_f32; shape.0 * shape.1 * shape.2], shape, device)?)
 }
