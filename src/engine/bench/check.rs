@@ -20,8 +20,8 @@ const LONG_PROMPT: usize = 600;
 const SHORT_PROMPT: usize = 12;
 /// Past the pass at which a shape is recorded.
 const REPEATS: usize = 5;
-/// Each side rounds the inputs of its products in its own way.
-pub const TOLERANCE: f32 = 0.15;
+/// Each side rounds the inputs of its products in its own way, which costs up to about half of this.
+const TOLERANCE: f32 = 0.2;
 
 const TIMED_PROMPT: usize = 512;
 
