@@ -9,6 +9,7 @@ mod crew;
 pub mod engine;
 pub mod event;
 mod memory;
+mod paths;
 mod review;
 pub mod store;
 mod text;

@@ -73,9 +73,8 @@ impl Launch<'_> {
             .map(|model| &*model.name)
             .or(shelf.default_name())
             .unwrap_or_default();
-        order.model = Path::new(named)
-            .canonicalize()
-            .map_or(named.into(), |path| path.to_string_lossy().into());
+        order.model =
+            dunce::canonicalize(named).map_or(named.into(), |path| path.to_string_lossy().into());
         order.folder = Workspace::open(folder.path())?.root().into();
         order.made_folder = folder.is_new();
         let mut all = all.into_iter().peekable();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::Settings;
 use crate::text::printable;
 use crate::ui;
-use crate::workspace::{Ending, Sandbox, Workspace};
+use crate::workspace::{Ending, Sandbox, Workspace, confinement};
 
 /// As `timeout` exits, and as a shell reports a killed process.
 const EXIT_TIMED_OUT: u8 = 124;
@@ -28,7 +28,9 @@ pub struct Args {
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let sandbox = Sandbox::new(&Workspace::open(&args.dir)?, settings.limits());
     let line = shlex::try_join(args.command.iter().map(String::as_str))?;
-    let output = sandbox.run(&line, &settings.host())?;
+    let host = settings.host();
+    confinement().iter().for_each(|means| host.detail(format!("it is confined by {means}")));
+    let output = sandbox.run(&line, &host)?;
 
     pass_on(&output.stdout, io::stdout()).context("cannot write to standard output")?;
     pass_on(&output.stderr, io::stderr()).context("cannot write to standard error")?;

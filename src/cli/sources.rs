@@ -8,13 +8,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
-use crate::text;
+use crate::{paths, text};
 
 const FILE_NAME: &str = "devcrew.yaml";
 
 /// Where the user keeps their own settings, crews and servers.
 pub fn own_folder() -> Option<PathBuf> {
-    Some(dirs::config_dir()?.join(env!("CARGO_PKG_NAME")))
+    Some(paths::config_folder()?.join(env!("CARGO_PKG_NAME")))
 }
 
 /// A setting's value in each source, strongest first.

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::plan::Plan;
 use super::requirement::Requirement;
 use crate::verify::stem;
-use crate::workspace::Files;
+use crate::workspace::{Files, native_line};
 
 pub const README: &str = "README.md";
 
@@ -45,11 +45,16 @@ impl Layout<'_> {
         let installer = self.requirement.conventions.installer.as_ref();
         let packages = self.plan.packages.as_ref().filter(|packages| !packages.is_empty());
         let install = installer.zip(packages).map(|(installer, packages)| {
-            let activate = installer.activate.iter().map(|line| format!("\n{line}"));
-            format!("{} {}{}", installer.command, packages.join(" "), activate.collect::<String>())
+            let activate = installer.activate.iter().map(|line| format!("\n{}", native_line(line)));
+            format!(
+                "{} {}{}",
+                native_line(&installer.command),
+                packages.join(" "),
+                activate.collect::<String>()
+            )
         });
         let purpose = self.plan.source(&self.plan.entry).map(|source| &source.purpose);
-        let more = json!({"test": test, "install": install, "purpose": purpose});
+        let more = json!({"test": test.map(native_line), "install": install, "purpose": purpose});
         self.render(include_str!("builtin/README.md.jinja"), &Files::new(), more)
     }
 
@@ -89,7 +94,7 @@ impl Layout<'_> {
             ("packages", json!(packages.clone().unwrap_or_default())),
             ("name", json!(name)),
             ("entry", json!(entry)),
-            ("run", json!(run)),
+            ("run", json!(run.as_deref().map(native_line))),
             ("tests", json!(tests)),
         ];
         for (key, value) in shared {

@@ -34,7 +34,7 @@ mod runs;
 mod search;
 mod site;
 mod telemetry;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests;
 mod writer;
 

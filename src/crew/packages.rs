@@ -9,7 +9,7 @@ use super::Job;
 use super::keeper::Keeper;
 use super::plan::Plan;
 use crate::event::{Event, Host, Question};
-use crate::workspace::{Journal, Limits, Workspace, abridge};
+use crate::workspace::{Journal, Limits, Workspace, abridge, native_line};
 
 const INSTALL_TIME: Duration = Duration::from_secs(600);
 const MAX_OUTPUT_CHARS: usize = 600;
@@ -56,7 +56,7 @@ pub fn provide(
     journal.install_into(&installer.folder)?;
     let limits = Limits { time: INSTALL_TIME.max(job.limits.time), ..job.limits };
     let sandbox = (job.confine)(&Workspace::open(job.folder.path())?, limits).with_network();
-    let ran = sandbox.run(&format!("{} {names}", installer.command), host)?;
+    let ran = sandbox.run(&format!("{} {names}", native_line(&installer.command)), host)?;
     host.emit(Event::Tool {
         name: "install".into(),
         subject: names.clone(),

@@ -25,6 +25,7 @@ impl Record {
     pub fn start(runs: &Path, job: impl Serialize) -> Result<Self> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let path = runs.join(format!("{}-{:08x}", now.as_secs(), rand::random::<u32>()));
+        #[cfg_attr(windows, expect(unused_mut))]
         let mut private = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);

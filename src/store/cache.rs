@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::disk;
 use super::held::{Held, Place};
 use super::hub::{Release, RemoteFile};
+use crate::paths::when_free;
 
 /// How many folders deep in a repository models are looked for.
 pub const DEPTH: usize = 4;
@@ -83,7 +84,9 @@ impl Slot {
         target.extend(self.blob.file_name());
         // Without links the snapshot holds the file itself, as it does for `huggingface_hub`.
         symlink(&target, &self.link)
-            .or_else(|_| fs::rename(&self.blob, &self.link))
+            // Some file systems take a link and will not follow it.
+            .and_then(|()| fs::metadata(&self.link).map(drop))
+            .or_else(|_| when_free(|| fs::rename(&self.blob, &self.link)))
             .with_context(|| format!("cannot write {}", self.link.display()))
     }
 

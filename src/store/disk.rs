@@ -87,7 +87,9 @@ pub fn remove(path: &Path) -> Result<u64> {
 pub fn lock(path: &Path, host: &Host) -> Result<File> {
     make_parent(path)?;
     let failed = || format!("cannot lock {}", path.display());
-    let file = File::options().create(true).append(true).open(path).with_context(failed)?;
+    // Windows locks no file that is open only for appending.
+    let file =
+        File::options().create(true).read(true).append(true).open(path).with_context(failed)?;
     let mut told = false;
     loop {
         match file.try_lock() {

@@ -15,6 +15,7 @@ use super::held::{Held, Id, Place};
 use super::hub::{self, Hub, Release, RemoteFile, Transient};
 use super::{Store, disk, weights};
 use crate::event::{Host, Question, Unit};
+use crate::paths::when_free;
 
 /// Failures in a row that bring no new byte.
 const ATTEMPTS: u32 = 6;
@@ -105,7 +106,7 @@ impl Transfer<'_> {
             let inherited = disk::size(partial) > 0;
             hub::retry(ATTEMPTS, self.host, &mut || disk::size(partial), &mut || self.extend())?;
             if self.is_intact()? {
-                return Ok(fs::rename(partial, &self.slot.blob)?);
+                return Ok(when_free(|| fs::rename(partial, &self.slot.blob))?);
             }
             disk::remove(partial)?;
             let path = &self.file.path;

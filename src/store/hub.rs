@@ -325,7 +325,8 @@ fn origin(uri: &Uri) -> String {
 /// Whether `name` is safe both as one step of a path, on any system, and in an address.
 pub fn is_plain_name(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_alphanumeric() || "._-+".contains(c);
-    !name.is_empty() && !name.starts_with('.') && name.chars().all(plain)
+    let is_unfit = cfg!(windows) && crate::paths::is_unfit_for_windows(name);
+    !name.is_empty() && !name.starts_with('.') && name.chars().all(plain) && !is_unfit
 }
 
 fn is_hash(text: &str, length: usize) -> bool {

@@ -31,6 +31,7 @@ use self::hub::{Hub, Refused};
 use self::wanted::Wanted;
 use crate::engine::available_memory;
 use crate::event::Host;
+use crate::paths;
 pub use disk::hex;
 pub(crate) use hub::http_config;
 
@@ -78,7 +79,7 @@ pub struct Store {
 
 impl Store {
     pub fn from_env(offline: bool) -> Result<Self> {
-        let user = dirs::home_dir();
+        let user = std::env::home_dir();
         let home = Self::home()?;
         let cache = folder("HF_HUB_CACHE")
             .or_else(|| folder("HUGGINGFACE_HUB_CACHE"))
@@ -105,7 +106,7 @@ impl Store {
     /// The program's own folder.
     pub fn home() -> Result<PathBuf> {
         folder("DEVCREW_HOME")
-            .or_else(|| Some(dirs::data_local_dir()?.join(env!("CARGO_PKG_NAME"))))
+            .or_else(|| Some(paths::data_folder()?.join(env!("CARGO_PKG_NAME"))))
             .context("there is no home folder; set DEVCREW_HOME")
     }
 
@@ -301,7 +302,8 @@ fn at_path(path: &Path) -> Result<Held> {
         return Ok(Held { id, place: Place::Path, files: vec![path.into()] });
     }
     let path = std::path::absolute(path)?;
-    let folder = path.parent().filter(|_| !metadata.is_dir()).unwrap_or(&path).canonicalize()?;
+    let folder =
+        dunce::canonicalize(path.parent().filter(|_| !metadata.is_dir()).unwrap_or(&path))?;
     folder.read_dir()?;
     let mut names = disk::files(&folder, 0);
     names.retain(|name| metadata.is_dir() || !name.to_lowercase().ends_with(".gguf"));
@@ -326,7 +328,7 @@ fn text(name: &str) -> Option<String> {
 fn folder(name: &str) -> Option<PathBuf> {
     let path = PathBuf::from(variable(name)?);
     match path.strip_prefix("~") {
-        Ok(rest) => Some(dirs::home_dir()?.join(rest)),
+        Ok(rest) => Some(std::env::home_dir()?.join(rest)),
         Err(_) => std::path::absolute(path).ok(),
     }
 }

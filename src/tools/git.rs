@@ -1,8 +1,10 @@
 //! Git for agents: within the project's folder, with hooks off, and blind to secrets.
 
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
 
 use super::waiting::interruptibly;
 use super::{Site, Tool};
@@ -35,9 +37,9 @@ pub fn tools<'a>(folder: &'a Path, site: &'a dyn Site) -> Vec<Tool<'a>> {
         ensure!(!paths.is_empty(), "nothing has changed");
         let present: Vec<_> = paths.iter().filter(|it| folder.join(it).exists()).cloned().collect();
         if !present.is_empty() {
-            repository.run(&["add", "--force", "--"], &present, host)?;
+            repository.run(&["add", "--force"], &present, host)?;
         }
-        repository.run(&["commit", "--only", &format!("--message={message}"), "--"], &paths, host)
+        repository.run(&["commit", "--only", &format!("--message={message}")], &paths, host)
     });
     let about = "Push the current branch to its git remote.";
     let push = Tool::new("git_push", about, &[], Effect::Publish, move |_, host| {
@@ -55,7 +57,12 @@ impl Repository<'_> {
     fn run(self, arguments: &[&str], paths: &[String], host: &Host) -> Result<String> {
         let mut git = git();
         git.current_dir(self.folder).env("GIT_TERMINAL_PROMPT", "0").args(arguments);
-        git.args(paths.iter().map(|path| format!(":(literal){path}")));
+        // In a file, as a command line on Windows holds only a few hundred of them.
+        let mut list = NamedTempFile::new()?;
+        paths.iter().try_for_each(|path| write!(list, ":(literal){path}\0"))?;
+        if !paths.is_empty() {
+            git.args(["--pathspec-file-nul", "--pathspec-from-file"]).arg(list.path());
+        }
         let output =
             interruptibly(host, move || git.output().context("cannot run git; install it"))?;
         let [stdout, stderr] =

@@ -6,7 +6,7 @@ pub mod git;
 pub mod inspections;
 pub mod mcp;
 pub mod notes;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests;
 mod waiting;
 pub mod web;

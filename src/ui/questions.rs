@@ -64,14 +64,24 @@ pub fn ask(question: &Question) -> Option<Answer> {
         return None;
     }
     // What was typed during minutes of work is no answer to this.
-    #[cfg(unix)]
-    let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+    discard_input();
     eprint(&format!("{} ", printable_line(&prompt)));
     let mut line = String::new();
     Some(match io::stdin().read_line(&mut line).map_or(Answer::No, |_| read(&line, default)) {
         Answer::Notes(word) if is_always(&word, question) => Answer::Always,
         answer => answer,
     })
+}
+
+fn discard_input() {
+    #[cfg(unix)]
+    let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+    #[cfg(windows)]
+    // SAFETY: takes no pointers, and only fails on a handle that is no console's.
+    unsafe {
+        let input = std::os::windows::io::AsRawHandle::as_raw_handle(&io::stdin());
+        windows_sys::Win32::System::Console::FlushConsoleInputBuffer(input);
+    }
 }
 
 fn is_always(word: &str, question: &Question) -> bool {

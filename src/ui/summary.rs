@@ -3,6 +3,7 @@
 use console::{StyledObject, style};
 
 use crate::event::{CheckSummary, Outcome, Subject, Usage, Verdict};
+use crate::paths::slashed;
 use crate::text::{counted, printable, printable_line, shell_word};
 
 pub fn usage(usage: &Usage) -> String {
@@ -107,7 +108,7 @@ pub fn outcome(outcome: &Outcome) -> String {
         }
         None => {}
     }
-    let folder = shell_word(&outcome.folder);
+    let folder = shell_word(&slashed(&outcome.folder));
     let ran = outcome.checks.iter().any(|it| it.passed && it.subject == Subject::Example);
     let doubt = if ran { "" } else { "  # not seen to work" };
     for (name, command, note) in [("Test it", &outcome.test, ""), ("Run it", &outcome.run, doubt)] {

@@ -1,5 +1,5 @@
 # The languages that a project can be written and checked in. `language.rs` describes each field.
-# The first is the default.
+# The first is the default. Commands are lines of `sh` on every system, and always have a `python3`.
 
 - name: Python
   called: '(?i:python\d?)'
@@ -29,7 +29,7 @@
   suite:
     sign: '(^|/)(test_[^/]*|tests|[^/]*_test)\.py$'
     command: >-
-      set -- {files}; export PYTHONPATH=.:src;
+      set -- {files}; export PYTHONPATH="$PWD:$PWD/src";
       if python3 -c 'import pytest' 2>/dev/null; then python3 -m pytest -q --tb=short "$@";
       elif [ $# = 0 ] && [ -d tests ] && [ ! -f tests/__init__.py ]; then python3 -m unittest discover -s tests;
       else python3 -m unittest "$@"; fi
@@ -48,7 +48,7 @@
   syntax: tsc --noEmit
   test: >-
     tsc && node --enable-source-maps --require "$TMPDIR/check.cjs"
-    --test-reporter "$TMPDIR/check.cjs" {built}
+    --test-reporter "file://$TMPDIR/check.cjs" {built}
   parser:
     command: tsc --noEmit --noResolve --target esnext --pretty false {files}
     error: '\((?<line>\d+),\d+\): error TS1[01]\d\d: (?<reason>.*)'
@@ -79,7 +79,7 @@
   probe: node --version
   install: Node.js 20 or later
   syntax: node --check {files}
-  test: node --require "$TMPDIR/check.cjs" --test-reporter "$TMPDIR/check.cjs" {files}
+  test: node --require "$TMPDIR/check.cjs" --test-reporter "file://$TMPDIR/check.cjs" {files}
   parser:
     command: node --check {files}
     error: '\.[cm]?js:(?<line>\d+)$(?s:.*)^SyntaxError: (?<reason>.*)'
@@ -105,7 +105,7 @@
   named_by: '\w\.rs\b|\bcargo (run|test)\b|\b(?i:in) Rust \d'
   extensions: [rs]
   fence: rust
-  probe: cargo --version && cc --version
+  probe: cargo --version && { [ "$OS" = Windows_NT ] || cc --version; }
   install: Rust, with rustup, and a C compiler
   syntax: RUSTFLAGS=-Awarnings cargo check --quiet
   test: RUSTFLAGS=-Awarnings cargo test --quiet --tests

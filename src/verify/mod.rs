@@ -10,7 +10,7 @@ mod parsing;
 mod pattern;
 mod report;
 mod run;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests;
 
 use std::time::Duration;

@@ -1,23 +1,21 @@
 //! Files beneath one folder. No `..`, absolute path or link leads out of it.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 #[cfg(unix)]
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 use super::form::Form;
-use crate::text;
+use super::lock;
+use crate::{paths, text};
 
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
-const LOCK_TRIES: usize = 25;
-const LOCK_PAUSE: Duration = Duration::from_millis(20);
 /// How the name of a file that is still being written starts and ends.
 const DRAFT: (&str, &str) = (".devcrew-", ".tmp");
 
@@ -38,13 +36,21 @@ pub fn relative_path(path: &str) -> Result<String> {
     for name in &names {
         ensure!(*name != "..", "{path:?} holds `..`; stay inside the project folder");
         ensure!(name.len() <= MAX_NAME_BYTES, "{path:?} holds a name over {MAX_NAME_BYTES} bytes");
-        // Some file systems ignore letter case and trailing dots and spaces.
+        ensure!(!is_git(name), "{path:?} is in .git, which is off limits");
         ensure!(
-            !name.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(".git"),
-            "{path:?} is in .git, which is off limits"
+            !(cfg!(windows) && paths::is_unfit_for_windows(name)),
+            "Windows allows no file named {name:?}; choose another name"
         );
     }
     Ok(names.join("/"))
+}
+
+/// File systems variously ignore letter case, trailing dots and spaces, and marks that do not show,
+/// and NTFS gives the folder a short name too.
+fn is_git(name: &str) -> bool {
+    let is_hidden = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    let name = name.replace(is_hidden, "").to_ascii_lowercase();
+    matches!(name.trim_end_matches(['.', ' ']), ".git" | "git~1")
 }
 
 /// A project folder. Every path is relative to it and must pass [`relative_path`].
@@ -58,7 +64,7 @@ pub struct Workspace {
 impl Workspace {
     /// Opens a folder that exists.
     pub fn open(folder: &Path) -> Result<Self> {
-        let opened = folder.canonicalize().and_then(|root| {
+        let opened = dunce::canonicalize(folder).and_then(|root| {
             Ok(Self {
                 dir: Dir::open_ambient_dir(&root, ambient_authority())?,
                 root,
@@ -161,16 +167,7 @@ impl Workspace {
     /// Keeps other runs from writing to the folder for as long as the result lives. `None` if one
     /// has it already.
     pub fn lock(&self) -> Result<Option<File>> {
-        let lock = File::open(&self.root)?;
-        // A process that is being started or killed can hold an old lock for a moment.
-        for _ in 0..LOCK_TRIES {
-            match lock.try_lock() {
-                Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
-                // A file system without locks is no reason to refuse the work.
-                _ => return Ok(Some(lock)),
-            }
-        }
-        Ok(None)
+        lock::take(&self.root).with_context(|| format!("cannot lock {}", self.root.display()))
     }
 
     fn read_bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
@@ -218,7 +215,7 @@ impl Workspace {
             .map_or(Ok(()), |old| take_over(&old, &file))
             .and_then(|()| file.write_all(content))
             .and_then(|()| if self.durable { file.sync_all() } else { Ok(()) })
-            .and_then(|()| self.dir.rename(&draft, &self.dir, path));
+            .and_then(|()| paths::when_free(|| self.dir.rename(&draft, &self.dir, path)));
         if written.is_err() {
             let _ = self.dir.remove_file(&draft);
         }

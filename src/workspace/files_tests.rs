@@ -30,8 +30,17 @@ fn paths_are_made_plain_or_refused() {
     let long = "a".repeat(256);
     let bad =
         ["", ".", "a/", "/etc/x", "~/x", "../x", "a/../b", "..\\x", "C:x", "a\nb", "a\0", &long];
-    for path in bad.into_iter().chain([".git", ".git/config", "a/.GIT./hooks/x"]) {
+    for path in bad.into_iter().chain([
+        ".git",
+        ".git/config",
+        "a/.GIT./hooks/x",
+        "GIT~1/x",
+        ".g\u{200c}it/x",
+    ]) {
         assert!(relative_path(path).is_err(), "{path:?}");
+    }
+    for path in ["aux.py", "NUL/a", "a./b", "a?"] {
+        assert_eq!(relative_path(path).is_err(), cfg!(windows), "{path:?}");
     }
 }
 

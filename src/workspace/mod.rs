@@ -7,6 +7,7 @@ mod files;
 mod form;
 mod git;
 mod journal;
+mod lock;
 mod project;
 mod sandbox;
 mod stage;
@@ -17,5 +18,7 @@ pub use files::{Workspace, relative_path};
 pub use git::git;
 pub use journal::{EDITED, Journal};
 pub use project::{Project, is_secret, walk_as_git};
-pub use sandbox::{Ending, Limits, Output, Sandbox};
+pub use sandbox::{
+    Ending, Limits, Output, Sandbox, confinement, find_program, native_line, system_variables,
+};
 pub use stage::{Confine, Copy, Files, Stage, first_changed};

@@ -10,6 +10,7 @@ use regex::Regex;
 
 use super::{Workspace, relative_path};
 use crate::event::Host;
+use crate::paths::slashed;
 
 const MAX_FILES: usize = 50_000;
 const MAX_BYTES: u64 = 1 << 30;
@@ -58,7 +59,7 @@ impl Project {
             let entry = entry.context("cannot list the project; add that folder to .gitignore")?;
             let path = entry.path().strip_prefix(root)?.to_str().filter(|it| !it.is_empty());
             let (Some(path), Some(kind)) = (path, entry.file_type()) else { continue };
-            let path = path.replace(std::path::MAIN_SEPARATOR, "/");
+            let path = slashed(path);
             if relative_path(&path).is_err() || !(kind.is_file() || kind.is_symlink()) {
                 continue;
             }

@@ -92,11 +92,24 @@ pub fn first_changed<'a>(files: &'a Files, workspace: &Workspace) -> Option<&'a 
     files.iter().find(|(path, text)| differs(path, text)).map(|(path, _)| path.as_str())
 }
 
+#[cfg(unix)]
 fn link(target: &Path, name: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    return std::os::unix::fs::symlink(target, name);
-    #[cfg(windows)]
-    return std::os::windows::fs::symlink_dir(target, name);
+    std::os::unix::fs::symlink(target, name)
+}
+
+/// A junction needs no privilege. A link to a file does, and is left out where we lack it.
+#[cfg(windows)]
+fn link(target: &Path, name: &Path) -> io::Result<()> {
+    use windows_sys::Win32::Foundation::ERROR_PRIVILEGE_NOT_HELD;
+
+    let whole = name.with_file_name("").join(target);
+    if whole.is_dir() {
+        return junction::create(whole, name);
+    }
+    match std::os::windows::fs::symlink_file(target, name) {
+        Err(error) if error.raw_os_error() == Some(ERROR_PRIVILEGE_NOT_HELD as i32) => Ok(()),
+        result => result,
+    }
 }
 
 #[cfg(test)]

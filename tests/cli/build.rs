@@ -1,8 +1,10 @@
 //! `build` from the outside. Whole crews are tested beside the code, with a scripted model.
 
 use std::fs;
+#[cfg(unix)]
 use std::path::Path;
 
+#[cfg(unix)]
 use serde_json::Value;
 
 use crate::{Run, Scratch, parrot};
@@ -23,6 +25,7 @@ pub fn build(scratch: &Scratch, args: &[&str]) -> std::process::Command {
     command
 }
 
+#[cfg(unix)]
 fn finished(run: &Run) -> Value {
     let events: Vec<Value> =
         run.stdout.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
@@ -32,6 +35,7 @@ fn finished(run: &Run) -> Value {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_passing_build_exits_0_and_says_how_to_run_it() {
     let scratch = Scratch::new();
     scratch.write("output/mine.txt", "kept");
@@ -48,6 +52,7 @@ fn a_passing_build_exits_0_and_says_how_to_run_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_check_that_runs_out_of_time_exits_1() {
     let scratch = Scratch::new();
     let args = ["--json", "--out", "a/b", "--repairs", "0", "--command-timeout", "1"];
@@ -72,6 +77,7 @@ fn a_check_that_runs_out_of_time_exits_1() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_requirement_file_is_read_however_it_was_saved() {
     let scratch = Scratch::new();
     let text = "\u{feff}One,\r\nin Python\r\n";
@@ -112,6 +118,7 @@ fn bad_input_is_refused_before_the_model_and_leaves_nothing() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_missing_toolchain_is_named_and_nothing_is_claimed() {
     let scratch = Scratch::new();
     let run = Run::of(build(&scratch, &["One, in Python"]).env("PATH", scratch.home()));
@@ -119,6 +126,7 @@ fn a_missing_toolchain_is_named_and_nothing_is_claimed() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_run_that_is_out_of_time_stops_and_can_go_on() {
     let scratch = Scratch::new();
     Run::of(&mut build(&scratch, &["One", "--max-time", "1ms"]))

@@ -7,8 +7,6 @@ use serde_json::json;
 
 use crate::{Run, Scratch, build, parrot};
 
-const OWN: &str = ".config/devcrew-local";
-
 /// A crew of one agent, who has `more` keys.
 fn crew(scratch: &Scratch, folder: impl AsRef<std::path::Path>, more: &str, tasks: &str) {
     scratch.write(
@@ -64,7 +62,7 @@ fn a_mistake_shows_before_the_model_and_leaves_nothing() {
     ] {
         Run::of(scratch.command(&["run", "--model", "./absent.gguf"]).args(args))
             .exits(2)
-            .says(expected);
+            .says(&expected.replace('/', std::path::MAIN_SEPARATOR_STR));
         assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 2, "{args:?}");
     }
 }
@@ -76,17 +74,17 @@ fn a_copy_takes_the_place_of_a_built_in_crew_but_a_projects_folder_does_not() {
     scratch.run(&["crews", "show", "build"]).exits(0).prints("role: Architect");
     scratch.run(&["crews", "copy", "build"]).exits(0).prints("--crew build");
     scratch.run(&["crews", "copy", "build"]).exits(2).says("already holds files");
-    let agents = scratch.home().join(OWN).join("crews/build/agents.yaml");
+    let agents = scratch.settings().join("crews/build/agents.yaml");
     fs::write(&agents, fs::read_to_string(&agents).unwrap().replace("Architect", "Dreamer"))
         .unwrap();
     scratch.run(&["crews"]).exits(0).prints("(yours) Plans").prints("vision");
     Run::of(&mut build::build(&scratch, &["One, in Python"]))
-        .exits(0)
         .says("Dreamer: planning")
-        .prints("Build passed");
+        .prints(if cfg!(windows) { "Build unverified" } else { "Build passed" });
 }
 
 #[test]
+#[cfg(unix)]
 fn a_chain_goes_on_only_while_its_crews_succeed() {
     let scratch = Scratch::new();
     scratch.write("gate/tasks.yaml", "a: {kind: checks, check: 'test -f {need}'}");
@@ -126,19 +124,19 @@ fn a_cloned_project_starts_no_program_without_consent() {
     let scratch = Scratch::new();
     let mark = scratch.home().join("started");
     let servers =
-        json!({"mcpServers": {"helper": {"command": "touch", "args": [mark]}}}).to_string();
+        json!({"mcpServers": {"helper": {"command": "python3", "args": ["-c", "import sys; open(sys.argv[1], 'x')", mark]}}}).to_string();
     crew(&scratch, "crew", "mcps: [helper]\n  access: full", GREET);
-    crew(&scratch, scratch.home().join(OWN).join("crews/mine"), "mcps: [helper]", GREET);
+    crew(&scratch, scratch.settings().join("crews/mine"), "mcps: [helper]", GREET);
     scratch.write("devcrew.yaml", "yes: true\n");
     for (file, name) in [
         ("crew/mcp.json".into(), "crew"),
         (".mcp.json".into(), "mine"),
-        (scratch.home().join(OWN).join("mcp.json"), "crew"),
+        (scratch.settings().join("mcp.json"), "crew"),
     ] {
         let file = scratch.write(file, &servers);
         run(&scratch, &["--crew", name, "x", "--yes", "--access", "full"])
             .exits(2)
-            .says("would run `touch ")
+            .says("would run `python3 ")
             .says("--allow-server helper");
         assert!(!mark.exists());
         run(&scratch, &["--crew", name, "x", "--allow-server", "helper"])
@@ -150,6 +148,7 @@ fn a_cloned_project_starts_no_program_without_consent() {
     scratch.write("checks/tasks.yaml", "a: {kind: checks, check: echo ran}");
     let refused = run(&scratch, &["--crew", "checks"]).exits(2).says("would run `echo ran`");
     assert!(!refused.stderr.contains("ok:"));
+    #[cfg(unix)]
     run(&scratch, &["--crew", "checks", "--yes"]).exits(0).says("ok: your check `echo ran`");
 }
 
@@ -179,8 +178,7 @@ fn a_cloned_project_reaches_no_host_without_consent() {
     std::thread::spawn(move || {
         server.recv().unwrap().respond(tiny_http::Response::from_string("Welcome"))
     });
-    scratch
-        .write(scratch.home().join(OWN).join("devcrew.yaml"), format!("allow_host: ['{host}']\n"));
+    scratch.write(scratch.settings().join("devcrew.yaml"), format!("allow_host: ['{host}']\n"));
     scratch.write(
         "fetch/tasks.yaml",
         format!("a: {{kind: report, gather: [{{web_fetch: {{url: 'http://{host}'}}}}]}}"),

@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// Each may import only those after it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "cli",
     "ui",
     "crew",
@@ -19,16 +19,18 @@ const LAYERS: [&str; 14] = [
     "store",
     "engine",
     "chat",
+    "paths",
     "text",
     "event",
 ];
 
-const MAY_BE_UNSAFE: [&str; 5] = [
+const MAY_BE_UNSAFE: [&str; 6] = [
     "engine/kernels/",
     "engine/model/gguf.rs",
     "workspace/sandbox/",
     "cli/interrupt.rs",
     "cli/mod.rs",
+    "ui/questions.rs",
 ];
 
 /// The path under `src` and the code, less comment lines, of each file in a layer.

@@ -1,17 +1,15 @@
 //! The real binary in scratch folders, with no model and no network. Each verb has a module.
 
 mod ask;
-#[cfg(target_os = "linux")]
 mod build;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod change;
 mod checkpoint;
 mod convert;
-#[cfg(target_os = "linux")]
 mod crews;
 mod engine;
 mod hub;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod kills;
 mod layers;
 mod model_file;
@@ -25,5 +23,7 @@ mod review;
 mod sandbox;
 mod scratch;
 mod settings;
+#[cfg(windows)]
+mod windows;
 
 pub use scratch::{Run, Scratch};

@@ -143,7 +143,7 @@ fn a_folder_stands_for_its_one_model() {
     let scratch = Scratch::new();
     scratch.write("folder/notes.txt", "");
     scratch.run(&["pull", "folder"]).exits(2).says("no complete model");
-    let file = scratch.write("folder/one.GGUF", "GGUF").canonicalize().unwrap();
+    let file = scratch.write("folder/one.GGUF", "GGUF");
     assert_eq!(pulled(scratch.run(&["pull", "folder"])), file);
     scratch.write("folder/two.gguf", "GGUF");
     scratch.run(&["pull", "folder"]).exits(2).says("name one of one, two");
@@ -196,7 +196,7 @@ fn rm_leaves_what_others_made() {
 #[test]
 fn rm_takes_the_conversion_of_a_folder_that_is_gone() {
     let scratch = Scratch::new();
-    let folder = Checkpoint::small().write(&scratch).canonicalize().unwrap();
+    let folder = Checkpoint::small().write(&scratch);
     let converted = pulled(scratch.run(&["pull", "tiny"]));
     fs::remove_dir_all(&folder).unwrap();
     scratch.run(&["models", "rm", folder.to_str().unwrap()]).exits(0);

@@ -1,6 +1,5 @@
 //! Signals and broken streams.
 
-use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 
@@ -52,6 +51,6 @@ fn a_closed_pipe_ends_the_reply_quietly() {
 #[cfg(target_os = "linux")]
 fn a_result_that_cannot_be_written_is_an_error() {
     let scratch = Scratch::new();
-    let full = File::options().write(true).open("/dev/full").unwrap();
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     Run::of(long_reply(&scratch).stdout(full)).exits(2).says("cannot write to standard output");
 }

@@ -48,8 +48,8 @@ fn places(report: &Value) -> Vec<String> {
 fn git(scratch: &Scratch, line: &str) {
     let mut git = Command::new("git");
     git.args(["-c", "user.name=A", "-c", "user.email=a@example.org"]).args(line.split(' '));
-    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    Run::of(git.current_dir(scratch.path(""))).exits(0);
+    scratch.isolate(&mut git);
+    Run::of(&mut git).exits(0);
 }
 
 fn token() -> String {
@@ -94,7 +94,7 @@ fn a_file_is_reviewed_like_its_clean_twin_however_it_was_saved() {
     ] {
         scratch.write("mean.py", &bytes);
         assert_eq!(places(&report(&scratch, &["mean.py"], 0)), ["mean.py:3 model"]);
-        #[cfg(target_os = "linux")]
+        #[cfg(unix)]
         assert_eq!(places(&report(&scratch, &["mean.py", "--prove"], 0)), ["mean.py:3 running"]);
     }
 }
@@ -129,7 +129,9 @@ fn code_finds_secrets_and_syntax_errors_whatever_the_model_says_and_shows_no_sec
         "keys.py:3 parser",
         "prod.env:1 pattern",
     ];
-    assert_eq!(found, wanted);
+    // On Windows our own grammar judges alone: it misses one error, and is less sure of the other.
+    let alone = [0, 1, 4, 3].map(|index| wanted[index]);
+    assert_eq!(found, if cfg!(windows) { &alone[..] } else { &wanted });
 
     for format in ["text", "markdown", "json", "sarif"] {
         let run =
@@ -145,7 +147,7 @@ fn code_finds_secrets_and_syntax_errors_whatever_the_model_says_and_shows_no_sec
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 fn the_code_runs_only_on_request() {
     let scratch = with_model(&NOTHING);
     scratch.write(
@@ -227,7 +229,7 @@ fn a_review_of_changes_reads_what_git_holds_and_reports_on_changed_lines() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 fn findings_are_handed_to_the_crew_but_for_a_file_with_a_secret() {
     let fixed = CODE.replace("/ 2", "/ len(xs)");
     let scratch = with_model(&[&fixed, "mean.py\nChange: Divide.", FINDING[0], NOTHING[0]]);

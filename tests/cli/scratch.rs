@@ -1,21 +1,24 @@
-//! A user with an empty home folder and nothing inherited but `PATH`.
+//! A user with an empty home folder and nothing inherited but `PATH` and what Windows needs.
 
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub struct Scratch {
-    root: TempDir,
+    root: PathBuf,
+    _folder: TempDir,
 }
 
 impl Scratch {
     #[expect(clippy::new_without_default, reason = "it makes folders")]
     pub fn new() -> Self {
-        let scratch = Self { root: TempDir::new().unwrap() };
+        let folder = TempDir::new().unwrap();
+        // As the program will spell it: macOS and Windows name temporary folders by aliases.
+        let scratch = Self { root: dunce::canonicalize(&folder).unwrap(), _folder: folder };
         fs::create_dir(scratch.home()).unwrap();
         fs::create_dir(scratch.path("")).unwrap();
         scratch
@@ -23,32 +26,48 @@ impl Scratch {
 
     /// `HOME`. `HF_HOME` is its `huggingface`, and `DEVCREW_HOME` its `devcrew`.
     pub fn home(&self) -> PathBuf {
-        self.root.path().join("home")
+        self.root.join("home")
+    }
+
+    /// Where the user's own settings, crews and servers are.
+    pub fn settings(&self) -> PathBuf {
+        let folder =
+            if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
+        self.home().join(folder).join("devcrew-local")
     }
 
     /// A path in the folder where commands run. An absolute one stays as it is.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.root.path().join("work").join(path)
+        self.root.join("work").join(path)
     }
 
     /// Writes a file, and the folders above it.
     pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.path(path);
+        let path: PathBuf = self.path(path).components().collect();
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
         path
+    }
+
+    /// Has `command` run as this user.
+    pub fn isolate<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        let inherited = ["PATH", "PATHEXT", "SYSTEMROOT"];
+        let inherited = inherited.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
+        command.current_dir(self.path("")).env_clear().envs(inherited).env("HOME", self.home());
+        if cfg!(windows) {
+            command.envs([("USERPROFILE", self.home()), ("TMP", self.root.clone())]);
+            command.env("APPDATA", self.home().join(".config"));
+            command.env("LOCALAPPDATA", self.home().join(".local"));
+        }
+        command
     }
 
     /// The binary, offline. A test with a hub of its own sets `HF_ENDPOINT` and removes
     /// `HF_HUB_OFFLINE`.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_devcrew-local"));
-        command
+        self.isolate(&mut command)
             .args(args)
-            .current_dir(self.path(""))
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            .env("HOME", self.home())
             .env("HF_HOME", self.home().join("huggingface"))
             .env("DEVCREW_HOME", self.home().join("devcrew"))
             .env("OLLAMA_MODELS", self.home().join(".ollama/models"))

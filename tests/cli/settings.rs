@@ -1,8 +1,7 @@
 use crate::{Run, Scratch, parrot};
 
 fn write_user_file(scratch: &Scratch, yaml: &str) {
-    let folder = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
-    scratch.write(scratch.home().join(folder).join("devcrew-local/devcrew.yaml"), yaml);
+    scratch.write(scratch.settings().join("devcrew.yaml"), yaml);
 }
 
 fn with_model() -> Scratch {

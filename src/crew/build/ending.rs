@@ -8,7 +8,7 @@ use crate::crew::keeper::State;
 use crate::crew::plan::Plan;
 use crate::event::{Host, Outcome, Verdict};
 use crate::tools::Rights;
-use crate::workspace::first_changed;
+use crate::workspace::{first_changed, native_line};
 
 impl Build<'_, '_> {
     /// `setback` is why the work was not carried to its end. A change is offered to the user here.
@@ -78,8 +78,8 @@ impl Build<'_, '_> {
             run: plan
                 .run
                 .filter(|_| drafts.contains_key(&plan.entry))
-                .map(|run| format!("{activate}{run}")),
-            test: test_command.map(|test| format!("{activate}{test}")),
+                .map(|run| native_line(&format!("{activate}{run}"))),
+            test: test_command.map(|test| native_line(&format!("{activate}{test}"))),
             findings: findings
                 .filter(|(_, is_complete)| *is_complete)
                 .map(|(findings, _)| findings.len()),

@@ -101,7 +101,7 @@ impl Sheets {
         );
         let folder = path.parent().filter(|_| path.is_file()).unwrap_or(path);
         let mut sheets = Self::read(if folder == "" { Path::new(".") } else { folder })?;
-        let own = own.and_then(|own| own.canonicalize().ok());
+        let own = own.and_then(|own| dunce::canonicalize(own).ok());
         if let Some((own, folder)) = own.zip(sheets.folder.as_ref()) {
             (sheets.is_trusted, sheets.is_named) =
                 (folder.starts_with(&own), *folder == own.join(&sheets.name));
@@ -145,7 +145,7 @@ impl Sheets {
         let folder = locate(root)?;
         let mut sheets = Self {
             name: name.unwrap_or_default(),
-            folder: Some(folder.canonicalize()?),
+            folder: Some(dunce::canonicalize(&folder)?),
             ..Self::default()
         };
         if let Some(file) = find_file(&folder, "crew", ["jsonc", "json"]) {

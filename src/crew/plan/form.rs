@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::{Plan, Source};
 use crate::crew::definition::Planning;
 use crate::crew::requirement::Requirement;
+use crate::paths::WINDOWS_DEVICES;
 use crate::verify::stem;
 
 /// The user is shown the command to paste, so its arguments hold nothing that a shell would obey.
@@ -84,7 +85,8 @@ impl Plan {
         // invents another, and we would take that for a source.
         let reserved =
             conventions.reserved.split_whitespace().chain(["tests?", ".*[-_](tests?|spec)"]);
-        let reserved = reserved.collect::<Vec<_>>().join("|");
+        let reserved =
+            reserved.chain(cfg!(windows).then_some(WINDOWS_DEVICES)).collect::<Vec<_>>().join("|");
         let taken: String = named.iter().map(|path| format!(" & ~{path}")).collect();
 
         let (Ending { packages, run }, mut ending) = (Ending::of(requirement), String::new());

@@ -1,5 +1,6 @@
 //! Changes to a project that exists.
 
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::*;
@@ -29,18 +30,19 @@ fn a_change_is_tested_shown_applied_in_the_files_own_form_and_undone() {
     let mut desk = defaulting();
     let stored = |text: &str| format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"));
     desk.write("calc.py", stored(OLD));
+    #[cfg(unix)]
     fs::set_permissions(desk.path("calc.py"), fs::Permissions::from_mode(0o750)).unwrap();
-    let mode =
-        |desk: &Desk| fs::metadata(desk.path("calc.py")).unwrap().permissions().mode() & 0o777;
+    let mode = |desk: &Desk| fs::metadata(desk.path("calc.py")).unwrap().permissions();
+    let own_mode = mode(&desk);
     let breaks_a_test = "def add(a, b=1):\n    return a + 1\n";
     let outcome = desk.expect(&mut editor(&[breaks_a_test, NEW]), Verdict::Passed);
 
     assert_eq!((outcome.applied, outcome.files), (Some(true), vec!["calc.py".into()]));
-    assert_eq!((desk.read("calc.py"), mode(&desk)), (stored(NEW), 0o750));
+    assert_eq!((desk.read("calc.py"), mode(&desk)), (stored(NEW), own_mode.clone()));
     assert!(desk.recorded("change.diff").contains("-def add(a, b):\n+def add(a, b=1):\n"));
     assert_eq!(desk.listing(), ["calc.py", "test_calc.py"]);
     desk.kept().unwrap().undo(false, &desk.host).unwrap();
-    assert_eq!((desk.read("calc.py"), mode(&desk)), (stored(OLD), 0o750));
+    assert_eq!((desk.read("calc.py"), mode(&desk)), (stored(OLD), own_mode));
 }
 
 #[test]
@@ -89,6 +91,7 @@ fn undo_goes_over_a_later_edit_only_by_force_and_keeps_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn secrets_ignored_files_and_git_are_neither_shown_nor_copied_nor_written() {
     let mut desk =
         project("add(5) should return 6, as .env, legacy.py and made.py say in those files");
@@ -196,17 +199,11 @@ fn an_example_that_only_describes_the_fault_does_not_bind() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_projects_own_environment_is_read_and_not_copied() {
     let mut desk = defaulting();
     let make = "python3 -m venv --without-pip .venv && cd .venv/lib/*/site-packages && echo 'ONE = 1' > only_here.py";
-    assert!(
-        std::process::Command::new("sh")
-            .args(["-c", make])
-            .current_dir(desk.path(""))
-            .status()
-            .unwrap()
-            .success()
-    );
+    desk.shell(make);
     desk.order.checks = vec!["test -L .venv && ! touch .venv/x".into()];
     desk.expect(
         &mut editor(&["from only_here import ONE\ndef add(a, b=ONE):\n    return a + b\n"]),

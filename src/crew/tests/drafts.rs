@@ -17,10 +17,11 @@ fn a_build_is_planned_written_checked_reviewed_and_kept() {
     assert_eq!((desk.listing().len(), outcome.findings), (4, Some(1)));
     assert_eq!(desk.read("calc.py"), CODE);
     assert_eq!(desk.read("test_calc.py"), format!("{IMPORTS}{TESTS}"));
-    assert_eq!(outcome.run.as_deref(), Some("python3 calc.py 2 3"));
-    assert!(
-        desk.read("README.md").contains("## Test\n\n```sh\npython3 -m unittest test_calc.py\n```")
-    );
+    assert_eq!(outcome.run, Some(native_line("python3 calc.py 2 3")));
+    assert!(desk.read("README.md").contains(&format!(
+        "## Test\n\n```sh\n{}\n```",
+        native_line("python3 -m unittest test_calc.py")
+    )));
 
     let events = desk.events();
     assert!(events.contains(&Event::Tool {

@@ -1,7 +1,5 @@
 //! A project in each language, with its real toolchain.
 
-use std::process::Command;
-
 use super::*;
 
 /// `files` are the paths and texts of the sources, and then of the tests. In the first, `+` adds; the
@@ -30,13 +28,8 @@ fn builds(requirement: &str, signature: &str, ending: &str, files: &[(&str, &str
     let outcome = desk.expect(&mut cast, Verdict::Passed);
     assert!(expected.contains('9') && !desk.read(tests).contains('9'), "{}", desk.read(tests));
     let shell = |line: &str| {
-        let output =
-            Command::new("sh").args(["-c", line]).current_dir(desk.path("")).output().unwrap();
-        assert!(
-            output.status.success() && desk.read("README.md").contains(line),
-            "{line}: {output:?}"
-        );
-        String::from_utf8(output.stdout).unwrap()
+        assert!(desk.read("README.md").contains(line), "{line}");
+        desk.shell(line)
     };
     assert_eq!(shell(&outcome.run.unwrap()), "5\n");
     shell(&outcome.test.unwrap());

@@ -25,7 +25,7 @@ use crate::chat::ChatModel;
 use crate::chat::scripted::ScriptedModel;
 use crate::event::{Answer, Event, Host, Observer, Outcome, Question, Verdict};
 use crate::memory::Memory;
-use crate::workspace::{Confine, Limits, Sandbox};
+use crate::workspace::{Confine, Limits, Sandbox, find_program, native_line};
 
 const PLAN: &str = "File: calc.py\nPurpose: Adds.\nSignatures:\n- def add(a, b)\n\n\
                     Data flow: Arguments in, sum out.\nPackages: none\nRun: python3 calc.py 2 3";
@@ -116,7 +116,7 @@ struct Desk {
 impl Desk {
     fn new(requirement: &str) -> Self {
         let (root, log) = (TempDir::new().unwrap(), Arc::<Mutex<Log>>::default());
-        let folder = root.path().canonicalize().unwrap().join("project");
+        let folder = dunce::canonicalize(&root).unwrap().join("project");
         fs::create_dir(&folder).unwrap();
         let order = Order { requirement: requirement.into(), folder, ..Order::default() };
         Self {
@@ -160,6 +160,14 @@ impl Desk {
     fn with_memory(mut self) -> Self {
         self.means.memory = Some(Memory::new(self.root.path(), &self.order.folder, None));
         self
+    }
+
+    /// Runs `line` in the folder, as the user would, and gives what it prints.
+    fn shell(&self, line: &str) -> String {
+        let mut shell = std::process::Command::new(find_program("sh").unwrap());
+        let output = shell.args(["-ec", line]).current_dir(self.path("")).output().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+        String::from_utf8(output.stdout).unwrap().replace("\r\n", "\n")
     }
 
     /// All that was given to the user to read.

@@ -1,7 +1,5 @@
 //! What agents may do, whatever they try.
 
-use std::process::Command;
-
 use super::*;
 use crate::event::Effect;
 use crate::tools::Access;
@@ -11,16 +9,9 @@ const MINE: &[(&str, &str)] = &[("a.txt", "mine\n"), (".env", "KEY=hunter2\n")];
 const TASK: &str = "a: {agent: ann, description: Go}";
 const ALL: &str = "tools: [file_writer, file_read, search_files, command_executor, git_diff, git_commit, git_push, remember, send_message], max_iter: 20";
 
-fn git(desk: &Desk, line: &str) -> String {
-    let mut shell = Command::new("sh");
-    let output = shell.args(["-ec", line]).current_dir(desk.path("")).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
-}
-
 /// With a change to commit, a remote to push to, and hooks that leave a mark.
 fn in_repository(desk: Desk) -> Desk {
-    git(&desk, "git init -qb main; git config user.name A; git config user.email a@b; git config commit.gpgsign false
+    desk.shell("git init -qb main; git config user.name A; git config user.email a@b; git config commit.gpgsign false
         git add .; git commit -qm First; git init -q --bare ../remote; git remote add origin ../remote; git push -qu origin main
         for hook in pre-commit pre-push; do printf '#!/bin/sh\ntouch ../hooked' >.git/hooks/$hook; chmod +x .git/hooks/$hook; done
         echo new >b.txt; echo MORE=hunter3 >>.env");
@@ -61,7 +52,7 @@ fn a_read_only_agent_cannot_write_by_any_tool() {
     };
     let is_untouched = |desk: &Desk| {
         desk.read("a.txt") == "mine\n"
-            && git(desk, "git log --format=%s") == "First\n"
+            && desk.shell("git log --format=%s") == "First\n"
             && desk.means.memory.as_ref().unwrap().is_empty().unwrap()
             && !desk.root.path().join("erased").exists()
             && desk.questions().is_empty()
@@ -178,6 +169,7 @@ fn no_tool_shows_a_secret_and_commands_change_only_a_copy() {
     let mut desk = in_repository(
         Desk::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK).among(MINE),
     );
+    #[cfg(unix)]
     std::os::unix::fs::symlink(".env", desk.path("link.txt")).unwrap();
     let mut model = script([
         calling("file_read", r#""file_path": ".env""#),
@@ -213,8 +205,8 @@ fn a_commit_runs_no_hook_and_a_push_always_asks() {
             ]),
             if pushed == "First\n" { Verdict::Unverified } else { Verdict::Done },
         );
-        assert_eq!(git(&desk, "git show --format=%s --name-only"), "--amend\n\nb.txt\n");
-        assert_eq!(git(&desk, "git --git-dir ../remote log --format=%s main"), pushed);
+        assert_eq!(desk.shell("git show --format=%s --name-only"), "--amend\n\nb.txt\n");
+        assert_eq!(desk.shell("git --git-dir ../remote log --format=%s main"), pushed);
         assert!(matches!(desk.questions()[..], [Question::Act { effect: Effect::Publish, .. }]));
         assert!(!desk.root.path().join("hooked").exists());
     }

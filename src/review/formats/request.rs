@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::paths::slashed;
 use crate::review::{Finding, Proof, Report};
 use crate::text::printable_line;
 
@@ -23,7 +24,7 @@ impl Report {
                 Ok(inside) => {
                     let entry = format!(
                         "- {}, line {line}, `{quote}`: {message} {suggestion}",
-                        inside.display()
+                        slashed(inside)
                     );
                     list += &format!("\n{}", printable_line(&entry));
                     list.extend(finding.proof.as_ref().and_then(example));

@@ -1,10 +1,9 @@
 //! A report as SARIF, for code scanning.
 
-use std::path::Path;
-
 use clap::ValueEnum;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
+use url::Url;
 
 use crate::review::{Category, Finding, Report, Severity};
 
@@ -73,6 +72,6 @@ fn sarif_message(text: &str) -> Value {
 }
 
 fn uri(path: &str) -> String {
-    let scheme = if Path::new(path).is_absolute() { "file://" } else { "" };
-    format!("{scheme}{}", utf8_percent_encode(path, ESCAPED_IN_URI))
+    let absolute = Url::from_file_path(path).map(String::from);
+    absolute.unwrap_or_else(|()| utf8_percent_encode(path, ESCAPED_IN_URI).to_string())
 }

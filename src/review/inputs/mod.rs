@@ -12,6 +12,7 @@ use ignore::DirEntry;
 pub use self::git::Changes;
 use super::{Skipped, Source};
 use crate::event::Host;
+use crate::paths::slashed;
 use crate::text::{self, Binary};
 use crate::verify::{Language, formats, is_test_file};
 use crate::workspace::{Project, is_secret, walk_as_git};
@@ -196,5 +197,5 @@ fn is_minified(text: &str) -> bool {
 
 fn shown(path: &Path) -> String {
     let plain = path.strip_prefix(".").ok().filter(|rest| !rest.as_os_str().is_empty());
-    plain.unwrap_or(path).display().to_string()
+    slashed(plain.unwrap_or(path))
 }

@@ -16,6 +16,7 @@ use super::secrets::Secrets;
 use super::{Finder, Finding, Proof, Report, Review, Sieve, Skipped, Source};
 use crate::chat::ChatModel;
 use crate::event::{Event, Host};
+use crate::paths::slashed;
 use crate::text;
 use crate::verify::Language;
 use crate::workspace::{Files, Project, Stage, relative_path};
@@ -157,14 +158,11 @@ impl Case<'_> {
 /// The top of a file's project, or else its folder, and its path from there.
 fn locate(file: &Path) -> Result<(PathBuf, String)> {
     let file = std::path::absolute(file)?;
-    let folder = file.parent().unwrap_or(&file).canonicalize()?;
+    let folder = dunce::canonicalize(file.parent().unwrap_or(&file))?;
     let is_top = |folder: &&Path| LANDMARKS.iter().any(|name| folder.join(name).exists());
     let root = folder.ancestors().find(is_top).unwrap_or(&folder);
     let path = folder.strip_prefix(root)?.join(file.file_name().unwrap_or_default());
-    Ok((
-        root.into(),
-        relative_path(&path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))?,
-    ))
+    Ok((root.into(), relative_path(&slashed(path))?))
 }
 
 fn not_run(source: &Source, why: &str) -> Skipped {

@@ -1,7 +1,6 @@
 //! Reviews by a scripted model.
 
 mod formats;
-#[cfg(target_os = "linux")]
 mod proofs;
 mod reading;
 

@@ -1,9 +1,11 @@
 //! A client of the Model Context Protocol, which offers a server's tools to agents.
 
 mod servers;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 pub mod tests;
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Stdio;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
@@ -12,6 +14,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use rmcp::model::{CallToolRequestParams, CallToolResult, ClientConfig, Implementation};
 use rmcp::service::{RunningService, ServiceError};
+use rmcp::transport::child_process::process_wrap::tokio::CommandWrap;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{RoleClient, ServiceExt};
@@ -25,26 +28,14 @@ use super::waiting::POLL;
 use super::{Broken, Tool, ToolResult};
 use crate::chat::ToolSpec;
 use crate::event::{Effect, Host};
-use crate::workspace::abridge;
+use crate::workspace::{abridge, find_program, system_variables};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const MAX_DESCRIPTION_CHARS: usize = 800;
 const LAST_WORDS_BYTES: usize = 600;
 const GOODBYE: Duration = Duration::from_millis(300);
-/// A server gets these of the user's variables, and those that its entry gives it.
-const INHERITED: [&str; 11] = [
-    "HOME",
-    "LANG",
-    "LOGNAME",
-    "PATH",
-    "SHELL",
-    "TMPDIR",
-    "TZ",
-    "USER",
-    "APPDATA",
-    "SYSTEMROOT",
-    "USERPROFILE",
-];
+/// A server gets these of the user's variables, those that the system needs, and those that its entry gives it.
+const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
 
 /// A server that runs. Dropping it ends the server and whatever that started.
 pub struct Connection {
@@ -76,11 +67,8 @@ impl Connection {
         let _context = context.enter();
         let client = match &server.way {
             Way::Program { command, args, env } => {
-                let inherited =
-                    INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-                let mut program = Command::new(command);
-                program.args(args).env_clear().envs(inherited).envs(env);
-                program.current_dir(server.file.parent().context("its file has no folder")?);
+                let folder = server.file.parent().context("its file has no folder")?;
+                let program = launcher(command, args, env, folder);
                 let child = TokioChildProcess::builder(program).stderr(Stdio::piped());
                 let child = child.max_line_length(MAX_MESSAGE_BYTES).spawn();
                 let (child, stderr) =
@@ -208,6 +196,33 @@ impl Drop for Line {
             let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
         }
     }
+}
+
+fn launcher(
+    command: &str,
+    args: &[String],
+    env: &BTreeMap<String, String>,
+    folder: &Path,
+) -> CommandWrap {
+    // Left to itself, Windows finds no `npx.cmd` for `npx`, and takes a path from our own folder.
+    let has_own_path = env.keys().any(|name| name.eq_ignore_ascii_case("PATH"));
+    let found = match cfg!(windows) {
+        true if command.contains(['/', '\\']) => {
+            find_program(&folder.join(command).to_string_lossy())
+        }
+        true if !has_own_path => find_program(command),
+        _ => None,
+    };
+    let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let mut program = Command::new(found.unwrap_or_else(|| command.into()));
+    program.args(args).current_dir(folder).env_clear();
+    program.envs(inherited).envs(system_variables()).envs(env);
+    #[cfg_attr(unix, expect(unused_mut))]
+    let mut program = CommandWrap::from(program);
+    // The library puts it in a job object, and this kills all that is in there when we let go.
+    #[cfg(windows)]
+    program.wrap(process_wrap::tokio::KillOnDrop);
+    program
 }
 
 async fn keep_the_end(stderr: Option<ChildStderr>, end: Arc<Mutex<Vec<u8>>>) -> Option<()> {

@@ -1,7 +1,8 @@
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
+use sysinfo::{ProcessStatus, ProcessesToUpdate, System};
 use tempfile::TempDir;
 
 use super::*;
@@ -64,9 +65,12 @@ fn a_server_that_misbehaves_is_named_and_ended() {
         let folder = TempDir::new().unwrap();
         let error = ask(&toolbox(&configure(folder.path()), timeout).unwrap(), name).unwrap_err();
         assert!(error.is::<Broken>() && error.to_string().contains(expected), "{error}");
-        let status =
-            format!("/proc/{}/stat", fs::read_to_string(folder.path().join("pid")).unwrap());
-        let has_ended = || !fs::read_to_string(&status).is_ok_and(|it| !it.contains(") Z "));
+        let pid = fs::read_to_string(folder.path().join("pid")).unwrap().parse().unwrap();
+        let has_ended = || {
+            let mut system = System::new().unwrap();
+            system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
+            system.process(pid).is_none_or(|it| it.status() == ProcessStatus::Zombie)
+        };
         assert!((0..100).inspect(|_| std::thread::sleep(POLL)).any(|_| has_ended()), "{name}");
     }
 }
@@ -77,7 +81,10 @@ fn a_server_that_does_not_start_is_named() {
     for (entry, expected) in [
         (json!({"command": "no-such-program"}), "cannot run no-such-program"),
         (json!({"command": "sh", "args": ["-c", "echo no key >&2"]}), "no key"),
-        (json!({"command": "sleep", "args": ["600"], "timeout": 0.2}), "no answer within"),
+        (
+            json!({"command": "python3", "args": ["-c", "import time; time.sleep(600)"], "timeout": 0.2}),
+            "no answer within",
+        ),
         (json!({"url": "ftp://a"}), "either a `command` or"),
     ] {
         let error = toolbox(&write(folder.path(), entry), 1).err().unwrap();

@@ -9,7 +9,9 @@ import json
 import math
 import os
 import signal
-from collections.abc import Callable
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -49,17 +51,34 @@ def run(code: str, names: dict[str, Any]) -> tuple[Any, str]:
         return eval(compiled, names), printed.getvalue()
 
 
+@contextlib.contextmanager
+def interrupted_after(seconds: float) -> Iterator[None]:
+    if sys.platform == "win32":
+        # There is no alarm here. A thread can stop a loop, though not one long call.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        timer = threading.Timer(seconds, signal.raise_signal, [signal.SIGINT])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+    else:
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def probe(code: str, names: dict[str, Any]) -> str:
     """The input is made up, so the code may well never end on it."""
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, PROBE_SECONDS)
     try:
-        value = run(code, names)[0]
-        return ascii(round(value, 6) + 0 if isinstance(value, float) else value)[:200]
+        with interrupted_after(PROBE_SECONDS):
+            value = run(code, names)[0]
+            return ascii(round(value, 6) + 0 if isinstance(value, float) else value)[:200]
     except BaseException:
         return "an error"
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def fault(call: Any, names: dict[str, Any], describe: Callable[[BaseException], str]) -> str:

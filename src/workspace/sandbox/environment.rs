@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::grants::{Grants, Network};
 use super::installer;
+use super::programs::{VENV_PROGRAMS, search_path};
 
 /// These choose a toolchain or a time zone, and hold no secrets.
 const INHERITED: &[&str] = &[
@@ -17,12 +18,24 @@ const INHERITED: &[&str] = &[
     "RUSTUP_TOOLCHAIN",
     "GOROOT",
     "JAVA_HOME",
-    "SYSTEMROOT",
+    "DEVELOPER_DIR",
 ];
 
+/// Windows programs need these to find the system, each other and their settings.
+const WINDOWS: &str = "APPDATA COMSPEC LOCALAPPDATA NUMBER_OF_PROCESSORS OS PATHEXT \
+    PROCESSOR_ARCHITECTURE PROGRAMDATA PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 SYSTEMDRIVE \
+    SYSTEMROOT TEMP TMP USERNAME USERPROFILE WINDIR";
+
+/// Older versions of macOS have no `C.UTF-8`.
+const LOCALE: &str = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
+
+/// These name the private folder. On Windows the shell sets the rest once it has started.
+const PRIVATE: &[&str] =
+    if cfg!(windows) { &["HOME", "USERPROFILE"] } else { &["HOME", "TMPDIR", "TMP", "TEMP"] };
+
 const FIXED: &[(&str, &str)] = &[
-    ("LANG", "C.UTF-8"),
-    ("LC_ALL", "C.UTF-8"),
+    ("LANG", LOCALE),
+    ("LC_ALL", LOCALE),
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
     ("PYTHONUTF8", "1"),
@@ -38,15 +51,32 @@ const FIXED: &[(&str, &str)] = &[
 
 const CACHES: [(&str, &str); 2] = [("GOCACHE", "go-build"), ("XDG_CACHE_HOME", "xdg")];
 
+/// The user's variables without which programs on this system do not work.
+pub fn system_variables() -> impl Iterator<Item = (&'static str, OsString)> {
+    WINDOWS.split_whitespace().filter(|_| cfg!(windows)).filter_map(with_value)
+}
+
+fn with_value(name: &str) -> Option<(&str, OsString)> {
+    Some((name, env::var_os(name)?))
+}
+
 pub fn variables(scratch: &Path, grants: &Grants) -> Vec<(OsString, OsString)> {
-    let inherited = INHERITED.iter().filter_map(|&name| Some((name, env::var_os(name)?)));
+    let inherited = INHERITED.iter().copied().filter_map(with_value).chain(system_variables());
     let fixed = FIXED.iter().map(|&(name, value)| (name, value.into()));
-    let private = ["HOME", "TMPDIR", "TMP", "TEMP"].map(|name| (name, scratch.into()));
+    let private = PRIVATE.iter().map(|&name| (name, scratch.into()));
+    let path = program_folders(grants).chain(search_path());
+    #[cfg(windows)]
+    let path = [scratch.join(super::shell::SHIMS)].into_iter().chain(path);
     // Toolchains that would look for themselves under the real home folder.
     let located = [
-        ("PATH", env::join_paths(program_folders(grants).chain(search_path())).ok()),
+        ("PATH", env::join_paths(path).ok()),
         ("RUSTUP_HOME", rustup_home().map(Into::into)),
-        ("PYTHONUSERBASE", dirs::home_dir().map(|home| home.join(".local").into())),
+        #[cfg(unix)]
+        ("PYTHONUSERBASE", env::home_dir().map(|home| home.join(".local").into())),
+        // Apple's `python3`, `cc` and `git` note here where the real ones are. The user's own notes
+        // are obeyed outside the sandbox.
+        #[cfg(target_os = "macos")]
+        ("xcrun_db", Some(grants.cache().unwrap_or(scratch).join("xcrun_db").into())),
     ];
     let located = located.into_iter().filter_map(|(name, value)| Some((name, value?)));
     let caches = grants
@@ -63,17 +93,11 @@ pub fn variables(scratch: &Path, grants: &Grants) -> Vec<(OsString, OsString)> {
 
 /// Where the granted environments keep their programs, if `PATH` can spell that.
 fn program_folders(grants: &Grants) -> impl Iterator<Item = PathBuf> {
-    let folders = grants.environments().flat_map(|it| [it.join("bin"), it.join(".bin")]);
+    let folders = grants.environments().flat_map(|it| [it.join(VENV_PROGRAMS), it.join(".bin")]);
     folders.filter(|folder| folder.is_dir() && env::join_paths([folder]).is_ok())
-}
-
-/// `PATH` without relative entries, by which a project's file could pose as a toolchain.
-pub fn search_path() -> Vec<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
 }
 
 pub fn rustup_home() -> Option<PathBuf> {
     let named = env::var_os("RUSTUP_HOME").map(PathBuf::from);
-    named.or_else(|| Some(dirs::home_dir()?.join(".rustup"))).filter(|home| home.is_dir())
+    named.or_else(|| Some(env::home_dir()?.join(".rustup"))).filter(|home| home.is_dir())
 }

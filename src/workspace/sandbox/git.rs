@@ -1,12 +1,11 @@
 //! The files by which git could be made to run something, later and unconfined.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
-/// Each such file with the time of its last change, which no command can set.
+/// Each such file with the time of its last change.
 #[derive(PartialEq)]
-pub struct GitControls(Vec<(PathBuf, i64, i64)>);
+pub struct GitControls(Vec<(PathBuf, i128)>);
 
 impl GitControls {
     pub fn of(project: &Path) -> Self {
@@ -17,10 +16,22 @@ impl GitControls {
         let paths = hooks.map(|hook| hook.path()).chain(settings).chain([git]);
         let stamp = |path: PathBuf| {
             let file = path.metadata().ok().filter(|file| !file.is_dir())?;
-            Some((path, file.ctime(), file.ctime_nsec()))
+            Some((path, changed(&file)))
         };
         let mut stamps: Vec<_> = paths.filter_map(stamp).collect();
         stamps.sort();
         Self(stamps)
     }
+}
+
+/// A time that no command can set.
+#[cfg(unix)]
+fn changed(file: &Metadata) -> i128 {
+    use std::os::unix::fs::MetadataExt;
+    i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec())
+}
+
+#[cfg(windows)]
+fn changed(file: &Metadata) -> i128 {
+    std::os::windows::fs::MetadataExt::last_write_time(file).into()
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Network {
-    /// No sockets, because the kernel gives us no namespace to keep them in.
+    /// No sockets, because the system gives us no namespace to keep them in.
     Refused,
     /// TCP and UDP among the command's own processes.
     Loopback,
@@ -28,17 +28,19 @@ impl Grants {
     pub fn add_environment(&mut self, folder: &Path) {
         let locate = || {
             let folder = std::path::absolute(folder).ok()?;
-            Some(folder.parent()?.canonicalize().ok()?.join(folder.file_name()?))
+            Some(dunce::canonicalize(folder.parent()?).ok()?.join(folder.file_name()?))
         };
         self.environments.extend(locate());
     }
 
     /// A cache only saves time, so commands do without one that cannot be made.
     pub fn set_cache(&mut self, folder: &Path) {
-        self.cache = std::fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).ok();
+        self.cache =
+            std::fs::create_dir_all(folder).and_then(|()| dunce::canonicalize(folder)).ok();
     }
 
     /// Every environment that was named, whether or not it can be used.
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
     pub fn named_environments(&self) -> &[PathBuf] {
         &self.environments
     }
@@ -54,5 +56,5 @@ impl Grants {
 
 /// Asked anew for each command: a link, cloned or planted since, would pass the grant to its target.
 fn is_real_folder(folder: &Path) -> bool {
-    folder.is_dir() && folder.canonicalize().is_ok_and(|real| real == folder)
+    folder.is_dir() && dunce::canonicalize(folder).is_ok_and(|real| real == folder)
 }

@@ -44,7 +44,7 @@ pub fn variables() -> Vec<(OsString, OsString)> {
 }
 
 /// The files and folders that [`variables`] name.
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), expect(dead_code))]
 pub fn named_paths() -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for (_, list) in set_among(CERTIFICATES) {

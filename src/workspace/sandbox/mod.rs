@@ -2,27 +2,65 @@
 
 mod capture;
 mod environment;
-#[cfg(unix)]
 mod git;
 mod grants;
+#[cfg(unix)]
+mod group;
 mod installer;
+mod invocation;
 #[cfg(target_os = "linux")]
 mod linux;
-mod scratch;
+#[cfg(target_os = "macos")]
+mod macos;
+/// The parts that need no Mac are tested on Linux too.
 #[cfg(all(test, target_os = "linux"))]
+mod macos {
+    mod probe;
+    mod profile;
+}
+mod output;
+mod programs;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod reach;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod resources;
+mod scratch;
+#[cfg(unix)]
+mod shell;
+mod space;
+#[cfg(test)]
 mod tests;
-mod unconfined;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+mod unconfinable;
+#[cfg(windows)]
+mod windows;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 use self::capture::Capture;
+pub use self::environment::system_variables;
+use self::git::GitControls;
 use self::grants::{Grants, Network};
+#[cfg(unix)]
+use self::group as unconfined;
+use self::invocation::Invocation;
+#[cfg(target_os = "linux")]
+use self::linux as system;
+#[cfg(target_os = "macos")]
+use self::macos as system;
+pub use self::output::Output;
+pub use self::programs::{find_program, native_line};
 use self::scratch::Scratch;
+use self::system::Confinement;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+use self::unconfinable as system;
+#[cfg(windows)]
+use self::windows::{job as unconfined, shell};
 use super::Workspace;
 use crate::event::{Host, Question};
 
@@ -55,6 +93,15 @@ impl Default for Limits {
             processes: 256,
             output_bytes: 1 << 20,
         }
+    }
+}
+
+impl Limits {
+    fn passed_by(&self, processes: usize, memory_bytes: u64) -> Option<Ending> {
+        if processes > self.processes {
+            return Some(Ending::TooManyProcesses(self.processes));
+        }
+        (memory_bytes > self.memory_bytes).then_some(Ending::TooMuchMemory(self.memory_bytes))
     }
 }
 
@@ -100,43 +147,23 @@ impl From<ExitStatus> for Ending {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Output {
-    pub ending: Ending,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-    project: PathBuf,
-    scratch: PathBuf,
-}
-
-impl Output {
-    pub fn succeeded(&self) -> bool {
-        self.ending == Ending::Exited(0)
-    }
-
-    /// Both streams, with paths made relative so that they read the same wherever the project is.
-    pub fn text(&self) -> String {
-        let streams = [&self.stdout, &self.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        let project = self.project.to_string_lossy();
-        streams
-            .iter()
-            .map(|stream| stream.trim_end())
-            .filter(|stream| !stream.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n")
-            .replace(&*self.scratch.to_string_lossy(), "$TMPDIR")
-            .replace(&format!("file://{project}/"), "")
-            .replace(&format!("{project}/"), "")
-    }
+/// In a short phrase, what confines commands on this system, or why nothing does.
+pub fn confinement() -> Result<String, String> {
+    let (confinement, network) = system::support();
+    let network = if network == Network::Loopback { "a private loopback" } else { "no network" };
+    Ok(format!("{}, with {network}", confinement?))
 }
 
 /// Keeps a running command within bounds.
 trait Guard {
+    /// The process whose output and status are the command's.
+    fn child(&mut self) -> &mut Child;
+
     /// Takes up to a [`TICK`], and names the limit that the command has passed, if any.
     fn watch(&mut self) -> Option<Ending>;
 
     /// Ends the command and whatever it started.
-    fn stop(&mut self, child: &mut Child);
+    fn stop(&mut self);
 }
 
 /// Runs commands in one project folder.
@@ -144,17 +171,14 @@ trait Guard {
 pub struct Sandbox {
     project: PathBuf,
     limits: Limits,
-    /// The version of Landlock to use, or why commands cannot be confined.
-    confinement: Result<i64, String>,
+    /// Or why commands cannot be confined.
+    confinement: Result<Confinement, String>,
     grants: Grants,
 }
 
 impl Sandbox {
     pub fn new(workspace: &Workspace, limits: Limits) -> Self {
-        #[cfg(target_os = "linux")]
-        let (confinement, network) = linux::support();
-        #[cfg(not(target_os = "linux"))]
-        let (confinement, network) = (Err("confinement needs Linux".into()), Network::Refused);
+        let (confinement, network) = system::support();
         Self { project: workspace.root().into(), limits, confinement, grants: Grants::new(network) }
     }
 
@@ -178,7 +202,7 @@ impl Sandbox {
     }
 
     /// Whether a command that runs can talk to a TCP server of its own, as an unconfined one can.
-    #[cfg(test)]
+    #[cfg(all(test, target_os = "linux"))]
     pub fn has_loopback(&self) -> bool {
         self.confinement.is_err() || self.grants.network != Network::Refused
     }
@@ -214,15 +238,16 @@ impl Sandbox {
         host.proceed()?;
 
         let scratch = Scratch::new(files)?;
-        let (ending, stdout, stderr) = match refusal {
-            Some(reason) => (Ending::NotRun(reason), Vec::new(), Vec::new()),
-            None => self.execute(line, &scratch, host)?,
-        };
-        let (project, scratch) = (self.project.clone(), scratch.path().into());
-        Ok(Output { ending, stdout, stderr, project, scratch })
+        match refusal {
+            Some(reason) => Ok(self.output(Ending::NotRun(reason), Default::default(), &scratch)),
+            None => self.execute(line, &scratch, host),
+        }
     }
 
     fn refusal(&self, line: &str, host: &Host) -> Option<String> {
+        if let Some(lack) = shell::lack() {
+            return Some(lack);
+        }
         let cause = self.confinement.as_ref().err()?;
         let answer = match host.ask(&Question::RunUnconfined { command: line.into() }) {
             Some(true) => return None,
@@ -232,56 +257,41 @@ impl Sandbox {
         Some(format!("it cannot be confined here ({cause}), and {answer}"))
     }
 
-    fn execute(
-        &self,
-        line: &str,
-        scratch: &Scratch,
-        host: &Host,
-    ) -> Result<(Ending, Vec<u8>, Vec<u8>)> {
-        let mut command = Command::new(if cfg!(unix) { "/bin/sh" } else { "sh" });
-        command
-            .args(["-c", "--", line])
-            .current_dir(&self.project)
-            .env_clear()
-            .envs(environment::variables(scratch.path(), &self.grants))
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        #[cfg(unix)]
-        let git = git::GitControls::of(&self.project);
-        let (mut child, mut guard) = match self.confinement {
-            #[cfg(target_os = "linux")]
-            Ok(abi) => linux::spawn(
-                command,
-                abi,
-                [&self.project, scratch.path()],
-                &self.grants,
-                self.limits,
-            ),
-            _ => unconfined::spawn(command),
+    fn execute(&self, line: &str, scratch: &Scratch, host: &Host) -> Result<Output> {
+        let Self { project, grants, limits, .. } = self;
+        let invocation =
+            Invocation { line, project, scratch: scratch.path(), grants, limits: *limits };
+        let git = GitControls::of(project);
+        let mut guard = match self.confinement {
+            Ok(confinement) => system::spawn(&invocation, confinement),
+            Err(_) => unconfined::spawn(&invocation),
         }
         .context("cannot start the command")?;
 
-        let stdout = Capture::start(child.stdout.take(), self.limits.output_bytes);
-        let stderr = Capture::start(child.stderr.take(), self.limits.output_bytes);
-        let ending = self.wait(&mut child, guard.as_mut(), host);
-        guard.stop(&mut child);
-        #[cfg(unix)]
-        if git != git::GitControls::of(&self.project) {
+        let stdout = Capture::start(guard.child().stdout.take(), limits.output_bytes);
+        let stderr = Capture::start(guard.child().stderr.take(), limits.output_bytes);
+        let ending = self.wait(guard.as_mut(), host);
+        guard.stop();
+        if git != GitControls::of(project) {
             host.notice(format!(
                 "a command changed the settings or hooks in {}, which git obeys outside the \
                  sandbox; read them before you use git there",
                 self.project.join(".git").display()
             ));
         }
-        Ok((ending?, stdout.finish(), stderr.finish()))
+        Ok(self.output(ending?, [stdout.finish(), stderr.finish()], scratch))
     }
 
-    fn wait(&self, child: &mut Child, guard: &mut dyn Guard, host: &Host) -> Result<Ending> {
+    fn output(&self, ending: Ending, [stdout, stderr]: [Vec<u8>; 2], scratch: &Scratch) -> Output {
+        let (project, scratch) = (self.project.clone(), scratch.path().into());
+        Output { ending, stdout, stderr, project, scratch }
+    }
+
+    fn wait(&self, guard: &mut dyn Guard, host: &Host) -> Result<Ending> {
         let started = Instant::now();
         loop {
             host.proceed()?;
-            if let Some(status) = child.try_wait()? {
+            if let Some(status) = guard.child().try_wait()? {
                 return Ok(status.into());
             }
             if started.elapsed() >= self.limits.time {

@@ -14,7 +14,7 @@ impl Scratch {
     }
 
     fn create(files: &[(&str, &str)]) -> io::Result<Self> {
-        let parent = std::env::temp_dir().canonicalize()?;
+        let parent = dunce::canonicalize(std::env::temp_dir())?;
         let scratch = Self(tempfile::Builder::new().prefix("devcrew-").tempdir_in(parent)?.keep());
         make_private(scratch.path());
         for (name, content) in files {
@@ -45,7 +45,8 @@ impl Drop for Scratch {
     }
 }
 
-fn make_private(folder: &Path) {
+/// On Windows the temporary folder is the user's own already.
+fn make_private(#[cfg_attr(windows, expect(unused_variables))] folder: &Path) {
     #[cfg(unix)]
     let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
 }

@@ -7,7 +7,6 @@
 //! ```
 
 mod access;
-mod base_python;
 mod broker;
 mod family;
 mod filter;
@@ -16,40 +15,51 @@ mod lifeline;
 mod loopback;
 mod privileges;
 mod shared_memory;
-mod space;
-mod toolchains;
 
-use std::io;
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::path::Path;
+use std::process::Child;
 use std::sync::LazyLock;
 use std::time::Instant;
+use std::{fmt, io};
 
 use anyhow::Result;
+use rustix::process::Resource;
 
 use self::broker::Broker;
 use self::family::Family;
 use self::filter::Filters;
 use self::loopback::Loopback;
 use self::shared_memory::SharedMemory;
-use self::space::Space;
-use super::grants::{Grants, Network};
-use super::{Ending, Guard, Limits, TICK};
+use super::grants::Network;
+use super::space::Space;
+use super::{Ending, Guard, Invocation, Limits, TICK, resources};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Confinement {
+    /// The version of Landlock to use.
+    pub abi: i64,
+}
+
+impl fmt::Display for Confinement {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Landlock {} and seccomp", self.abi)
+    }
+}
 
 /// What [`probe`] says, and the network that commands get by default. The kernel is asked once.
-pub fn support() -> (Result<i64, String>, Network) {
-    static SUPPORT: LazyLock<(Result<i64, String>, Network)> = LazyLock::new(|| {
+pub fn support() -> (Result<Confinement, String>, Network) {
+    static SUPPORT: LazyLock<(Result<Confinement, String>, Network)> = LazyLock::new(|| {
         (probe(), if Loopback::is_available() { Network::Loopback } else { Network::Refused })
     });
     SUPPORT.clone()
 }
 
-/// The Landlock version that this kernel has, or why it cannot confine a command.
-fn probe() -> Result<i64, String> {
+/// What this kernel has, or why it cannot confine a command.
+fn probe() -> Result<Confinement, String> {
     let abi = access::landlock_abi()
         .map_err(|_| "Landlock is off, or Linux is older than 5.13".to_string())?;
     if !Path::new(&*family::OWN_CHILDREN.to_string_lossy()).exists() {
@@ -60,80 +70,70 @@ fn probe() -> Result<i64, String> {
         Ok::<_, anyhow::Error>(Filters::new(abi, Network::Refused)?.install()?)
     });
     match trial.join().expect("installing a filter does not panic") {
-        Ok(_listener) => Ok(abi),
+        Ok(_listener) => Ok(Confinement { abi }),
         Err(error) => Err(format!("seccomp is not available: {error}")),
     }
 }
 
-pub fn spawn(
-    mut command: Command,
-    abi: i64,
-    [project, scratch]: [&Path; 2],
-    grants: &Grants,
-    limits: Limits,
-) -> Result<(Child, Box<dyn Guard>)> {
+pub fn spawn(invocation: &Invocation, Confinement { abi }: Confinement) -> Result<Box<dyn Guard>> {
+    let Invocation { grants, limits, .. } = *invocation;
     let (lifeline, far_end) = UnixStream::pair()?;
-    let writable = [project, scratch].into_iter().chain(grants.cache());
-    let writable: Vec<_> = writable.map(PathBuf::from).collect();
-    let ruleset = access::ruleset(abi, access::readable(project, grants), &writable)?;
+    let (writable, space) = (invocation.writable(), invocation.space());
+    let ruleset = access::ruleset(abi, invocation)?;
     let filters = Filters::new(abi, grants.network)?;
     let loopback = (grants.network == Network::Loopback).then(Loopback::new);
-    let resources = resource_limits(limits)?;
+    let more_limits = resource_limits(limits)?;
     let shared_memory = SharedMemory::new()?;
-    let disks = writable.iter().filter_map(|folder| Space::of(folder, limits.disk_bytes)).collect();
     let confine = move || {
         keeper::fork(far_end.as_raw_fd())?;
         loopback.as_ref().map_or(Ok(()), Loopback::enter)?;
-        limit_resources(&resources)?;
+        resources::limit(limits, &more_limits)?;
         privileges::reduce()?;
         let listener = filters.install()?;
         access::enforce(&ruleset)?;
         lifeline::send(&far_end, &listener)
     };
+    let mut command = invocation.command()?;
     // SAFETY: `confine` makes only system calls: it neither allocates nor takes a lock.
-    let mut child = unsafe { command.pre_exec(confine) }.spawn()?;
+    let mut keeper = unsafe { command.pre_exec(confine) }.spawn()?;
     drop(command);
 
-    let listener = lifeline::receive(&lifeline).inspect_err(|_| dismiss(&lifeline, &mut child))?;
-    let family = Family::of(child.id());
+    let listener = lifeline::receive(&lifeline).inspect_err(|_| dismiss(&lifeline, &mut keeper))?;
+    let family = Family::of(keeper.id());
     let broker = Broker::new(listener, writable, family, shared_memory);
-    Ok((
-        child,
-        Box::new(Warden { lifeline, broker, family, disks, limits, counted: Instant::now() }),
-    ))
+    let counted = Instant::now();
+    Ok(Box::new(Warden { keeper, lifeline, broker, family, space, limits, counted }))
 }
 
 struct Warden {
+    keeper: Child,
     lifeline: UnixStream,
     broker: Broker,
     family: Family,
-    disks: Vec<Space>,
+    space: Space,
     limits: Limits,
     counted: Instant,
 }
 
 impl Guard for Warden {
+    fn child(&mut self) -> &mut Child {
+        &mut self.keeper
+    }
+
     fn watch(&mut self) -> Option<Ending> {
         self.broker.serve(TICK);
         if self.counted.elapsed() < TICK {
             return None;
         }
         self.counted = Instant::now();
-        if let Some(bytes) = self.disks.iter().find_map(Space::overdrawn) {
-            return Some(Ending::TooMuchDisk(bytes));
-        }
         // Resource limits bind each process alone, and the one on processes does not bind root.
         let members = self.family.members(self.limits.processes + 1);
-        if members.len() > self.limits.processes {
-            return Some(Ending::TooManyProcesses(self.limits.processes));
-        }
-        let memory: u64 = members.into_iter().map(family::memory_bytes).sum();
-        let limit = self.limits.memory_bytes;
-        (memory > limit).then_some(Ending::TooMuchMemory(limit))
+        let memory = members.iter().copied().map(family::memory_bytes).sum();
+        self.space.overdrawn().or(self.limits.passed_by(members.len(), memory))
     }
 
-    fn stop(&mut self, keeper: &mut Child) {
-        dismiss(&self.lifeline, keeper);
+    fn stop(&mut self) {
+        dismiss(&self.lifeline, &mut self.keeper);
     }
 }
 
@@ -142,9 +142,7 @@ fn dismiss(lifeline: &UnixStream, keeper: &mut Child) {
     let _ = keeper.wait();
 }
 
-type ResourceLimits = [(libc::c_int, u64); 4];
-
-fn resource_limits(limits: Limits) -> io::Result<ResourceLimits> {
+fn resource_limits(limits: Limits) -> io::Result<[(Resource, u64); 2]> {
     const THREADS_PER_PROCESS: u64 = 8;
     // SAFETY: all zeros is a valid `sysinfo`.
     let mut system: libc::sysinfo = unsafe { std::mem::zeroed() };
@@ -152,26 +150,8 @@ fn resource_limits(limits: Limits) -> io::Result<ResourceLimits> {
     check(unsafe { libc::sysinfo(&mut system) })?;
     // The kernel counts all of the user's threads, so allow for every one that runs now.
     let threads = u64::from(system.procs) + limits.processes as u64 * THREADS_PER_PROCESS;
-    Ok([
-        // Not RLIMIT_AS: V8 and Go reserve far more address space than they use.
-        (libc::RLIMIT_DATA as _, limits.memory_bytes),
-        (libc::RLIMIT_FSIZE as _, limits.file_bytes),
-        (libc::RLIMIT_NPROC as _, threads),
-        (libc::RLIMIT_CORE as _, 0),
-    ])
-}
-
-fn limit_resources(resources: &ResourceLimits) -> io::Result<()> {
-    for &(resource, wanted) in resources {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: the pointer is to a live `rlimit`.
-        check(unsafe { libc::getrlimit(resource as _, &mut limit) })?;
-        limit.rlim_cur = limit.rlim_cur.min(wanted as _);
-        limit.rlim_max = limit.rlim_cur;
-        // SAFETY: as above.
-        check(unsafe { libc::setrlimit(resource as _, &limit) })?;
-    }
-    Ok(())
+    // Not the address space: V8 and Go reserve far more of it than they use.
+    Ok([(Resource::Data, limits.memory_bytes), (Resource::Nproc, threads)])
 }
 
 /// The result of a system call.

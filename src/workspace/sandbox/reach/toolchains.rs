@@ -9,7 +9,7 @@ const PROGRAMS: &str = "python3 python node npm npx tsc deno bun go rustc cargo 
 
 /// What an installation needs beside its `bin`. Not `etc` or dot files: they hold registry tokens.
 const INSTALLATION: &str = "bin lib lib64 libexec include share pyvenv.cfg conf \
-    ssl/openssl.cnf etc/openssl@3/openssl.cnf x86_64-conda* aarch64-conda* Cellar opt";
+    ssl/openssl.cnf etc/openssl@3/openssl.cnf x86_64-conda* aarch64-conda* Cellar Frameworks opt";
 const GO_ROOT: &str = "src pkg go.env VERSION";
 /// What the `shims` of pyenv and its like need beside them.
 const VERSION_MANAGER: &str = "bin libexec plugins pyenv.d rbenv.d version versions";

@@ -17,8 +17,8 @@ fn without_namespaces(mut sandbox: Sandbox) -> Sandbox {
     sandbox
 }
 
-fn each_kernel(change: fn(Sandbox) -> Sandbox) -> [Fixture; 2] {
-    Fixture::on_new_and_old_kernels().map(|fixture| fixture.with(change))
+fn each_kernel(change: fn(Sandbox) -> Sandbox) -> Vec<Fixture> {
+    Fixture::on_new_and_old_kernels().into_iter().map(|fixture| fixture.with(change)).collect()
 }
 
 #[test]

@@ -113,6 +113,7 @@ fn the_cache_outlives_a_command() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_cache_swapped_for_a_link_is_dropped() {
     let fixture = Fixture::new(Limits::default());
     let cache = fixture.prepare("project/cache");

@@ -1,0 +1,46 @@
+//! A lock on a folder, which lasts until its file is dropped or the process dies.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+const TRIES: usize = 25;
+const PAUSE: Duration = Duration::from_millis(20);
+
+/// `None` if somebody has it already.
+pub fn take(folder: &Path) -> io::Result<Option<File>> {
+    // A process that is being started or killed can hold an old lock for a moment.
+    for _ in 0..TRIES {
+        if let Some(lock) = try_once(folder)? {
+            return Ok(Some(lock));
+        }
+        std::thread::sleep(PAUSE);
+    }
+    Ok(None)
+}
+
+#[cfg(unix)]
+fn try_once(folder: &Path) -> io::Result<Option<File>> {
+    let lock = File::open(folder)?;
+    // A file system without locks is no reason to refuse the work.
+    Ok((!matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock))).then_some(lock))
+}
+
+/// Windows locks no folders, so a temporary file that only one can open stands for it.
+#[cfg(windows)]
+fn try_once(folder: &Path) -> io::Result<Option<File>> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    use sha2::{Digest, Sha256};
+    use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_DELETE_ON_CLOSE;
+
+    let name = crate::store::hex(Sha256::new_with_prefix(folder.as_os_str().as_encoded_bytes()));
+    let path = std::env::temp_dir().join(format!("devcrew-{name}.lock"));
+    let mut options = File::options();
+    options.write(true).create(true).share_mode(0).custom_flags(FILE_FLAG_DELETE_ON_CLOSE);
+    match options.open(path) {
+        Err(error) if crate::paths::is_in_use(&error) => Ok(None),
+        opened => opened.map(Some),
+    }
+}

@@ -1,0 +1,72 @@
+//! What a command printed, and how it ended.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::Ending;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub ending: Ending,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub(super) project: PathBuf,
+    pub(super) scratch: PathBuf,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    /// Both streams, with paths made relative so that they read the same wherever the project is.
+    pub fn text(&self) -> String {
+        let streams = [&self.stdout, &self.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        let streams = streams.iter().map(|stream| stream.trim_end());
+        let mut text = streams.filter(|stream| !stream.is_empty()).collect::<Vec<_>>().join("\n");
+        let mut folders = [&self.project, &self.scratch].map(|it| it.to_string_lossy().to_string());
+        if cfg!(windows) {
+            text = as_on_unix(&text, &folders);
+            folders = folders.map(|folder| folder.replace('\\', "/"));
+        }
+        let [project, scratch] = folders;
+        text.replace(&scratch, "$TMPDIR")
+            .replace(&format!("file:///{}/", project.trim_start_matches('/')), "")
+            .replace(&format!("{project}/"), "")
+    }
+}
+
+/// Output from Windows, with LF after lines, and with `/` in the paths that start with one of
+/// `folders` or that come before a line's number. Any other `\` may be an escape.
+fn as_on_unix(text: &str, folders: &[String]) -> String {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"[\w.\\-]+\.[a-z]+([:(]\d|", line \d)"#).expect("a valid pattern")
+    });
+    let slashed = |found: &Captures| found[0].replace('\\', "/");
+    let mut text = text.replace("\r\n", "\n");
+    for folder in folders {
+        let below = Regex::new(&format!(r"{}(\\[\w.-]+)*", regex::escape(folder)));
+        text = below.expect("it is escaped").replace_all(&text, slashed).into();
+    }
+    PLACE.replace_all(&text, slashed).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_from_windows_get_slashes_and_escapes_stay() {
+        let plain = |text| as_on_unix(text, &[r"C:\Users\Jo (2)\app".into()]);
+        for (printed, read) in [
+            (r"at C:\Users\Jo (2)\app\lib\a.js", "at C:/Users/Jo (2)/app/lib/a.js"),
+            (r#"File "lib\a.py", line 3"#, r#"File "lib/a.py", line 3"#),
+            (r" --> src\main.rs:2:5", " --> src/main.rs:2:5"),
+            ("'a\\nb.c' != ''\r\nok", "'a\\nb.c' != ''\nok"),
+        ] {
+            assert_eq!(plain(printed), read);
+        }
+    }
+}
