@@ -132,7 +132,7 @@ fn every_planned_file_must_be_there_at_the_end() {
 fn the_users_checks_count() {
     expect(&report(&[("a.txt", "x")], &["cat a.txt"]), Passed, "x");
     expect(&report(&[("a.txt", "x")], &["true", "exit 4"]), Failed, "exited with status 4");
-    expect(&report(&[("a.txt", "x")], &["./absent"]), Failed, "not found");
+    expect(&report(&[("a.txt", "x")], &["no-such-program"]), Failed, "not found");
 }
 
 #[test]
