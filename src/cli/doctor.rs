@@ -17,7 +17,7 @@ use crate::store::Store;
 use crate::text::{counted, printable_line};
 use crate::ui;
 use crate::verify::{Language, toolchain_fault};
-use crate::workspace::{Sandbox, Workspace};
+use crate::workspace::{Sandbox, Workspace, confinement};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -87,7 +87,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         available_bytes: engine::available_memory(),
         gpu: gpu.clone().and_then(describe).into(),
         models: models.filter(|it| it.location.is_some()).map(|it| it.name).collect(),
-        confinement: sandbox.confinement().into(),
+        confinement: confinement().into(),
         toolchains: toolchains.collect(),
         speed: (!args.no_speed)
             .then(|| estimate::of_default_model(settings.context, gpu.ok().as_ref(), &host).into()),
