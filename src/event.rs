@@ -267,7 +267,8 @@ pub enum Effect {
     Publish,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Answer {
     Yes,
     /// Yes, and to the same tool for the rest of the run.

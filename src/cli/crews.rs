@@ -48,6 +48,10 @@ pub fn find(wanted: &str) -> Result<Sheets> {
     Sheets::find(wanted, own_folder().as_deref())
 }
 
+pub fn names() -> Vec<String> {
+    Sheets::names(own_folder().as_deref())
+}
+
 pub fn run(args: Args, _: &Settings) -> Result<ExitCode> {
     let text = match args.action.unwrap_or(Action::List) {
         Action::List => list(),
@@ -82,7 +86,7 @@ pub fn run(args: Args, _: &Settings) -> Result<ExitCode> {
 }
 
 fn list() -> String {
-    let names = Sheets::names(own_folder().as_deref());
+    let names = names();
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
     let row = |name: &String| {
         let about = match find(name).and_then(|sheets| Crew::read(&sheets, &Inputs::new())) {

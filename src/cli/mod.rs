@@ -9,6 +9,7 @@ mod launch;
 mod load;
 mod memory;
 mod models;
+mod page;
 mod pull;
 mod review;
 mod runs;
@@ -55,12 +56,14 @@ enum Verb {
     Crews(crews::Args),
     /// List, add, search or forget the notes that crews keep on a project
     Memory(memory::Args),
-    /// List the runs that have been kept
+    /// List the runs that have been kept, or show the report of one
     Runs(runs::List),
     /// Go on with a run that was stopped
     Resume(work::Resume),
     /// Restore the files that a run wrote
     Undo(runs::Undo),
+    /// Serve a local page that starts, shows and approves runs
+    Ui(page::Args),
     /// Find bugs, security holes, slow code and poor style in files or folders
     Review(review::Args),
     /// Get one reply from the model
@@ -91,6 +94,7 @@ impl Verb {
             Self::Resume(args) => work::resume(args, settings),
             Self::Runs(args) => runs::list(args, settings),
             Self::Undo(args) => runs::undo(args, settings),
+            Self::Ui(args) => page::run(args, settings),
             Self::Review(args) => review::run(args, settings),
             Self::Bench(args) => bench::run(args, settings),
             Self::CheckGpu(args) => bench::check_gpu(args, settings),

@@ -3,17 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use console::truncate_str;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-use serde::Serialize;
 
 use super::Settings;
 use crate::crew::Kept;
 use crate::store::Store;
 use crate::text::{counted, printable_line};
-use crate::ui;
+use crate::ui::{self, report};
 use crate::workspace::Workspace;
 
 const REQUIREMENT_COLUMNS: usize = 48;
@@ -23,6 +20,20 @@ pub struct List {
     /// Print each run as a line of JSON
     #[arg(long)]
     json: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show a run's plan, timeline, files, checks, findings and speed
+    Show {
+        /// As `runs` lists it [default: the latest in this folder]
+        id: Option<String>,
+        /// Write it as one HTML file that needs no other [default FILE: standard output]
+        #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+        html: Option<PathBuf>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -43,6 +54,10 @@ pub fn find(id: Option<&str>, wanted: fn(&Kept) -> bool, settings: &Settings) ->
 }
 
 pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
+    if let Some(Action::Show { id, html }) = args.action {
+        ensure!(!args.json, "--json is for the list; a run's own JSON is run.json in its record");
+        return show(&find(id.as_deref(), |_| true, settings)?, html.as_deref());
+    }
     let runs = Kept::all(&folder()?, &settings.host());
     if args.json {
         runs.iter().for_each(ui::print_json);
@@ -60,29 +75,36 @@ pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn show(run: &Kept, html: Option<&Path>) -> Result<ExitCode> {
+    let account = run.account()?;
+    match html {
+        None => ui::print(&report::terminal::report(&account)),
+        Some(file) if file == "-" => ui::print(&report::html::document(&account)?),
+        Some(file) => {
+            let name = file.display();
+            std::fs::write(file, report::html::document(&account)?)
+                .with_context(|| format!("cannot write {name}; give --html another file"))?;
+            ui::eprint(&(printable_line(&format!("wrote run {} to {name}", run.id)) + "\n"));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
 fn describe(run: &Kept, width: usize) -> Result<String> {
-    let started = Timestamp::from_second(run.started)?
-        .to_zoned_datetime(TimeZone::system())
-        .strftime("%F %R")
-        .to_string();
     let wish = printable_line(run.order.requirement.lines().next().unwrap_or_default());
     let wish = truncate_str(&wish, REQUIREMENT_COLUMNS, "…");
     let folder = printable_line(&run.order.folder.to_string_lossy());
     Ok(row(
         [
             &printable_line(&run.id),
-            &started,
+            &run.start_time()?,
             &truncate_str(&printable_line(run.order.crew_name()), width - 2, "…"),
-            &word(run.status)?,
+            &run.status.to_string(),
             &wish,
             &folder,
         ],
         width,
     ))
-}
-
-fn word(value: impl Serialize) -> Result<String> {
-    Ok(serde_json::to_value(value)?.as_str().unwrap_or_default().replace('_', " "))
 }
 
 fn row([id, started, crew, status, wish, folder]: [&str; 6], width: usize) -> String {

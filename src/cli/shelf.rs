@@ -51,6 +51,17 @@ impl<'a> Shelf<'a> {
         Ok(())
     }
 
+    /// Keeps what is loaded for another run. Its crew may mean another file by the same `llm`, and
+    /// trying a goal again must not give the same replies, unless the user chose the seed.
+    pub fn start_over(&mut self, host: &Host) {
+        self.index.retain(|name, _| name.is_none());
+        if !self.settings.is_seeded && !self.loaded.is_empty() {
+            let seed = rand::random::<u32>().into();
+            host.detail(format!("seed {seed}"));
+            self.loaded.iter_mut().for_each(|(_, engine)| engine.reseed(seed));
+        }
+    }
+
     /// Of the model that agents with no `llm` have, if there are any.
     pub fn default_name(&self) -> Option<&str> {
         Some(&self.found[*self.index.get(&None)?].model.name)

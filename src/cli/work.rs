@@ -208,13 +208,18 @@ fn in_project(dir: &Path, order: Order, launch: &Launch) -> Result<ExitCode> {
         "the crew {} makes a new project; use `run` with --out",
         crew.name
     );
+    let folder = project_folder(dir)?;
+    launch.work(Order { verb: Verb::Change, folder, ..order }, &|| Ok((Folder::hold(dir)?, None)))
+}
+
+pub fn project_folder(dir: &Path) -> Result<PathBuf> {
     let folder = Workspace::open(dir)?.root().to_owned();
     ensure!(
         !folder.components().any(|step| step.as_os_str().eq_ignore_ascii_case(".git")),
         "{} is in .git, which is off limits; give --dir the project's folder",
         dir.display()
     );
-    launch.work(Order { verb: Verb::Change, folder, ..order }, &|| Ok((Folder::hold(dir)?, None)))
+    Ok(folder)
 }
 
 pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
@@ -232,7 +237,7 @@ pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
 }
 
 /// A crew as it is before its inputs are known, and what finds it again.
-fn read(wanted: &str) -> Result<(String, Crew)> {
+pub fn read(wanted: &str) -> Result<(String, Crew)> {
     let sheets = crews::find(wanted)?;
     Ok((sheets.address(), Crew::read(&sheets, &Inputs::new())?))
 }

@@ -31,7 +31,9 @@ impl Architect<'_, '_> {
             let Some(plan) = self.ask(&messages)? else {
                 return Ok(Err("no plan came of it; try again, or another model"));
             };
-            match self.host.consult(&Question::Plan) {
+            let answer = self.host.consult(&Question::Plan);
+            self.host.proceed()?;
+            match answer {
                 None | Some(Answer::Yes | Answer::Always) => return Ok(Ok((plan, messages))),
                 Some(Answer::No) => return Ok(Err("the plan was declined")),
                 Some(Answer::Notes(notes)) => messages.extend([

@@ -3,6 +3,7 @@
 //! The program drives and the model fills in. The program picks the paths, runs the checks and
 //! gives the verdict; nothing that the model says about its work counts.
 
+mod account;
 mod architect;
 mod bench;
 mod build;
@@ -18,6 +19,7 @@ mod guard;
 mod keeper;
 mod kinds;
 mod layout;
+mod log;
 mod material;
 mod means;
 mod metered;
@@ -44,6 +46,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub use self::account::{Account, Cost, Deed, File, Span};
 pub use self::definition::{Crew, Inputs, Sheets};
 pub use self::effort::Effort;
 pub use self::folder::Folder;

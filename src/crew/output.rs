@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::chat::fence;
 use crate::event::{CheckSummary, Usage, Verdict};
+use crate::review::Finding;
 use crate::verify::{Report, formats};
 use crate::workspace::Files;
 
@@ -36,6 +37,8 @@ pub struct Output {
     /// Whether it leaves later tasks nothing to work from.
     pub halts: bool,
     pub checks: Vec<CheckSummary>,
+    /// Of a review outside a build.
+    pub findings: Option<Vec<Finding>>,
     /// What it has passed, and later tasks must not break.
     pub promises: Promises,
     pub usage: Usage,

@@ -53,13 +53,30 @@ impl Record {
         Ok(Some(Self { folder, run }))
     }
 
+    /// Only the fields that `T` has, which is several times faster than [`Self::open`].
+    pub fn skim<T: DeserializeOwned>(path: &Path, version: fn(&T) -> u64) -> Result<Option<T>> {
+        let bytes = fs::read(path.join(FILE)).unwrap_or_default();
+        match serde_json::from_slice(&bytes) {
+            Ok(head) if version(&head) == VERSION => Ok(Some(head)),
+            // The slow way says what is wrong.
+            _ => Self::open(path)?
+                .map(|record| serde_json::from_value(record.run))
+                .transpose()
+                .with_context(|| format!("{} is damaged", path.join(FILE).display())),
+        }
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.root()
     }
 
     /// The end of its folder's name, which is enough to tell it by.
     pub fn id(&self) -> String {
-        let name = self.path().file_name().unwrap_or_default().to_string_lossy();
+        Self::id_at(self.path())
+    }
+
+    pub fn id_at(path: &Path) -> String {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
         name.rsplit('-').next().unwrap_or_default().into()
     }
 
@@ -86,6 +103,11 @@ impl Record {
             self.run[field] = value.clone();
         }
         self.write(FILE, &format!("{:#}\n", self.run))
+    }
+
+    /// What [`Self::write`] kept, if it did.
+    pub fn page(&self, name: &str) -> Result<Option<String>> {
+        self.folder.is_file(name).then(|| self.folder.read(name)).transpose()
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::build::Build;
 use super::definition::{Kind, Task};
 use super::keeper::Keeper;
+use super::log::Log;
 use super::metered::{Meter, Models};
 use super::output::{Output, Step};
 use super::record::Record;
@@ -50,6 +51,7 @@ impl Crew {
             hops: Cell::new(0),
         };
 
+        let host = &Log::tap(run.keeper.borrow().record.path(), host)?;
         let halt = match run.work(&host.within(job.max_time), host) {
             Ok(halt) => halt,
             Err(error) if error.is::<Interrupted>() && host.proceed().is_ok() => {

@@ -1,16 +1,18 @@
 //! The runs that have been kept: listing them, finding one, and taking one back.
 
 use std::cmp::Reverse;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
 use super::{Folder, Order, Verb};
 use crate::event::{Host, Verdict};
-use crate::workspace::{EDITED, Journal};
+use crate::workspace::{EDITED, Journal, is_locked};
 
 /// A run, as its record has it.
 #[derive(Serialize)]
@@ -38,6 +40,42 @@ pub enum Status {
     Ended(Verdict),
 }
 
+impl Status {
+    /// Of a run that came to its end.
+    pub fn of(verdict: Verdict, applied: Option<bool>) -> Self {
+        let is_withheld = applied == Some(false) && verdict != Verdict::Failed;
+        if is_withheld { Self::NotApplied } else { Self::Ended(verdict) }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NotApplied => formatter.write_str("not applied"),
+            Self::Ended(verdict) => verdict.fmt(formatter),
+            _ => self.serialize(formatter),
+        }
+    }
+}
+
+/// What a list needs of a record.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    version: u64,
+    started: i64,
+    started_ns: u32,
+    job: Option<Order>,
+    outcome: Option<Ending>,
+    undone: bool,
+}
+
+#[derive(Deserialize)]
+struct Ending {
+    verdict: Verdict,
+    applied: Option<bool>,
+}
+
 impl Kept {
     /// The newest first. One that cannot be read is named and passed over.
     pub fn all(runs: &Path, host: &Host) -> Vec<Self> {
@@ -51,31 +89,22 @@ impl Kept {
     }
 
     fn read(path: PathBuf) -> Result<Option<Self>> {
-        #[derive(Deserialize)]
-        struct Ending {
-            verdict: Verdict,
-            applied: Option<bool>,
-        }
-        let Some(record) = Record::open(&path)? else { return Ok(None) };
-        let status = match record.get("outcome")? {
-            _ if record.get("undone")? == Some(true) => Status::Undone,
-            None if record.lock()?.is_none() => Status::Running,
+        let head = Record::skim(&path, |head: &Head| head.version)?;
+        let Head { started, started_ns, job, outcome, undone, .. } = head.unwrap_or_default();
+        let Some(order) = job else { return Ok(None) };
+        let status = match outcome {
+            _ if undone => Status::Undone,
+            Some(Ending { verdict, applied }) => Status::of(verdict, applied),
+            None if is_locked(&dunce::canonicalize(&path)?)? => Status::Running,
             None => Status::Stopped,
-            Some(Ending { applied: Some(false), verdict }) if verdict != Verdict::Failed => {
-                Status::NotApplied
-            }
-            Some(Ending { verdict, .. }) => Status::Ended(verdict),
         };
-        let (started, started_ns) =
-            (record.get("started")?.unwrap_or(0), record.get("started_ns")?.unwrap_or(0));
-        Ok(record.get("job")?.map(|order| Self {
-            id: record.id(),
-            started,
-            started_ns,
-            status,
-            order,
-            path,
-        }))
+        Ok(Some(Self { id: Record::id_at(&path), started, started_ns, status, order, path }))
+    }
+
+    /// To the minute, in this machine's zone.
+    pub fn start_time(&self) -> Result<String> {
+        let time = Timestamp::from_second(self.started)?.to_zoned_datetime(TimeZone::system());
+        Ok(time.strftime("%F %R").to_string())
     }
 
     /// The run with `id`, or else the newest that worked in or under `folder` and is `wanted`.

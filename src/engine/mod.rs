@@ -72,6 +72,10 @@ pub struct Engine {
 }
 
 impl Engine {
+    pub fn reseed(&mut self, seed: u64) {
+        self.options.seed = seed;
+    }
+
     /// What the CPU's caches take once the context is full.
     pub fn cache_bytes(&self) -> u64 {
         self.bytes_a_token.saturating_mul(self.context as u64)

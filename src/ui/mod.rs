@@ -1,8 +1,10 @@
 //! Views of the work. They consume events and know nothing else.
 
 mod json_lines;
+pub mod page;
 mod progress;
 mod questions;
+pub mod report;
 mod streams;
 mod summary;
 mod terminal;

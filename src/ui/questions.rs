@@ -11,54 +11,16 @@ use crate::text::printable_line;
 /// `None` if nobody is there.
 pub fn ask(question: &Question) -> Option<Answer> {
     let (prompt, default) = match question {
-        Question::Download { model, bytes } => {
-            (format!("Download {model} ({})? [Y/n]", DecimalBytes(*bytes)), true)
-        }
-        Question::RunUnconfined { command } => (
-            format!(
-                "Commands cannot be confined here. Run `{command}` with all your rights? [y/N]"
-            ),
-            false,
-        ),
-        Question::Install { packages } => (
-            format!(
-                "Download {} and what they need, and install them in the project? [y/N]",
-                packages.join(", ")
-            ),
-            false,
-        ),
-        Question::Act { agent, tool, subject, effect } => {
-            let place = if *effect == Effect::Run { ", confined and on a copy" } else { "" };
-            let choices = if *effect == Effect::Publish {
-                "[y/N]"
-            } else {
-                "[y]es, [a]lways in this run, [N]o:"
-            };
-            (
-                format!(
-                    "{agent} wants {}{place}. Allow it? {choices}",
-                    format!("{tool} {subject}").trim()
-                ),
-                false,
-            )
-        }
-        Question::Connect { server, how, file } => (
-            format!(
-                "The crew wants the MCP server {server} from {file}, and would {how}. Allow it? [y/N]"
-            ),
-            false,
-        ),
         Question::Plan | Question::GoOn if !was_typed() => return None,
         Question::GoOn => ("Enter goes on, and n stops:".into(), true),
         Question::Plan => {
             ("Enter accepts this plan. Or type what to change, or n to stop:".into(), true)
         }
-        Question::Apply { folder, failed: false } => {
-            (format!("Apply this to {folder}? [y/N]"), false)
+        Question::Download { .. } => (wording(question) + " [Y/n]", true),
+        _ if takes_always(question) => {
+            (wording(question) + " [y]es, [a]lways in this run, [N]o:", false)
         }
-        Question::Apply { folder, failed: true } => {
-            (format!("Checks fail. Apply this to {folder} all the same? [y/N]"), false)
-        }
+        _ => (wording(question) + " [y/N]", false),
     };
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
         return None;
@@ -73,6 +35,41 @@ pub fn ask(question: &Question) -> Option<Answer> {
     })
 }
 
+/// The question, less how to answer it.
+pub fn wording(question: &Question) -> String {
+    match question {
+        Question::Download { model, bytes } => {
+            format!("Download {model} ({})?", DecimalBytes(*bytes))
+        }
+        Question::RunUnconfined { command } => {
+            format!("Commands cannot be confined here. Run `{command}` with all your rights?")
+        }
+        Question::Install { packages } => format!(
+            "Download {} and what they need, and install them in the project?",
+            packages.join(", ")
+        ),
+        Question::Act { agent, tool, subject, effect } => {
+            let place = if *effect == Effect::Run { ", confined and on a copy" } else { "" };
+            format!("{agent} wants {}{place}. Allow it?", format!("{tool} {subject}").trim())
+        }
+        Question::Connect { server, how, file } => {
+            format!(
+                "The crew wants the MCP server {server} from {file}, and would {how}. Allow it?"
+            )
+        }
+        Question::GoOn => "Go on?".into(),
+        Question::Plan => "Accept this plan?".into(),
+        Question::Apply { folder, failed: false } => format!("Apply this to {folder}?"),
+        Question::Apply { folder, failed: true } => {
+            format!("Checks fail. Apply this to {folder} all the same?")
+        }
+    }
+}
+
+pub fn takes_always(question: &Question) -> bool {
+    matches!(question, Question::Act { effect, .. } if *effect != Effect::Publish)
+}
+
 fn discard_input() {
     #[cfg(unix)]
     let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
@@ -85,8 +82,7 @@ fn discard_input() {
 }
 
 fn is_always(word: &str, question: &Question) -> bool {
-    matches!(question, Question::Act { effect, .. } if *effect != Effect::Publish)
-        && matches!(&*word.to_lowercase(), "a" | "always")
+    takes_always(question) && matches!(&*word.to_lowercase(), "a" | "always")
 }
 
 /// Whether a person started the program, and not a script that has their terminal. A shell gives

@@ -33,15 +33,26 @@ pub fn check(check: &CheckSummary) -> String {
     printable_line(&check.to_string())
 }
 
+/// What a line of a unified diff is, in a word that serves as a class in HTML.
+pub fn diff_kind(line: &str) -> &'static str {
+    match line.as_bytes() {
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => "names",
+        [b'+', ..] => "added",
+        [b'-', ..] => "removed",
+        [b'@', ..] => "hunk",
+        _ => "kept",
+    }
+}
+
 /// A unified diff, in colour where standard output takes it.
 pub fn diff(patch: &str) -> String {
     let paint = |line: &str| {
         let text = style(printable(line).into_owned());
-        let text = match line.as_bytes() {
-            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => text.bold(),
-            [b'+', ..] => text.green(),
-            [b'-', ..] => text.red(),
-            [b'@', ..] => text.cyan(),
+        let text = match diff_kind(line) {
+            "names" => text.bold(),
+            "added" => text.green(),
+            "removed" => text.red(),
+            "hunk" => text.cyan(),
             _ => text,
         };
         format!("{text}\n")

@@ -11,7 +11,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 use super::form::Form;
-use super::lock;
+use super::{holds_secrets, lock};
 use crate::{paths, text};
 
 const MAX_PATH_BYTES: usize = 1024;
@@ -108,6 +108,20 @@ impl Workspace {
     pub fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let path = relative_path(path)?;
         self.read_bytes(&path).with_context(|| format!("cannot read {path}"))
+    }
+
+    /// Like [`Self::bytes`], for a file that is to leave the folder: no link of any kind, and no secret.
+    pub fn bytes_to_share(&self, path: &str) -> Result<Vec<u8>> {
+        let path = relative_path(path)?;
+        self.refuse_links(Path::new(&path))?;
+        let bytes = self.read_bytes(&path)?.context("it is gone")?;
+        #[cfg(unix)]
+        ensure!(
+            cap_std::fs::MetadataExt::nlink(&self.dir.metadata(&path)?) == 1,
+            "it has another name, as a hard link"
+        );
+        ensure!(!holds_secrets(&path, &bytes), "it may hold secrets");
+        Ok(bytes)
     }
 
     /// Replaces a file's text, keeping its encoding and line ends, or creates the file.

@@ -79,6 +79,12 @@ impl Journal {
             .collect()
     }
 
+    /// The text that a file had before the run, if it had one.
+    pub fn original(&self, path: &str) -> Option<String> {
+        let name = self.log.files.get(path)?.before.as_ref()?;
+        self.store.read(&format!("{ORIGINALS}/{name}")).ok()
+    }
+
     /// Takes the file as it is now for the one that the run starts from, and that an undo restores.
     pub fn watch(&mut self, path: &str) -> Result<()> {
         let path = relative_path(path)?;

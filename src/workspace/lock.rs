@@ -10,8 +10,17 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 /// `None` if somebody has it already.
 pub fn take(folder: &Path) -> io::Result<Option<File>> {
+    take_within(folder, TRIES)
+}
+
+/// For a list, which cannot wait as long for each folder as a run does for its own.
+pub fn is_locked(folder: &Path) -> io::Result<bool> {
+    Ok(take_within(folder, 2)?.is_none())
+}
+
+fn take_within(folder: &Path, tries: usize) -> io::Result<Option<File>> {
     // A process that is being started or killed can hold an old lock for a moment.
-    for _ in 0..TRIES {
+    for _ in 0..tries {
         if let Some(lock) = try_once(folder)? {
             return Ok(Some(lock));
         }

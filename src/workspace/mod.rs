@@ -17,7 +17,8 @@ pub use diff::unified_diff;
 pub use files::{Workspace, relative_path};
 pub use git::git;
 pub use journal::{EDITED, Journal};
-pub use project::{Project, is_secret, walk_as_git};
+pub use lock::is_locked;
+pub use project::{Project, holds_secrets, is_secret, walk_as_git};
 pub use sandbox::{
     Ending, Limits, Output, Sandbox, confinement, find_program, native_line, system_variables,
 };

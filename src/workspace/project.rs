@@ -125,6 +125,11 @@ pub fn is_secret(path: &str) -> bool {
     SECRET_NAME.is_match(path) && !is_template
 }
 
+/// Whether its name or its content says so.
+pub fn holds_secrets(path: &str, content: &[u8]) -> bool {
+    is_secret(path) || PRIVATE_KEY.is_match(&String::from_utf8_lossy(content))
+}
+
 fn holds_key(file: &Path) -> bool {
     fs::read(file).is_ok_and(|bytes| PRIVATE_KEY.is_match(&String::from_utf8_lossy(&bytes)))
 }

@@ -1,25 +1,30 @@
 //! `change`, `runs`, `resume` and `undo` from the outside.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use crate::{Run, Scratch, parrot};
 
-const OLD: &str = "def one():\r\n    return 0\r\n";
-const NEW: &str = "def one():\r\n    return 1\r\n";
+pub const GOAL: &str = "Make one() give one";
+pub const CHECK: &str = "python3 -c 'import a, lib.b; assert a.one() == lib.b.one() == 1'";
+pub const OLD: &str = "def one():\r\n    return 0\r\n";
+pub const NEW: &str = "def one():\r\n    return 1\r\n";
 
 /// A project of two files that are [`OLD`], and the command that makes both [`NEW`].
 pub fn change(scratch: &Scratch, args: &[&str]) -> Command {
+    let mut command = scratch.command(&["change", GOAL, "--check", CHECK, "--model"]);
+    command.arg(project_and_model(scratch)).args(args).env("DEVCREW_TEMPERATURE", "0");
+    command
+}
+
+pub fn project_and_model(scratch: &Scratch) -> PathBuf {
     scratch.write("a.py", OLD);
     scratch.write("lib/b.py", OLD);
     let model = scratch.home().join("editor.gguf");
     let plan = "a.py\nChange: One.\n\nFile: lib/b.py\nChange: One.";
     parrot::write_choice(&model, &[&NEW.replace('\r', ""), plan, "No problems found."]);
-    let check = "python3 -c 'import a, lib.b; assert a.one() == lib.b.one() == 1'";
-    let mut command =
-        scratch.command(&["change", "Make one() give one", "--check", check, "--model"]);
-    command.arg(model).args(args).env("DEVCREW_TEMPERATURE", "0");
-    command
+    model
 }
 
 fn read(scratch: &Scratch, path: &str) -> String {

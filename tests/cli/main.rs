@@ -15,10 +15,14 @@ mod kills;
 mod layers;
 mod model_file;
 mod models;
+#[cfg(unix)]
+mod page;
 mod parrot;
 #[cfg(unix)]
 mod process;
 mod pull;
+#[cfg(unix)]
+mod report;
 mod review;
 #[cfg(target_os = "linux")]
 mod sandbox;

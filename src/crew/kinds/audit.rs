@@ -66,6 +66,7 @@ pub fn findings(run: &Run, task: &Task, audit: &Audit, host: &Host) -> Result<Ou
     Ok(Output {
         verdict,
         reason,
+        findings: Some(report.findings.clone()),
         ..Output::of_text(report.markdown_by(title, &audit.headings, &sorted))
     })
 }

@@ -11,16 +11,21 @@ const WIDTH: usize = 400;
 impl Report {
     /// For standard output, in colour if that is a terminal.
     pub fn text(&self) -> String {
-        let renderer =
-            if console::colors_enabled() { Renderer::styled() } else { Renderer::plain() };
-        let renderer = renderer.term_width(WIDTH);
-        let mut text: String =
-            self.findings.iter().map(|it| snippet(it, &renderer) + "\n\n").collect();
+        let mut text: String = self.findings.iter().map(|it| it.text() + "\n\n").collect();
         for skipped in &self.skipped {
             text += &printable_line(&format!("{}: skipped: {}", skipped.path, skipped.reason));
             text += "\n";
         }
         text + &self.conclusion() + "\n"
+    }
+}
+
+impl Finding {
+    /// As one of [`Report::text`]'s.
+    pub fn text(&self) -> String {
+        let renderer =
+            if console::colors_enabled() { Renderer::styled() } else { Renderer::plain() };
+        snippet(self, &renderer.term_width(WIDTH))
     }
 }
 

@@ -1,0 +1,113 @@
+//! `ui`: serves the local page, and does the runs that it asks for, one at a time.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::launch::Launch;
+use super::settings::{Wanted, within};
+use super::shelf::Shelf;
+use super::work::{self, Sitting};
+use super::{Settings, crews, runs};
+use crate::crew::{Folder, Inputs, Order, Verb};
+use crate::event::Host;
+use crate::store::Store;
+use crate::ui::page::{Choices, CrewChoice, Desk, Site, Watcher, Wish};
+use crate::ui::{self, Replies};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port on 127.0.0.1 [default: any that is free]
+    #[arg(long, value_name = "N", value_parser = port)]
+    port: Option<u16>,
+}
+
+fn port(text: &str) -> Result<u16> {
+    within(text, "a port", 1024..=u16::MAX)
+}
+
+pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let (desk, host, offered) = (Arc::new(Desk::default()), settings.host(), settings.clone());
+    let choices = Box::new(move || choices(&offered));
+    let site = Site { desk: desk.clone(), runs: runs::folder()?, choices };
+    let address = site.serve(args.port, host.clone())?;
+    host.notice(
+        "Open this address in a browser. Whoever has it can run code as you. Ctrl-C stops.",
+    );
+    ui::print(&format!("{address}\n"));
+
+    let mut next = desk.next();
+    while let Some(model) = next.as_ref().map(|(_, wish, _)| wish.model.clone()) {
+        let mut settings = settings.clone();
+        if !model.is_empty() {
+            settings.model = Some(Wanted { name: model.clone(), by_project: false });
+        }
+        // It stays loaded until a run wants another.
+        let mut shelf = Shelf::new(&settings);
+        while let Some((job, wish, switch)) = next.take_if(|(_, wish, _)| wish.model == model) {
+            let watcher = Watcher::new(desk.clone(), job, settings.terminal(Replies::Hidden));
+            watcher.end(grant(wish, &settings, &mut shelf, switch.with_observer(watcher.clone())));
+            next = desk.next();
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// As `run --crew` would.
+fn grant(wish: Wish, settings: &Settings, shelf: &mut Shelf, host: Host) -> Result<()> {
+    let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+    let (address, crew) = work::read(given(&wish.crew).as_deref().unwrap_or("build"))?;
+    let order = Order {
+        crew: Some(address),
+        requirement: crate::text::decode(wish.goal.trim().as_bytes())?,
+        inputs: wish.inputs,
+        checks: given(&wish.check).into_iter().collect(),
+        ..Order::default()
+    };
+    let launch = Launch { sitting: &Sitting::default(), settings, is_build: false };
+    let folder = given(&wish.folder).map(as_a_shell_would);
+    let folder = folder.as_deref();
+    shelf.start_over(&host);
+    if crew.works_on_project {
+        let dir = folder.unwrap_or(Path::new("."));
+        let order = Order { verb: Verb::Change, folder: work::project_folder(dir)?, ..order };
+        launch.work_with(order, &|| Ok((Folder::hold(dir)?, None)), shelf, host)?;
+    } else {
+        launch.work_with(
+            order,
+            &|| Ok((Folder::claim(Path::new(""), folder)?, None)),
+            shelf,
+            host,
+        )?;
+    }
+    Ok(())
+}
+
+fn as_a_shell_would(path: String) -> PathBuf {
+    let in_home = Path::new(&path).strip_prefix("~").ok().zip(dirs::home_dir());
+    in_home.map_or(PathBuf::from(&path), |(rest, home)| home.join(rest))
+}
+
+fn choices(settings: &Settings) -> Result<Choices> {
+    let offer = |name: String| match work::read(&name) {
+        Ok((_, crew)) => CrewChoice {
+            name,
+            inputs: crew.missing(&Inputs::new()).into_iter().map(Into::into).collect(),
+            description: crew.description,
+            works_on_project: crew.works_on_project,
+        },
+        Err(error) => CrewChoice { name, description: format!("{error:#}"), ..Default::default() },
+    };
+    let store = Store::from_env(settings.offline)?;
+    let mut models = store.list();
+    models.retain(|model| !store.is_embedder(&model.name));
+    // A checkpoint and its conversion have one name.
+    models.dedup_by(|a, b| a.name == b.name);
+    Ok(Choices {
+        crews: crews::names().into_iter().map(offer).collect(),
+        models: models.into_iter().map(|model| (model.name, model.location.is_some())).collect(),
+        model: settings.model.as_ref().map(|model| model.name.clone()),
+    })
+}

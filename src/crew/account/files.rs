@@ -1,0 +1,79 @@
+//! The files of a run: as it wrote them, and as they may be handed out now.
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use crate::crew::keeper::State;
+use crate::crew::{Kept, Record};
+use crate::text;
+use crate::workspace::{Files, Journal, Workspace, holds_secrets, unified_diff};
+
+#[derive(Serialize)]
+pub struct File {
+    pub path: String,
+    /// `None` if it may hold secrets, or is neither in the record nor in the folder.
+    pub text: Option<String>,
+    /// How the folder differs from that, if it does.
+    pub note: Option<&'static str>,
+    /// Whether [`Kept::file`] gives it.
+    pub is_on_disk: bool,
+}
+
+impl Kept {
+    /// A file that the run wrote, as its folder has it now.
+    pub fn file(&self, path: &str) -> Result<Vec<u8>> {
+        let journal = Journal::open(&self.order.folder, self.record()?.path())?;
+        let is_written = journal.written().iter().any(|it| it == path);
+        ensure!(
+            is_written,
+            "run {} wrote no file {path:?}; its report lists those it did",
+            self.id
+        );
+        self.read_written(path)
+    }
+
+    fn read_written(&self, path: &str) -> Result<Vec<u8>> {
+        let folder = Workspace::open(&self.order.folder)?;
+        ensure!(folder.root() == self.order.folder, "the run's folder has become a link");
+        folder.bytes_to_share(path).with_context(|| format!("cannot hand out {path}"))
+    }
+}
+
+/// The files, with those that its outcome `named`, and the diff.
+pub fn of(
+    run: &Kept,
+    record: &Record,
+    state: &State,
+    named: &[String],
+) -> Result<(Vec<File>, String)> {
+    // It does not open once the folder is gone.
+    let journal = Journal::open(&run.order.folder, record.path()).ok();
+    let written = journal.as_ref().map(Journal::written).unwrap_or_default();
+    let is_build = state.plan.as_ref().is_some_and(|plan| !plan.is_change());
+    let drafted = state.drafts.keys().filter(|_| is_build);
+    let paths: IndexSet<_> = named.iter().chain(&written).chain(drafted).collect();
+    let mut kept: Files = state.drafts.clone();
+    kept.extend(state.outputs.iter().flat_map(|it| it.files.clone()));
+
+    let (mut files, mut diff) = (Vec::new(), record.page("change.diff")?.unwrap_or_default());
+    for path in paths {
+        let now = written.contains(path).then(|| run.read_written(path).ok()).flatten();
+        let now = now.and_then(|bytes| text::decode(&bytes).ok());
+        let text = kept.get(path).or(now.as_ref());
+        let is_secret = holds_secrets(path, text.map_or(&[], |it| it.as_bytes()));
+        let note = match &now {
+            _ if is_secret => Some("not shown: it may hold secrets"),
+            None => Some("not in the folder"),
+            Some(now) => (Some(now) != text).then_some("differs in the folder"),
+        };
+        let text = text.filter(|_| !is_secret).cloned();
+        // What a change does to its own files is in its diff already.
+        let old = journal.as_ref().filter(|_| !state.originals.contains_key(path));
+        if let Some((old, new)) = old.and_then(|it| it.original(path)).zip(text.as_ref()) {
+            diff += &unified_diff(path, Some(&old), new);
+        }
+        files.push(File { path: path.clone(), text, note, is_on_disk: now.is_some() });
+    }
+    Ok((files, diff))
+}

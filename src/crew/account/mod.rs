@@ -1,0 +1,139 @@
+//! All that a record tells of its run, in the one form that every report is drawn from.
+
+mod files;
+mod findings;
+mod timeline;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+pub use self::files::File;
+use self::findings::Placed;
+pub use self::timeline::{Cost, Deed, Span};
+use super::keeper::State;
+use super::log::{self, Entry, Line};
+use super::{Kept, Record};
+use crate::event::{CheckSummary, Subject, Usage, Verdict};
+
+#[derive(Serialize)]
+pub struct Account {
+    pub id: String,
+    pub started: String,
+    pub status: String,
+    pub reason: Option<String>,
+    pub crew: String,
+    pub goal: String,
+    pub model: String,
+    pub folder: String,
+    pub plan: Option<String>,
+    pub results: Vec<TaskResult>,
+    pub timeline: Vec<Span>,
+    /// How long the timeline is.
+    pub seconds: f64,
+    pub files: Vec<File>,
+    /// What the run did, or would do, to files that were there before it.
+    pub diff: String,
+    pub checks: Vec<Deed>,
+    /// `None` if nothing was reviewed.
+    pub findings: Option<Vec<Placed>>,
+    pub costs: Vec<Cost>,
+    pub usage: Usage,
+    /// What the record lacks, in sentences.
+    pub gaps: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct TaskResult {
+    pub task: String,
+    pub verdict: Verdict,
+    pub text: String,
+}
+
+/// The part of an outcome that nothing else in the record has.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ending {
+    reason: Option<String>,
+    model: Option<String>,
+    files: Vec<String>,
+    usage: Option<Usage>,
+    /// Absent where the plan and its files are all that the crew does.
+    crew: Option<serde::de::IgnoredAny>,
+}
+
+impl Kept {
+    /// A part of the record that cannot be read is named among the gaps.
+    pub fn account(&self) -> Result<Account> {
+        let (record, mut gaps) = (self.record()?, Vec::new());
+        let state = or_gap(State::of(&record), &mut gaps);
+        let ending: Option<Ending> = or_gap(record.get("outcome"), &mut gaps);
+        let lines = log::read(record.path());
+        if lines.is_empty() {
+            gaps.push("This run was kept with no timeline, and no output of checks.".into());
+        }
+        let plan = state.plan.clone().or_else(|| or_gap(record.get("plan"), &mut gaps));
+        let plan = plan.map(|plan| plan.to_string());
+
+        let has_results = ending.as_ref().is_none_or(|it| it.crew.is_some());
+        let results = (state.outputs.iter())
+            .filter(|it| has_results && !it.text.is_empty() && Some(&it.text) != plan.as_ref())
+            .map(|it| TaskResult {
+                task: it.task.clone(),
+                verdict: it.verdict,
+                text: it.text.clone(),
+            });
+        let checks = or_gap(checks(&record, &state, &lines, ending.is_some()), &mut gaps);
+        let ending = ending.unwrap_or_default();
+        let (files, diff) = or_gap(files::of(self, &record, &state, &ending.files), &mut gaps);
+        let timeline = timeline::spans(&lines);
+        Ok(Account {
+            id: self.id.clone(),
+            started: self.start_time()?,
+            status: self.status.to_string(),
+            reason: ending.reason,
+            crew: self.order.crew_name().into(),
+            goal: self.order.requirement.clone(),
+            model: ending.model.unwrap_or_else(|| self.order.model.clone()),
+            folder: self.order.folder.to_string_lossy().into(),
+            results: results.collect(),
+            plan,
+            seconds: lines.last().map_or(0.0, |line| line.at),
+            costs: timeline::costs(&timeline, &state),
+            timeline,
+            files,
+            diff,
+            checks,
+            findings: or_gap(findings::of(&record, &state), &mut gaps),
+            usage: ending.usage.unwrap_or(state.usage),
+            gaps,
+        })
+    }
+}
+
+fn or_gap<T: Default>(part: Result<T>, gaps: &mut Vec<String>) -> T {
+    part.inspect_err(|error| gaps.push(format!("Left out: {error:#}."))).unwrap_or_default()
+}
+
+/// Those that the verdict rests on; or, of a run that has none, each as it last went.
+fn checks(record: &Record, state: &State, lines: &[Line], has_ended: bool) -> Result<Vec<Deed>> {
+    let logged = lines.iter().filter_map(|line| match &line.entry {
+        Entry::Checked { check, output } => Some((check, output)),
+        _ => None,
+    });
+    let checks: Vec<CheckSummary> = if has_ended {
+        record.get("checks")?.unwrap_or_default()
+    } else {
+        let all = state.outputs.iter().flat_map(|it| &it.checks);
+        let identified = all.chain(logged.clone().map(|(check, _)| check)).map(|check| {
+            let file = if let Subject::Syntax { file } = &check.subject { &**file } else { "" };
+            ((file, &check.command), check.clone())
+        });
+        identified.collect::<IndexMap<_, _>>().into_values().collect()
+    };
+    let with_output = |check| {
+        let last = logged.clone().rfind(|(other, _)| *other == check);
+        Deed::of_check(check, last.map_or("", |(_, output)| output))
+    };
+    Ok(checks.iter().map(with_output).collect())
+}

@@ -1,0 +1,163 @@
+//! What happened in a run and when, a line at a time, so that a kill loses at most the last.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Answer, CheckSummary, Event, Host, Observer, Question, Usage};
+use crate::workspace::abridge;
+
+const FILE: &str = "events.jsonl";
+const VERSION: u32 = 1;
+const MAX_OUTPUT_CHARS: usize = 20_000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    /// Seconds of work so far: neither questions nor the wait for a `resume` count.
+    pub at: f64,
+    #[serde(flatten)]
+    pub entry: Entry,
+}
+
+/// The part of [`Event`] that is kept. It is a type of its own because its form has a version.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Entry {
+    /// The run began, or was resumed. The lines that follow have this `version`.
+    Began {
+        version: u32,
+    },
+    Agent {
+        role: String,
+        activity: String,
+    },
+    Notice {
+        text: String,
+    },
+    Replied {
+        usage: Usage,
+    },
+    Tool {
+        name: String,
+        subject: String,
+        succeeded: bool,
+    },
+    Checked {
+        check: CheckSummary,
+        output: String,
+    },
+    Ended,
+}
+
+/// The lines that this release understands, and that were written to their end.
+pub fn read(record: &Path) -> Vec<Line> {
+    let bytes = fs::read(record.join(FILE)).unwrap_or_default();
+    let lines = bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Line>);
+    let mut is_known = false;
+    let understood = lines.filter(|line| {
+        if let Entry::Began { version } = line.entry {
+            is_known = version == VERSION;
+        }
+        is_known
+    });
+    understood.collect()
+}
+
+pub struct Log {
+    host: Host,
+    file: File,
+    /// Where the last sitting ended, and when this one began, moved on by each question.
+    earlier_s: f64,
+    began: Mutex<Instant>,
+}
+
+impl Log {
+    /// `host`, with all that it is told from now on also kept in `record`.
+    pub fn tap(record: &Path, host: &Host) -> Result<Host> {
+        let earlier_s = read(record).last().map_or(0.0, |line| line.at);
+        let open = || {
+            let mut file = File::options().create(true).append(true).open(record.join(FILE))?;
+            // A kill may have left half a line.
+            if file.metadata()?.len() > 0 {
+                file.write_all(b"\n")?;
+            }
+            std::io::Result::Ok(file)
+        };
+        let file = open().context(format!("cannot keep the run in {}", record.display()))?;
+        let log = Self { host: host.clone(), file, earlier_s, began: Instant::now().into() };
+        log.keep(Entry::Began { version: VERSION });
+        Ok(host.with_observer(log))
+    }
+
+    fn began(&self) -> MutexGuard<'_, Instant> {
+        self.began.lock().expect("no holder panics")
+    }
+
+    fn keep(&self, entry: Entry) {
+        let at = self.earlier_s + self.began().elapsed().as_secs_f64();
+        let line = serde_json::to_string(&Line { at, entry }).expect("entries have string keys");
+        // A full disk stops the run at its next step, which says so.
+        let _ = (&self.file).write_all((line + "\n").as_bytes());
+    }
+}
+
+impl Observer for Log {
+    fn observe(&self, event: &Event) {
+        let entry = match event.clone() {
+            Event::Agent { role, activity } => Some(Entry::Agent { role, activity }),
+            Event::Notice { text } => Some(Entry::Notice { text }),
+            Event::Replied { usage } => Some(Entry::Replied { usage }),
+            Event::Tool { name, subject, succeeded } => {
+                Some(Entry::Tool { name, subject, succeeded })
+            }
+            Event::Checked { check, output } => {
+                Some(Entry::Checked { check, output: abridge(&output, MAX_OUTPUT_CHARS) })
+            }
+            _ => None,
+        };
+        entry.into_iter().for_each(|entry| self.keep(entry));
+        self.host.emit(event.clone());
+    }
+
+    fn ask(&self, question: &Question) -> Option<Answer> {
+        let asked = Instant::now();
+        let answer = self.host.consult(question);
+        *self.began() += asked.elapsed();
+        answer
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.keep(Entry::Ended);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_torn_line_and_a_later_version_cost_only_themselves() {
+        let record = tempfile::tempdir().unwrap();
+        let kept = r#"{"at":0,"event":"began","version":2}
+{"at":1,"event":"notice","text":"of a later release"}
+{"at":0,"event":"began","version":1}
+{"at":60,"event":"notice","text":"before the kill"}
+{"at":61,"event":"noti"#;
+        fs::write(record.path().join(FILE), kept).unwrap();
+        Log::tap(record.path(), &Host::silent()).unwrap().notice("after it");
+
+        let notice = |line: Line| match line.entry {
+            Entry::Notice { text } => Some((line.at >= 60.0, text)),
+            _ => None,
+        };
+        let notices: Vec<_> = read(record.path()).into_iter().filter_map(notice).collect();
+        assert_eq!(notices, [(true, "before the kill".into()), (true, "after it".into())]);
+    }
+}
