@@ -1,3 +1,12 @@
 const { configs } = require('@eslint/js');
 
-module.exports = [configs.recommended, { languageOptions: { globals: { process: 'readonly', __dirname: 'readonly' } } }];
+const globals = (...names) => ({ globals: Object.fromEntries(names.map((name) => [name, 'readonly'])) });
+
+module.exports = [
+  configs.recommended,
+  { ignores: ['src/ui/page/**'], languageOptions: globals('process', '__dirname') },
+  {
+    files: ['src/ui/page/**/*.mjs'],
+    languageOptions: globals('AbortController', 'addEventListener', 'document', 'fetch', 'location', 'sessionStorage', 'setTimeout'),
+  },
+];
