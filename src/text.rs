@@ -7,6 +7,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use regex::{Captures, Regex};
 
 /// The most that is read as one text: a hundred times what the largest context holds.
@@ -79,6 +81,12 @@ pub fn shell_word(text: &str) -> String {
 /// A count with its noun: "1 file", "2 files".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// To the minute, in this machine's zone.
+pub fn local_time(unix_time: i64) -> Result<String> {
+    let time = Timestamp::from_second(unix_time)?.to_zoned_datetime(TimeZone::system());
+    Ok(time.strftime("%F %R").to_string())
 }
 
 #[cfg(test)]

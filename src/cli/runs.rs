@@ -9,7 +9,7 @@ use console::truncate_str;
 use super::Settings;
 use crate::crew::Kept;
 use crate::store::Store;
-use crate::text::{counted, printable_line};
+use crate::text::{counted, local_time, printable_line};
 use crate::ui::{self, report};
 use crate::workspace::Workspace;
 
@@ -97,7 +97,7 @@ fn describe(run: &Kept, width: usize) -> Result<String> {
     Ok(row(
         [
             &printable_line(&run.id),
-            &run.start_time()?,
+            &local_time(run.started)?,
             &truncate_str(&printable_line(run.order.crew_name()), width - 2, "…"),
             &run.status.to_string(),
             &wish,

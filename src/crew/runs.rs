@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
@@ -99,12 +97,6 @@ impl Kept {
             None => Status::Stopped,
         };
         Ok(Some(Self { id: Record::id_at(&path), started, started_ns, status, order, path }))
-    }
-
-    /// To the minute, in this machine's zone.
-    pub fn start_time(&self) -> Result<String> {
-        let time = Timestamp::from_second(self.started)?.to_zoned_datetime(TimeZone::system());
-        Ok(time.strftime("%F %R").to_string())
     }
 
     /// The run with `id`, or else the newest that worked in or under `folder` and is `wanted`.

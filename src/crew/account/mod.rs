@@ -15,6 +15,7 @@ use super::keeper::State;
 use super::log::{self, Entry, Line};
 use super::{Kept, Record};
 use crate::event::{CheckSummary, Subject, Usage, Verdict};
+use crate::text::local_time;
 
 #[derive(Serialize)]
 pub struct Account {
@@ -89,7 +90,7 @@ impl Kept {
         let timeline = timeline::spans(&lines);
         Ok(Account {
             id: self.id.clone(),
-            started: self.start_time()?,
+            started: local_time(self.started)?,
             status: self.status.to_string(),
             reason: ending.reason,
             crew: self.order.crew_name().into(),

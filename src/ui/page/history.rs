@@ -12,7 +12,7 @@ use super::replies::{Json, Refusal, aside, download};
 use super::routes::Shared;
 use crate::crew::Kept;
 use crate::event::Host;
-use crate::text::printable_line;
+use crate::text::{local_time, printable_line};
 use crate::ui::report::html;
 
 #[derive(Serialize)]
@@ -28,7 +28,7 @@ pub async fn list(State(site): Shared) -> Result<Json<Vec<Row>>, Refusal> {
     let row = |run: &Kept| {
         Ok(Row {
             id: printable_line(&run.id),
-            started: run.start_time()?,
+            started: local_time(run.started)?,
             status: run.status.to_string(),
             crew: printable_line(run.order.crew_name()),
             title: title(&run.order.requirement, run.order.crew_name()),
