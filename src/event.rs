@@ -382,6 +382,11 @@ impl Host {
         self.interrupted.store(true, Ordering::Relaxed);
     }
 
+    /// Lets new work start after an interruption.
+    pub fn recover(&self) {
+        self.interrupted.store(false, Ordering::Relaxed);
+    }
+
     /// Slow loops call this several times a second.
     pub fn proceed(&self) -> Result<(), Interrupted> {
         let is_late = self.deadline().is_some_and(|deadline| *deadline < Instant::now());

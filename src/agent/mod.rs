@@ -67,28 +67,26 @@ impl<'a> Agent<'a> {
     /// Asks for a file's text, after the conversation in `history`.
     pub fn write_file(&mut self, history: &[Message], task: &FileTask) -> Result<Answer> {
         let offered = self.offered_tools();
-        let prompt = (task.preface, task.prompt);
-        self.converse(history, prompt, &offered, task.max_calls, |agent, messages, offered| {
+        let messages = &mut opened(history, (task.preface, task.prompt), &offered, task.max_calls);
+        self.converse(messages, &offered, task.max_calls, |agent, messages, offered| {
             Ok(agent.take_turns(messages, task, offered, 1)?.remove(0))
         })
     }
 
     /// The loop. `take_turn` gets the next message and its meaning, which may be a call if it is
-    /// given tools.
+    /// given tools. All that counted is added to `messages`, even if it fails.
     fn converse(
         &mut self,
-        history: &[Message],
-        (preface, prompt): (&str, &str),
+        messages: &mut Vec<Message>,
         offered: &[ToolSpec],
         max_calls: usize,
-        mut take_turn: impl FnMut(&mut Self, &[Message], Option<&[ToolSpec]>) -> Result<(String, Turn)>,
+        mut take_turn: impl FnMut(
+            &mut Self,
+            &mut [Message],
+            Option<&[ToolSpec]>,
+        ) -> Result<(String, Turn)>,
     ) -> Result<Answer> {
-        let messages = &mut history.to_vec();
         let mut calls_left = if offered.is_empty() { 0 } else { max_calls };
-        messages.push(Message::user(match calls_left {
-            0 => format!("{preface}{prompt}"),
-            _ => format!("{preface}{}\n\n{prompt}", calls::instructions(offered)),
-        }));
 
         // Every pass returns, spends calls or gives up the rest, and one with none left returns.
         let mut made = Vec::new();
@@ -115,7 +113,10 @@ impl<'a> Agent<'a> {
                 }
                 // Asking again with no tools works better than explaining the mistake.
                 Turn::Calls(_) | Turn::Unusable if may_call => calls_left = 0,
-                turn => return Ok(turn.into_answer()),
+                turn => {
+                    messages.push(Message::assistant(text));
+                    return Ok(turn.into_answer());
+                }
             }
         }
     }
@@ -194,6 +195,25 @@ impl<'a> Agent<'a> {
         }
         Ok(output)
     }
+}
+
+/// `history`, and then a prompt with its tools.
+fn opened(
+    history: &[Message],
+    (preface, prompt): (&str, &str),
+    offered: &[ToolSpec],
+    max_calls: usize,
+) -> Vec<Message> {
+    let tools = teaching(offered, max_calls);
+    [history, &[Message::user(format!("{preface}{tools}{prompt}"))]].concat()
+}
+
+/// How to call the `offered` tools. Empty, or ending in a blank line.
+fn teaching(offered: &[ToolSpec], max_calls: usize) -> String {
+    if offered.is_empty() || max_calls == 0 {
+        return String::new();
+    }
+    calls::instructions(offered) + "\n\n"
 }
 
 /// A Lark expression for a reply that opens with a fence, and with the file's start if it has one.

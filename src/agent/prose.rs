@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::turn::Turn;
-use super::{Agent, Answer, FileTask, NoAnswer};
+use super::{Agent, Answer, FileTask, NoAnswer, opened, teaching};
 use crate::chat::{Message, Request, ToolCall, ToolSpec, calls};
 use crate::tools::{CONTENT, FILE_PATH, FILE_WRITER};
 
@@ -19,6 +19,8 @@ pub struct TextTask<'a> {
     pub max_calls: usize,
     /// Whether the first reply has to be a call.
     pub must_call: bool,
+    /// The tool that the first reply has to call, if the agent has it.
+    pub first_tool: Option<&'a str>,
     pub is_one_paragraph: bool,
     pub temperature: Option<f32>,
     pub sequence: u64,
@@ -27,23 +29,41 @@ pub struct TextTask<'a> {
 impl Agent<'_> {
     /// Asks for a text, after the conversation in `history`.
     pub fn write_text(&mut self, history: &[Message], task: &TextTask) -> Result<Answer> {
-        let tools: Vec<_> = self.toolbox.specs().into_iter().map(without_content).collect();
-        let mut must_call = task.must_call;
         let prompt = (task.preface, task.prompt);
+        self.go_on(&mut opened(history, prompt, &self.text_tools(), task.max_calls), task)
+    }
+
+    /// What [`Self::write_text`] says of the tools.
+    pub fn teaching(&self, task: &TextTask) -> String {
+        teaching(&self.text_tools(), task.max_calls)
+    }
+
+    fn text_tools(&self) -> Vec<ToolSpec> {
+        self.toolbox.specs().into_iter().map(without_content).collect()
+    }
+
+    /// Answers the last of `messages`, and adds to them all that is said, even if it fails.
+    pub fn go_on(&mut self, messages: &mut Vec<Message>, task: &TextTask) -> Result<Answer> {
+        let (tools, asked) = (self.text_tools(), messages.len());
+        let (mut must_call, mut first_tool) = (task.must_call, task.first_tool);
         let answer =
-            self.converse(history, prompt, &tools, task.max_calls, |agent, messages, offered| {
-                let (mut messages, has_results) =
-                    (messages.to_vec(), messages.len() > history.len() + 1);
+            self.converse(messages, &tools, task.max_calls, |agent, messages, offered| {
+                let has_results = messages.len() > asked;
                 if let Some(last) = messages.last_mut().filter(|_| has_results && offered.is_none())
                 {
                     // By now the task is far behind, and nothing else says that the calls are over.
                     last.content +=
                         &format!("\n\nWith those results, give your answer now.\n{}", task.prompt);
                 }
-                let mut take = |grammar| agent.speak(&messages, task, &tools, grammar);
+                let mut take = |grammar| agent.speak(messages, task, &tools, grammar);
                 let Some(offered) = offered else {
                     return take((!tools.is_empty()).then(|| format!("start: {PROSE}")));
                 };
+                let first =
+                    first_tool.take().and_then(|name| offered.iter().find(|it| it.name == name));
+                if let Some(tool) = first {
+                    return take(Some(calls::grammar(std::slice::from_ref(tool), None)));
+                }
                 let prose = (!std::mem::take(&mut must_call)).then_some(PROSE);
                 match take(Some(calls::grammar(offered, prose)))? {
                     // A call that follows prose was not held to its tool's schema.
@@ -102,7 +122,9 @@ impl Agent<'_> {
                 .push(Message::user(format!("Reply with the whole of {path} in one code block.")));
             let language = path.rsplit_once('.').map_or("", |(_, extension)| extension);
             let language = if language.chars().all(char::is_alphanumeric) { language } else { "" };
-            let task = FileTask { path, language, ..FileTask::default() };
+            // With no bound, the engine would give up the cache of an agent who waits for this one.
+            let max_tokens = Some(self.model.context() / 2);
+            let task = FileTask { path, language, max_tokens, ..FileTask::default() };
             let (text, turn) = self.take_turns(messages, &task, None, 1)?.remove(0);
             messages.push(Message::assistant(text));
             match turn.into_answer() {

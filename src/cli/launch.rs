@@ -10,7 +10,9 @@ use url::Url;
 use super::shelf::Shelf;
 use super::work::Sitting;
 use super::{Settings, crews, runs, sources};
-use crate::crew::{Crew, Directory, Folder, Job, Means, Models, Order, Record, SERVERS, Verb};
+use crate::crew::{
+    Crew, Directory, Folder, Job, Means, Models, Order, Record, Requirement, SERVERS, Verb,
+};
 use crate::event::{Host, Outcome};
 use crate::text;
 use crate::tools::mcp::Server;
@@ -33,9 +35,22 @@ struct Ready {
 }
 
 impl Launch<'_> {
-    pub fn work(&self, mut order: Order, claim: Claim) -> Result<ExitCode> {
-        let (settings, runs) = (self.settings, runs::folder()?);
+    pub fn work(&self, order: Order, claim: Claim) -> Result<ExitCode> {
+        let settings = self.settings;
         let host = if self.sitting.json { settings.json_host() } else { settings.host() };
+        let outcome = self.work_with(order, claim, &mut Shelf::new(settings), host)?;
+        Ok(if outcome.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    /// With models that may be loaded already. Returns how the last crew that ran ended.
+    pub fn work_with(
+        &self,
+        mut order: Order,
+        claim: Claim,
+        shelf: &mut Shelf,
+        host: Host,
+    ) -> Result<Outcome> {
+        let settings = self.settings;
         if order.verb == Verb::Change {
             order.home = order.folder.clone();
         } else if !order.home.is_dir() {
@@ -59,7 +74,6 @@ impl Launch<'_> {
         }
         // Tried now to fail early, and let go, so that a kill during a download leaves no folder.
         drop(claim()?);
-        let mut shelf = Shelf::new(settings);
         all.iter().try_for_each(|ready| shelf.stock(&ready.crew, &host))?;
         if let Some(member) = all[0].crew.tasks.iter().find_map(|task| all[0].crew.member_for(task))
         {
@@ -78,34 +92,42 @@ impl Launch<'_> {
         order.folder = Workspace::open(folder.path())?.root().into();
         order.made_folder = folder.is_new();
         let mut all = all.into_iter().peekable();
-        while let Some(Ready { crew, servers }) = all.next() {
-            order.language = requirement.language_name().into();
-
-            let means =
-                Means { web: self.web(&order), servers, memory: settings.memory(&order.home)? };
-            let job = Job {
-                order,
-                requirement,
-                folder,
-                temperature: settings.temperature,
-                max_time: self.sitting.max_time,
-                limits: settings.limits(),
-                confine: Sandbox::new,
-                runs: runs.clone(),
-                means,
-            };
-            let outcome = crew.run(&mut shelf, &job, resumed.take(), &host)?;
+        loop {
+            let Ready { crew, servers } = all.next().expect("a crew was seen to follow");
+            let job = self.job(order, requirement, folder, servers)?;
+            let outcome = crew.run(shelf, &job, resumed.take(), &host)?;
             if !outcome.is_success() {
                 all.peek().inspect(|next| {
                     host.notice(format!("the chain stops here, before {}", next.crew.name))
                 });
-                return Ok(ExitCode::FAILURE);
+                return Ok(outcome);
             }
-            let Some(next) = all.peek() else { break };
+            let Some(next) = all.peek() else { return Ok(outcome) };
             (order, folder) = (follow(job.order, &outcome), job.folder);
             requirement = order.read(&next.crew, &host)?;
         }
-        Ok(ExitCode::SUCCESS)
+    }
+
+    pub fn job(
+        &self,
+        mut order: Order,
+        requirement: Requirement,
+        folder: Folder,
+        servers: Vec<(Server, bool)>,
+    ) -> Result<Job> {
+        let settings = self.settings;
+        order.language = requirement.language_name().into();
+        Ok(Job {
+            means: Means { web: self.web(&order), servers, memory: settings.memory(&order.home)? },
+            order,
+            requirement,
+            folder,
+            temperature: settings.temperature,
+            max_time: self.sitting.max_time,
+            limits: settings.limits(),
+            confine: Sandbox::new,
+            runs: runs::folder()?,
+        })
     }
 
     fn prepare(&self, address: &str, order: &Order, host: &Host) -> Result<Ready> {
@@ -124,14 +146,18 @@ impl Launch<'_> {
             });
         }
         crew.consent_to_checks(self.is_build && address == order.crew_address(), host)?;
+        Ok(Ready { servers: self.servers(&crew, &order.home, host)?, crew })
+    }
+
+    pub fn servers(&self, crew: &Crew, project: &Path, host: &Host) -> Result<Vec<(Server, bool)>> {
         let own_file = sources::own_folder().map(|folder| folder.join(SERVERS));
         let directory = Directory {
             own_file: own_file.as_deref(),
-            project: &order.home,
+            project,
             allowed: &self.sitting.servers,
             is_offline: self.settings.offline,
         };
-        Ok(Ready { servers: crew.servers(&directory, host)?, crew })
+        crew.servers(&directory, host)
     }
 
     /// An address that the user gives as an input is one that they allow.

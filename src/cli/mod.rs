@@ -2,6 +2,7 @@
 
 mod ask;
 mod bench;
+mod chat;
 mod crews;
 mod doctor;
 mod interrupt;
@@ -51,6 +52,8 @@ enum Verb {
     Guide(work::Guide),
     /// Run any crew: a built-in one, your own, or a CrewAI project's
     Run(work::Run),
+    /// Talk to the crew about the project in this folder
+    Chat(chat::Args),
     /// List the crews, or show, check or copy one
     Crews(crews::Args),
     /// List, add, search or forget the notes that crews keep on a project
@@ -86,6 +89,7 @@ impl Verb {
             Self::Change(args) => work::change(args, settings),
             Self::Guide(args) => work::guide(args, settings),
             Self::Run(args) => work::run(args, settings),
+            Self::Chat(args) => chat::run(args, settings),
             Self::Crews(args) => crews::run(args, settings),
             Self::Memory(args) => memory::run(args, settings),
             Self::Resume(args) => work::resume(args, settings),
@@ -103,7 +107,7 @@ impl Verb {
     }
 }
 
-/// Runs the program. This is the one place where an error is printed and becomes an exit status.
+/// Runs the program. This is where an error is printed and becomes an exit status.
 pub fn main() -> ExitCode {
     let result = run(CommandLine::parse());
     // Whatever the work made of the signal, such as a killed check, is not its true result.
@@ -111,11 +115,13 @@ pub fn main() -> ExitCode {
         ui::eprint("interrupted\n");
         return interrupt::EXIT_STATUS.into();
     }
-    result.unwrap_or_else(|error| {
-        let label = style("error:").for_stderr().red().bold();
-        ui::eprint(&format!("{label} {}\n", printable(&format!("{error:#}"))));
-        EXIT_ERROR.into()
-    })
+    result.unwrap_or_else(|error| report(&error))
+}
+
+fn report(error: &anyhow::Error) -> ExitCode {
+    let label = style("error:").for_stderr().red().bold();
+    ui::eprint(&format!("{label} {}\n", printable(&format!("{error:#}"))));
+    EXIT_ERROR.into()
 }
 
 fn run(command_line: CommandLine) -> Result<ExitCode> {

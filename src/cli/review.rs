@@ -22,7 +22,7 @@ pub struct Args {
     /// Files, folders to walk as git would, or `-` for standard input. With --staged or --diff,
     /// only the changes in these
     #[arg(required_unless_present_any = ["staged", "diff"], value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// Review the changes that are staged for the next commit
     #[arg(long, conflicts_with = "diff")]
     staged: bool,
@@ -78,11 +78,23 @@ fn confidence(text: &str) -> Result<f32> {
 }
 
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let report = review(&args, settings, &settings.host())?;
+    let report = review(&args, settings, None, &settings.host())?;
+    conclude(&args, &report, settings, |request| {
+        Ok(work::change_here(request, settings)? == ExitCode::SUCCESS)
+    })
+}
+
+/// Prints the report. `change` has the findings fixed, and says whether that succeeded.
+pub fn conclude(
+    args: &Args,
+    report: &Report,
+    settings: &Settings,
+    change: impl FnOnce(String) -> Result<bool>,
+) -> Result<ExitCode> {
     match args.format {
         Format::Text => ui::print(&report.text()),
         Format::Markdown => ui::print(&report.markdown()),
-        Format::Json => ui::print_json(&report),
+        Format::Json => ui::print_json(report),
         Format::Sarif => ui::print_json(&report.sarif()),
     }
     let mut passes = report.is_complete()
@@ -92,13 +104,19 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         left.iter().for_each(|why| settings.host().notice(why));
         passes &= left.is_empty();
         if let Some(request) = request {
-            passes &= work::change_here(request, settings)? == ExitCode::SUCCESS;
+            passes &= change(request)?;
         }
     }
     Ok(if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn review(args: &Args, settings: &Settings, host: &Host) -> Result<Report> {
+/// With no `loaded` model, one is loaded if it is needed.
+pub fn review(
+    args: &Args,
+    settings: &Settings,
+    loaded: Option<&mut dyn ChatModel>,
+    host: &Host,
+) -> Result<Report> {
     let changes = args.diff.clone().map(Changes::Since).or(args.staged.then_some(Changes::Staged));
     ensure!(
         !(args.fix || changes.is_some()) || !args.paths.iter().any(|path| path == "-"),
@@ -111,7 +129,7 @@ fn review(args: &Args, settings: &Settings, host: &Host) -> Result<Report> {
     let folder = Store::home().ok().filter(|_| !args.no_cache);
     let memo = &Memo { folder: folder.map(|home| home.join("reviews")) };
     let mut model = None;
-    if inputs.sources.iter().any(Source::needs_review) {
+    if loaded.is_none() && inputs.sources.iter().any(Source::needs_review) {
         let found = settings.find_models(true, host)?;
         let identity = settings.identify(&found)?;
         let load = move || Ok(Box::new(settings.load_found(&found, host)?) as Box<dyn ChatModel>);
@@ -133,5 +151,11 @@ fn review(args: &Args, settings: &Settings, host: &Host) -> Result<Report> {
         confine: Sandbox::new,
         memo,
     }
-    .run(model.as_mut().map(|model| model as &mut dyn ChatModel), host)
+    .run(
+        match loaded {
+            Some(loaded) => Some(loaded),
+            None => model.as_mut().map(|model| model as &mut dyn ChatModel),
+        },
+        host,
+    )
 }

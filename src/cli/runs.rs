@@ -28,10 +28,10 @@ pub struct List {
 #[derive(clap::Args)]
 pub struct Undo {
     /// As `runs` lists it [default: the latest that wrote in this folder]
-    id: Option<String>,
+    pub id: Option<String>,
     /// Also restore files that were edited since, keeping a copy of each in the run's record
     #[arg(long)]
-    force: bool,
+    pub force: bool,
 }
 
 pub fn folder() -> Result<PathBuf> {
@@ -61,10 +61,7 @@ pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
 }
 
 fn describe(run: &Kept, width: usize) -> Result<String> {
-    let started = Timestamp::from_second(run.started)?
-        .to_zoned_datetime(TimeZone::system())
-        .strftime("%F %R")
-        .to_string();
+    let started = local_time(run.started)?;
     let wish = printable_line(run.order.requirement.lines().next().unwrap_or_default());
     let wish = truncate_str(&wish, REQUIREMENT_COLUMNS, "…");
     let folder = printable_line(&run.order.folder.to_string_lossy());
@@ -81,6 +78,11 @@ fn describe(run: &Kept, width: usize) -> Result<String> {
     ))
 }
 
+pub fn local_time(unix_time: i64) -> Result<String> {
+    let time = Timestamp::from_second(unix_time)?.to_zoned_datetime(TimeZone::system());
+    Ok(time.strftime("%F %R").to_string())
+}
+
 fn word(value: impl Serialize) -> Result<String> {
     Ok(serde_json::to_value(value)?.as_str().unwrap_or_default().replace('_', " "))
 }
@@ -93,10 +95,17 @@ fn row([id, started, crew, status, wish, folder]: [&str; 6], width: usize) -> St
 
 pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {
     let run = find(args.id.as_deref(), Kept::can_be_undone, settings)?;
-    let paths = run.undo(args.force, &settings.host())?;
+    take_back(&run, args.force, settings)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns what it has told the user.
+pub fn take_back(run: &Kept, force: bool, settings: &Settings) -> Result<String> {
+    let paths = run.undo(force, &settings.host())?;
     let (count, folder) = (counted(paths.len(), "file"), run.order.folder.display());
     let text = match paths.is_empty() {
         true => format!("Run {} has left nothing to undo", run.id),
+        false if run.order.is_turn => format!("Undid {count} in {folder}: {}", paths.join(", ")),
         false => format!(
             "Undid {count} in {folder}: {}; to redo it: devcrew-local resume {}",
             paths.join(", "),
@@ -104,5 +113,5 @@ pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {
         ),
     };
     ui::print(&format!("{}\n", printable_line(&text)));
-    Ok(ExitCode::SUCCESS)
+    Ok(text)
 }

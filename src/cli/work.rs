@@ -124,7 +124,7 @@ fn check(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
-fn input(text: &str) -> Result<(String, String)> {
+pub fn input(text: &str) -> Result<(String, String)> {
     let (name, value) =
         text.split_once('=').context("give a name and a value, as in topic=bees")?;
     Ok((name.trim().into(), value.into()))
@@ -208,17 +208,28 @@ fn in_project(dir: &Path, order: Order, launch: &Launch) -> Result<ExitCode> {
         "the crew {} makes a new project; use `run` with --out",
         crew.name
     );
+    let folder = project_folder(dir)?;
+    launch.work(Order { verb: Verb::Change, folder, ..order }, &|| Ok((Folder::hold(dir)?, None)))
+}
+
+pub fn project_folder(dir: &Path) -> Result<PathBuf> {
     let folder = Workspace::open(dir)?.root().to_owned();
     ensure!(
         !folder.components().any(|step| step.as_os_str().eq_ignore_ascii_case(".git")),
         "{} is in .git, which is off limits; give --dir the project's folder",
         dir.display()
     );
-    launch.work(Order { verb: Verb::Change, folder, ..order }, &|| Ok((Folder::hold(dir)?, None)))
+    Ok(folder)
 }
 
 pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
-    let run = runs::find(args.id.as_deref(), |run: &Kept| run.status != Status::Undone, settings)?;
+    let is_wanted = |run: &Kept| run.status != Status::Undone && !run.order.is_turn;
+    let run = runs::find(args.id.as_deref(), is_wanted, settings)?;
+    ensure!(
+        !run.order.is_turn,
+        "run {} is a turn of a conversation; ask again in `devcrew-local chat --continue`",
+        run.id
+    );
     let mut settings = settings.clone();
     if settings.model.as_ref().is_none_or(|model| model.by_project) && !run.order.model.is_empty() {
         settings.model = Some(Wanted { name: run.order.model.clone(), by_project: false });

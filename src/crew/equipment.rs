@@ -172,8 +172,10 @@ impl<'a> Run<'a> {
             self.toolbox(receiver, &receiver.tools, most, host)?,
         );
         let (temperature, sequence) = model.sampling(0);
+        let errand = self.errand(message, &toolbox, &model, &[], host)?;
         let task = TextTask {
-            preface: &format!("{}\n\n", receiver.persona()),
+            preface: &format!("{}{}\n\n", errand.files, receiver.persona()),
+            first_tool: errand.first_tool,
             prompt: &format!("The {} asks this of you:\n{message}", sender.role),
             max_tokens: Some(MAX_REPLY_TOKENS),
             max_calls: receiver.max_iter,

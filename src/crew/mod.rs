@@ -12,6 +12,7 @@ mod conventions;
 mod definition;
 mod effort;
 mod equipment;
+mod errand;
 mod evidence;
 mod folder;
 mod guard;
@@ -33,6 +34,7 @@ mod run;
 mod runs;
 mod search;
 mod site;
+mod talk;
 mod telemetry;
 #[cfg(test)]
 mod tests;
@@ -52,6 +54,7 @@ pub use self::metered::Models;
 pub use self::record::Record;
 pub use self::requirement::Requirement;
 pub use self::runs::{Kept, Status};
+pub use self::talk::{Conversation, Talk};
 use crate::event::Host;
 use crate::tools::Access;
 use crate::verify::Language;
@@ -83,6 +86,8 @@ pub struct Order {
     pub handed: String,
     /// Whether the project is empty, or all made by the crews that came before.
     pub is_crews_folder: bool,
+    /// Whether it is one turn of a conversation, which only `chat` goes on with.
+    pub is_turn: bool,
     pub language: String,
     /// As the user could name it again.
     pub model: String,

@@ -35,20 +35,7 @@ impl Crew {
         host: &Host,
     ) -> Result<Outcome> {
         let record = resumed.map_or_else(|| Record::start(&job.runs, &job.order), Ok)?;
-        let keeper = Keeper::open(record, self, job, host)?;
-        let compiling = Duration::from_secs(job.requirement.language.compile_seconds);
-        let limits = Limits { time: job.limits.time + compiling, ..job.limits };
-        let run = Run {
-            crew: self,
-            job,
-            meter: Meter::new(models, job.temperature, keeper.state.replies, keeper.state.usage),
-            keeper: RefCell::new(keeper),
-            stage: RefCell::new(Stage::new(Project::default(), limits, job.confine)?),
-            built: RefCell::default(),
-            grants: Grants::default(),
-            connections: RefCell::default(),
-            hops: Cell::new(0),
-        };
+        let run = Run::open(self, models, job, record, host)?;
 
         let halt = match run.work(&host.within(job.max_time), host) {
             Ok(halt) => halt,
@@ -90,7 +77,30 @@ pub struct Run<'a> {
     pub hops: Cell<usize>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    pub fn open(
+        crew: &'a Crew,
+        models: &'a mut dyn Models,
+        job: &'a Job,
+        record: Record,
+        host: &Host,
+    ) -> Result<Self> {
+        let keeper = Keeper::open(record, crew, job, host)?;
+        let compiling = Duration::from_secs(job.requirement.language.compile_seconds);
+        let limits = Limits { time: job.limits.time + compiling, ..job.limits };
+        Ok(Self {
+            crew,
+            job,
+            meter: Meter::new(models, job.temperature, keeper.state.replies, keeper.state.usage),
+            keeper: RefCell::new(keeper),
+            stage: RefCell::new(Stage::new(Project::default(), limits, job.confine)?),
+            built: RefCell::default(),
+            grants: Grants::default(),
+            connections: RefCell::default(),
+            hops: Cell::new(0),
+        })
+    }
+
     /// `untimed` is `host` without its time limit.
     fn work(&self, host: &Host, untimed: &Host) -> Result<Halt> {
         let build = self.crew.build().unwrap_or_default();

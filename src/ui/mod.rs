@@ -1,5 +1,7 @@
 //! Views of the work. They consume events and know nothing else.
 
+mod completion;
+mod editor;
 mod json_lines;
 mod progress;
 mod questions;
@@ -7,6 +9,8 @@ mod streams;
 mod summary;
 mod terminal;
 
+pub use completion::Completion;
+pub use editor::{Editor, Stoppable, restore_terminal};
 pub use json_lines::JsonLines;
 pub use streams::{check_stdout, eprint, print, print_json, print_report, stdout_failed};
 pub use terminal::{Replies, Terminal, Verbosity};

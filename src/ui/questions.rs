@@ -8,8 +8,17 @@ use super::eprint;
 use crate::event::{Answer, Effect, Question};
 use crate::text::printable_line;
 
+/// Shows a prompt, and gives the line that answers it, with its end. Empty if there is none.
+pub type Reader<'a> = &'a dyn Fn(&str) -> String;
+
+pub fn read_plainly(prompt: &str) -> String {
+    eprint(prompt);
+    let mut line = String::new();
+    io::stdin().read_line(&mut line).map_or(String::new(), |_| line)
+}
+
 /// `None` if nobody is there.
-pub fn ask(question: &Question) -> Option<Answer> {
+pub fn ask(question: &Question, reader: Reader) -> Option<Answer> {
     let (prompt, default) = match question {
         Question::Download { model, bytes } => {
             (format!("Download {model} ({})? [Y/n]", DecimalBytes(*bytes)), true)
@@ -65,9 +74,8 @@ pub fn ask(question: &Question) -> Option<Answer> {
     }
     // What was typed during minutes of work is no answer to this.
     discard_input();
-    eprint(&format!("{} ", printable_line(&prompt)));
-    let mut line = String::new();
-    Some(match io::stdin().read_line(&mut line).map_or(Answer::No, |_| read(&line, default)) {
+    let line = reader(&format!("{} ", printable_line(&prompt)));
+    Some(match read(&line, default) {
         Answer::Notes(word) if is_always(&word, question) => Answer::Always,
         answer => answer,
     })

@@ -29,6 +29,8 @@ pub enum Replies {
     AsProgress,
     /// On standard output.
     AsResult,
+    /// Prose as a result; calls, and the files that they write, as progress.
+    AsTalk,
     Hidden,
 }
 
@@ -46,9 +48,31 @@ struct Screen {
     step: Option<Step>,
     /// Writes to the stream that a reply left in the middle of a line.
     open_line: Option<fn(&str)>,
+    /// Where the reply that is being written goes, in a talk.
+    reply: Option<Replies>,
 }
 
 impl Screen {
+    /// Where `event` goes if it is text. A reply's start tells: a call's tag, or a file's whole opening.
+    fn route_talk(&mut self, event: &Event) -> Replies {
+        match event {
+            Event::Text { text } => {
+                let is_file = text.starts_with("```") && text.ends_with('\n');
+                let is_work = is_file || text.starts_with('<');
+                *self.reply.get_or_insert(if is_work {
+                    Replies::AsProgress
+                } else {
+                    Replies::AsResult
+                })
+            }
+            Event::Replied { .. } => {
+                self.end_line();
+                self.reply.take().unwrap_or(Replies::Hidden)
+            }
+            _ => Replies::Hidden,
+        }
+    }
+
     fn end_line(&mut self) {
         if let Some(write) = self.open_line.take() {
             write("\n");
@@ -121,6 +145,21 @@ impl Terminal {
         (self.yes && is_covered).then_some(Answer::Yes)
     }
 
+    pub(super) fn ask_with(
+        &self,
+        question: &Question,
+        reader: questions::Reader,
+    ) -> Option<Answer> {
+        self.standing_answer(question).or_else(|| {
+            // Quiet, the plan was not shown.
+            if *question == Question::Plan && self.verbosity == Verbosity::Quiet {
+                return None;
+            }
+            self.screen().clear();
+            questions::ask(question, reader)
+        })
+    }
+
     fn screen(&self) -> MutexGuard<'_, Screen> {
         self.screen.lock().expect("no observer panics")
     }
@@ -141,9 +180,11 @@ impl Terminal {
 impl Observer for Terminal {
     fn observe(&self, event: &Event) {
         let mut screen = self.screen();
+        let replies =
+            if self.replies == Replies::AsTalk { screen.route_talk(event) } else { self.replies };
         match event {
             Event::Notice { text } => screen.say(printable(text)),
-            Event::Text { text } if self.replies == Replies::AsResult => {
+            Event::Text { text } if replies == Replies::AsResult => {
                 screen.stream(&printable(text), print);
             }
             Event::Finished(outcome) => {
@@ -165,7 +206,7 @@ impl Observer for Terminal {
             Event::Detail { text } if self.verbosity == Verbosity::Verbose => {
                 screen.say(dim(printable(text)));
             }
-            Event::Text { text } if self.replies == Replies::AsProgress => {
+            Event::Text { text } if replies == Replies::AsProgress => {
                 screen.stream(&printable(text), |text| eprint(&dim(text).to_string()));
             }
             Event::Detail { .. } | Event::Text { .. } => {}
@@ -192,14 +233,7 @@ impl Observer for Terminal {
     }
 
     fn ask(&self, question: &Question) -> Option<Answer> {
-        self.standing_answer(question).or_else(|| {
-            // Quiet, the plan was not shown.
-            if *question == Question::Plan && self.verbosity == Verbosity::Quiet {
-                return None;
-            }
-            self.screen().clear();
-            questions::ask(question)
-        })
+        self.ask_with(question, &questions::read_plainly)
     }
 }
 

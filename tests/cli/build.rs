@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::{Run, Scratch, parrot};
 
 /// A file that tests itself, a plan less the start that the grammar forces, and a review.
-const REPLIES: [&str; 3] = [
+pub const REPLIES: [&str; 3] = [
     "import unittest\ndef one():\n    return 1\nclass One(unittest.TestCase):
     def test_one(self):\n        self.assertEqual(one(), 1)\n",
     "one.py\nPurpose: One.\nSignatures:\n- def one()\n\nData flow: None.\nPackages: none\nRun: python3 one.py",

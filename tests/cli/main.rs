@@ -4,6 +4,7 @@ mod ask;
 mod build;
 #[cfg(unix)]
 mod change;
+mod chat;
 mod checkpoint;
 mod convert;
 mod crews;
@@ -18,6 +19,8 @@ mod models;
 mod parrot;
 #[cfg(unix)]
 mod process;
+#[cfg(unix)]
+mod pty;
 mod pull;
 mod review;
 #[cfg(target_os = "linux")]

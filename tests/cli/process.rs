@@ -11,7 +11,7 @@ fn long_reply(scratch: &Scratch) -> Command {
     scratch.command(&["ask", "Sing", "--raw", "--model", "m.gguf"])
 }
 
-fn signal(child: &Child, signal: i32) {
+pub fn signal(child: &Child, signal: i32) {
     // SAFETY: it only sends a signal, to a child that has not been waited for.
     assert_eq!(unsafe { libc::kill(child.id() as i32, signal) }, 0);
 }

@@ -27,9 +27,10 @@ macro_rules! built_in {
     };
 }
 
-const BUILT_IN: [(&str, [&str; 3]); 10] = [
+const BUILT_IN: [(&str, [&str; 3]); 11] = [
     built_in!("build"),
     built_in!("change", agents of "build"),
+    built_in!("chat"),
     built_in!("guide"),
     built_in!("engineering"),
     built_in!("research"),

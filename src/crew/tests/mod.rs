@@ -9,6 +9,7 @@ mod permissions;
 mod recorded;
 mod search;
 mod specialists;
+mod talks;
 
 use std::collections::VecDeque;
 use std::fs;
@@ -20,7 +21,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use self::cast::{Cast, last_prompt};
-use super::{Crew, Effort, Folder, Job, Kept, Means, Models, Order, Sheets, Verb};
+use super::{Crew, Effort, Folder, Job, Kept, Means, Models, Order, Requirement, Sheets, Verb};
 use crate::chat::ChatModel;
 use crate::chat::scripted::ScriptedModel;
 use crate::event::{Answer, Event, Host, Observer, Outcome, Question, Verdict};
@@ -194,6 +195,20 @@ impl Desk {
         self.log.lock().unwrap().watcher = Some(Box::new(watcher));
     }
 
+    fn job(&mut self, requirement: Requirement, folder: Folder) -> Job {
+        Job {
+            order: self.order.clone(),
+            requirement,
+            folder,
+            temperature: 0.2,
+            max_time: None,
+            limits: Limits::default(),
+            confine: self.confine,
+            runs: self.runs(),
+            means: std::mem::take(&mut self.means),
+        }
+    }
+
     /// Starts the run, or goes on with it if there has been one.
     fn try_run(&mut self, model: &mut dyn ChatModel) -> Result<Outcome> {
         let (resumed, folder) = match self.kept() {
@@ -203,17 +218,7 @@ impl Desk {
         let sheets =
             Sheets::find(self.order.crew_address(), Some(&self.root.path().join("crews")))?;
         let crew = Crew::prepare(&sheets, &self.order.requirement, &self.order.inputs)?;
-        let job = Job {
-            order: self.order.clone(),
-            requirement: self.order.read(&crew, &self.host)?,
-            folder,
-            temperature: 0.2,
-            max_time: None,
-            limits: Limits::default(),
-            confine: self.confine,
-            runs: self.runs(),
-            means: std::mem::take(&mut self.means),
-        };
+        let job = self.job(self.order.read(&crew, &self.host)?, folder);
         let outcome = crew.run(&mut OneModel(model), &job, resumed, &self.host);
         self.means = job.means;
         self.host = Host::new(self.log.clone());

@@ -223,6 +223,7 @@ impl<'a, 'm> Answerer<'a, 'm> {
                 max_tokens,
                 max_calls,
                 must_call,
+                first_tool: None,
                 is_one_paragraph: false,
                 temperature,
                 sequence,

@@ -1,0 +1,208 @@
+//! The lines that start with `/`. Those that are also verbs run the verb's own code.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{CommandFactory, Parser};
+
+use super::{Chat, kept};
+use crate::cli::{review, runs};
+use crate::crew::{Conversation, Folder, Kept, Verb};
+use crate::event::Outcome;
+use crate::text::{counted, printable, printable_line};
+use crate::ui::{self, Replies};
+
+const HELP: &str = "\
+Type a message for the agent in the prompt, or start it with @NAME for another.
+Tab completes, \\ before Enter adds a line, Ctrl-C stops a reply, and Ctrl-D leaves.
+";
+
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_subcommand = true)]
+pub enum Command {
+    /// Plan, write, test and review a new project, in output/
+    #[command(name = "/build")]
+    Build { requirement: String },
+    /// Plan and test a change to this project, and show its diff
+    #[command(name = "/change")]
+    Change { request: String },
+    /// Review files, or this folder, with the options of `review`
+    #[command(name = "/review")]
+    Review(review::Args),
+    /// Restore the files of the latest turn, build or change that wrote any
+    #[command(name = "/undo")]
+    Undo(runs::Undo),
+    /// List the agents and their tools
+    #[command(name = "/agents")]
+    Agents,
+    /// Say how full the context is
+    #[command(name = "/context")]
+    Context,
+    /// List the conversations in this folder
+    #[command(name = "/chats")]
+    Chats,
+    /// Go on with another conversation, or start one
+    #[command(name = "/open", alias = "/new")]
+    Open { name: Option<String> },
+    /// Rename this conversation
+    #[command(name = "/name")]
+    Name { name: String },
+    /// List these commands
+    #[command(name = "/help")]
+    Help,
+    /// Leave; the conversation is kept
+    #[command(name = "/quit", alias = "/exit")]
+    Quit,
+}
+
+impl Command {
+    pub fn names() -> Vec<String> {
+        Self::command().get_subcommands().map(|it| it.get_name().into()).collect()
+    }
+
+    /// A message may start with a path, such as /etc/hosts, or with a comment.
+    pub fn is_meant(line: &str) -> bool {
+        let word = line.split_whitespace().next().and_then(|it| it.strip_prefix('/'));
+        word.is_some_and(|word| !word.contains(['/', '*']))
+    }
+
+    /// `None` if it only asked for help, which has been given.
+    fn read(line: &str) -> Result<Option<Self>> {
+        let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let (name, rest) = (name.to_lowercase(), rest.trim());
+        let is_known = Self::command().find_subcommand(&name).is_some();
+        ensure!(is_known, "there is no command {name}; /help lists them");
+        let words = match (&*name, rest) {
+            ("/build" | "/change", "") => {
+                bail!("say what you want, as in: {name} a --version flag")
+            }
+            // Prose, where a quote is only an apostrophe.
+            ("/build" | "/change", _) if rest != "--help" => vec!["--".into(), rest.into()],
+            ("/review", "") => vec![".".into()],
+            _ => shlex::split(&rest.replace(std::path::MAIN_SEPARATOR, "/"))
+                .context("a quote is not closed; close it, or put \\ before it")?,
+        };
+        match Self::try_parse_from([name].into_iter().chain(words)) {
+            Ok(command) => Ok(Some(command)),
+            Err(error) if error.use_stderr() => {
+                bail!("{}", error.to_string().trim_start_matches("error: ").trim_end())
+            }
+            Err(help) => {
+                ui::print(&help.to_string());
+                Ok(None)
+            }
+        }
+    }
+
+    fn help() -> String {
+        let row = |it: &clap::Command| {
+            let value = it.get_positionals().next().map(|it| it.get_id().as_str().to_uppercase());
+            let usage = format!("{} {}", it.get_name(), value.unwrap_or_default());
+            format!("  {usage:20}{}\n", it.get_about().unwrap_or_default())
+        };
+        HELP.to_owned() + &Self::command().get_subcommands().map(row).collect::<String>()
+    }
+}
+
+impl Chat<'_> {
+    pub(super) fn command(&mut self, line: &str) -> Result<()> {
+        let Some(command) = Command::read(line)? else { return Ok(()) };
+        let host = self.host(Replies::AsProgress);
+        match command {
+            Command::Build { requirement } => drop(self.work(Verb::Build, requirement, line)?),
+            Command::Change { request } => drop(self.work(Verb::Change, request, line)?),
+            Command::Review(args) => self.review(&args, line)?,
+            Command::Undo(args) => self.undo(&args, line)?,
+            Command::Agents => ui::print(&self.agents()),
+            Command::Context => ui::print(&self.meter()),
+            Command::Chats => kept::list(&self.kept, &host)?,
+            Command::Open { name } => self.open(name.as_deref())?,
+            Command::Name { name } => self.talk.conversation.rename(&name, &host)?,
+            Command::Help => ui::print(&Command::help()),
+            Command::Quit => self.is_over = true,
+        }
+        Ok(())
+    }
+
+    /// Says whether it succeeded.
+    fn work(&mut self, verb: Verb, requirement: String, line: &str) -> Result<bool> {
+        let claim = || match verb {
+            Verb::Build => Ok((Folder::claim(Path::new(""), None)?, None)),
+            Verb::Change => Ok((Folder::hold(&self.project)?, None)),
+        };
+        let (order, host) = (self.order(verb, requirement), self.host(Replies::AsProgress));
+        let outcome = self.launch.work_with(order, &claim, &mut self.models, host)?;
+        self.talk.conversation.note(line, &recount(&outcome, verb))?;
+        Ok(outcome.is_success())
+    }
+
+    fn review(&mut self, args: &review::Args, line: &str) -> Result<()> {
+        ensure!(
+            args.paths.iter().all(|it| it != "-"),
+            "the chat is reading standard input; name a file"
+        );
+        let (settings, host) = (self.launch.settings, self.host(Replies::AsProgress));
+        let report = review::review(args, settings, Some(self.model(&host)?), &host)?;
+        drop(host);
+        self.talk.conversation.note(line, &report.markdown())?;
+        review::conclude(args, &report, settings, |request| {
+            self.work(Verb::Change, request, line)
+        })?;
+        Ok(())
+    }
+
+    fn undo(&mut self, args: &runs::Undo, line: &str) -> Result<()> {
+        let (settings, conversation) = (self.launch.settings, &mut self.talk.conversation);
+        let run = match runs::find(args.id.as_deref(), Kept::can_be_undone, settings) {
+            found if args.id.is_some() => found?,
+            Ok(run) if run.started >= conversation.started => run,
+            _ => bail!(
+                "nothing is left to undo since this conversation began; for an earlier run, give /undo its id from `devcrew-local runs`"
+            ),
+        };
+        conversation.note(line, &runs::take_back(&run, args.force, settings)?)
+    }
+
+    /// The crew stays, since its servers have been consented to and its models are loaded.
+    fn open(&mut self, name: Option<&str>) -> Result<()> {
+        let present = &mut self.talk.conversation;
+        if name.is_none_or(|name| name.to_lowercase() != present.name) {
+            present.keep()?;
+            let mut next = Conversation::open(&self.kept, name, &self.launch.settings.host())?;
+            (next.crew, next.inputs) = (present.crew.clone(), present.inputs.clone());
+            self.talk.take_up(next)?;
+        }
+        kept::introduce(&self.talk.conversation);
+        Ok(())
+    }
+
+    fn agents(&self) -> String {
+        let rows = self.talk.crew.agents.iter().map(|(name, member)| {
+            let tools = [&member.tools[..], &member.mcps].concat().join(", ");
+            let tools = if tools.is_empty() { "no tools" } else { &tools };
+            printable_line(&format!("@{name} ({}): {tools}", member.role)) + "\n"
+        });
+        rows.collect()
+    }
+
+    fn meter(&self) -> String {
+        let Conversation { name, turns, dropped, tokens, .. } = &self.talk.conversation;
+        let text = format!(
+            "{name} takes {tokens} of {} tokens ({}%). The agents see {} of its {}.\n",
+            self.context,
+            self.percent_used(),
+            turns.len().saturating_sub(*dropped),
+            counted(turns.len(), "turn"),
+        );
+        printable(&text).into()
+    }
+}
+
+/// What the agents are told of a build or a change.
+fn recount(outcome: &Outcome, verb: Verb) -> String {
+    let folder = if verb == Verb::Build { format!("{}/", outcome.folder) } else { String::new() };
+    let files: Vec<_> = outcome.files.iter().map(|path| format!("{folder}{path}")).collect();
+    let reason = outcome.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+    let fate = if outcome.applied == Some(false) { "Not applied" } else { "Written" };
+    format!("The verdict is {}{reason}. {fate}: {}", outcome.verdict, files.join(", "))
+}

@@ -1,0 +1,2 @@
+description: Answers questions on a project and edits it; the agents of `chat`
+works_on: project

@@ -1,0 +1,121 @@
+//! What the program makes of a message before an agent reads it. Small models talk of a file that
+//! they have not read, and describe a call in place of making it.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use regex::Regex;
+
+use super::definition::SEND_MESSAGE;
+use super::output::show_file;
+use super::run::Run;
+use crate::chat::{ChatModel, Message, ToolCall};
+use crate::event::Host;
+use crate::tools::{FILE_PATH, FILE_WRITER, Site, Toolbox};
+
+const FILE_READ: &str = "file_read";
+/// The files of one message may take one part in this many of the context.
+const FILES_SHARE: usize = 4;
+
+/// The verb that opens a message, after any courtesy or place, and the word that it acts on.
+static ORDER: LazyLock<Regex> = LazyLock::new(|| {
+    let lead = r"(please|now|ok|okay|yes|then|and|also|(can|could|would) you|in \S+)\W+";
+    Regex::new(&format!(r"(?i)^\s*({lead})*(?<verb>\w+) +(the +)?@?(?<object>[\w-]*)"))
+        .expect("a valid pattern")
+});
+static FILE_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[\w./-]*\w\.[a-z]\w{0,3}$").expect("a valid pattern"));
+
+pub struct Errand {
+    /// Those that the message names. Empty, or ending in a blank line.
+    pub files: String,
+    /// The tool that the message plainly asks for.
+    pub first_tool: Option<&'static str>,
+}
+
+impl Run<'_> {
+    /// A file that `history` holds is not shown again, unless it is to be rewritten.
+    pub fn errand(
+        &self,
+        message: &str,
+        toolbox: &Toolbox,
+        model: &dyn ChatModel,
+        history: &[Message],
+        host: &Host,
+    ) -> Result<Errand> {
+        let project = self.files(host)?;
+        let named: IndexSet<_> =
+            words(message).filter(|it| project.iter().any(|path| path == it)).collect();
+        let is_agent = |name: &str| self.crew.agents.keys().any(|it| it.eq_ignore_ascii_case(name));
+        let first_tool = tool_for(message, !named.is_empty(), &is_agent);
+
+        let (mut files, mut room) = (String::new(), model.context() / FILES_SHARE);
+        let may_read = toolbox.specs().iter().any(|tool| tool.name == FILE_READ);
+        for path in named.into_iter().filter(|_| may_read && first_tool != Some(SEND_MESSAGE)) {
+            let arguments = [(FILE_PATH.into(), path.into())].into_iter().collect();
+            let read = toolbox.call(&ToolCall { name: FILE_READ.into(), arguments }, host)?;
+            let shown = show_file(path, &read.text) + "\n\n";
+            let is_known = history.iter().any(|it| it.content.contains(&shown));
+            if !read.succeeded || (is_known && first_tool != Some(FILE_WRITER)) {
+                continue;
+            }
+            match room.checked_sub(model.count_tokens(&shown)?) {
+                Some(left) => (files, room) = (files + &shown, left),
+                None => host.notice(format!(
+                    "{path} is not shown to the agent, being too long for the context; `change` works on parts of a file"
+                )),
+            }
+        }
+        Ok(Errand { files, first_tool })
+    }
+}
+
+/// Less the punctuation around them.
+fn words(message: &str) -> impl Iterator<Item = &str> {
+    let words = message.split(|it: char| it.is_whitespace() || "\"'`(),:;?!".contains(it));
+    words.map(|word| word.trim_start_matches("./").trim_end_matches('.'))
+}
+
+fn tool_for(
+    message: &str,
+    names_file: bool,
+    is_agent: &dyn Fn(&str) -> bool,
+) -> Option<&'static str> {
+    let order = ORDER.captures(message)?;
+    // Later lines may be pasted code, where much looks like a file's name.
+    let has_file = names_file || words(message.lines().next()?).any(|it| FILE_NAME.is_match(it));
+    match &*order["verb"].to_lowercase() {
+        "ask" | "tell" | "have" | "get" | "let" if is_agent(&order["object"]) => Some(SEND_MESSAGE),
+        "run" | "execute" => Some("command_executor"),
+        "create" | "write" | "rewrite" | "add" | "fix" | "change" | "edit" | "update"
+        | "implement" | "refactor" | "save"
+            if has_file =>
+        {
+            Some(FILE_WRITER)
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_order_picks_the_first_tool() {
+        for (message, tool) in [
+            ("Create src/calc.py with add(a, b).", Some(FILE_WRITER)),
+            ("OK, in `calc.py`, please add a docstring", Some(FILE_WRITER)),
+            ("Could you run the tests?", Some("command_executor")),
+            ("Ask the reviewer to fix calc.py", Some(SEND_MESSAGE)),
+            ("Tell me about calc.py", None),
+            ("Write a haiku on Python 3.12", None),
+            ("How would you fix calc.py?", None),
+            ("Do not change calc.py", None),
+            ("Fix this:\nos.path", None),
+        ] {
+            assert_eq!(tool_for(message, false, &|name| name == "reviewer"), tool, "{message}");
+        }
+    }
+}

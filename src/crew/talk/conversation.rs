@@ -1,0 +1,168 @@
+//! A conversation, kept after every step in a record of its own.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::turn::Turn;
+use crate::chat::Message;
+use crate::crew::kinds::SYSTEM;
+use crate::crew::{Inputs, Record};
+use crate::event::Host;
+use crate::store;
+
+const FIELD: &str = "conversation";
+const MAX_NAME_CHARS: usize = 40;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conversation {
+    pub name: String,
+    /// As [`crate::crew::Sheets::find`] takes it.
+    pub crew: String,
+    pub inputs: Inputs,
+    /// Who a message with no `@` goes to.
+    pub agent: String,
+    /// Unix time.
+    pub started: i64,
+    pub updated_ms: i64,
+    pub turns: Vec<Turn>,
+    /// How many of the first turns the model no longer sees.
+    pub dropped: usize,
+    /// What the context held after the latest reply.
+    pub tokens: usize,
+    /// The folder of the project's conversations.
+    #[serde(skip)]
+    shelf: PathBuf,
+    /// There is none until something has been said.
+    #[serde(skip)]
+    record: Option<Record>,
+    #[serde(skip)]
+    lock: Option<File>,
+}
+
+impl Conversation {
+    /// Where the conversations on `project`, which is absolute, are kept.
+    pub fn shelf(home: &Path, project: &Path) -> PathBuf {
+        let name = store::hex(Sha256::new_with_prefix(project.as_os_str().as_encoded_bytes()));
+        home.join("chats").join(&name[..32])
+    }
+
+    /// The latest first. One that cannot be read is named and passed over.
+    pub fn all(shelf: &Path, host: &Host) -> Vec<Self> {
+        let read = |path: PathBuf| {
+            Self::read(&path).inspect_err(|error| host.notice(format!("{error:#}"))).ok()?
+        };
+        let folders = fs::read_dir(shelf).into_iter().flatten().flatten().map(|it| it.path());
+        let mut all: Vec<_> = folders.filter(|path| path.is_dir()).filter_map(read).collect();
+        all.sort_by_key(|it| Reverse(it.updated_ms));
+        all
+    }
+
+    fn read(path: &Path) -> Result<Option<Self>> {
+        let Some(record) = Record::open(path)? else { return Ok(None) };
+        let shelf = path.with_file_name("");
+        Ok(record.get(FIELD)?.map(|kept| Self { shelf, record: Some(record), ..kept }))
+    }
+
+    /// Takes the one of that `name`, or starts one, which with no name gets a number.
+    pub fn open(shelf: &Path, name: Option<&str>, host: &Host) -> Result<Self> {
+        let all = Self::all(shelf, host);
+        let mut numbered = (all.len() + 1..).map(|number| format!("chat-{number}"));
+        let name = match name {
+            Some(name) => checked(name)?,
+            None => numbered.find(|name| all.iter().all(|it| it.name != *name)).unwrap_or_default(),
+        };
+        match all.into_iter().find(|it| it.name == name) {
+            Some(kept) => kept.held(),
+            None => Ok(Self {
+                name,
+                started: Timestamp::now().as_second(),
+                shelf: shelf.into(),
+                ..Self::default()
+            }),
+        }
+    }
+
+    fn held(mut self) -> Result<Self> {
+        if let Some(record) = &self.record {
+            let advice = || format!("{} is open in another chat; leave that one first", self.name);
+            self.lock = Some(record.lock()?.with_context(advice)?);
+        }
+        Ok(self)
+    }
+
+    pub fn rename(&mut self, name: &str, host: &Host) -> Result<()> {
+        let name = checked(name)?;
+        let is_free =
+            name == self.name || Self::all(&self.shelf, host).iter().all(|it| it.name != name);
+        ensure!(is_free, "there is a conversation {name} already; choose another name");
+        self.name = name;
+        self.keep()
+    }
+
+    /// Removes it for good.
+    pub fn forget(self) -> Result<()> {
+        let missing =
+            format!("there is no conversation {} here; `chat --list` lists them", self.name);
+        let path = self.record.context(missing)?.path().to_owned();
+        fs::remove_dir_all(&path).with_context(|| format!("cannot remove {}", path.display()))
+    }
+
+    /// Tells the agents what came of one of the user's commands.
+    pub fn note(&mut self, command: &str, result: &str) -> Result<()> {
+        self.turns.push(Turn::of_command(command, result));
+        self.keep()
+    }
+
+    pub(super) fn present(&mut self) -> &mut Turn {
+        self.turns.last_mut().expect("a turn has begun")
+    }
+
+    pub fn keep(&mut self) -> Result<()> {
+        if self.record.is_none() && !self.turns.is_empty() {
+            let record = Record::start(&self.shelf, "chat")?;
+            (self.lock, self.record) = (record.lock()?, Some(record));
+        }
+        self.updated_ms = Timestamp::now().as_millisecond();
+        let fields = json!({FIELD: self});
+        self.record.as_mut().map_or(Ok(()), |record| record.update(fields))
+    }
+
+    /// What the model sees if it starts at the turn `first`. Each agent's tools are explained once,
+    /// and a later turn never changes an earlier one, so the cache holds all but the newest.
+    pub fn messages_from(&self, first: usize) -> Vec<Message> {
+        let (mut messages, mut persona, mut taught) =
+            (vec![Message::system(SYSTEM)], "", Vec::new());
+        for turn in &self.turns[first.min(self.turns.len())..] {
+            let mut briefing = String::new();
+            if !turn.persona.is_empty() && turn.persona != persona {
+                (briefing, persona) = (format!("{}\n\n", turn.persona), &turn.persona);
+            }
+            if !taught.contains(&&turn.teaching) {
+                briefing += &turn.teaching;
+                taught.push(&turn.teaching);
+            }
+            for message in &turn.messages {
+                let content = std::mem::take(&mut briefing) + &message.content;
+                messages.push(Message::new(message.role, content));
+            }
+        }
+        messages
+    }
+}
+
+fn checked(name: &str) -> Result<String> {
+    let is_plain = name.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it));
+    ensure!(
+        is_plain && !name.starts_with('-') && (1..=MAX_NAME_CHARS).contains(&name.chars().count()),
+        "a conversation's name is one word of up to {MAX_NAME_CHARS} letters, digits and dashes, such as login-bug"
+    );
+    Ok(name.to_lowercase())
+}

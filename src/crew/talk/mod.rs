@@ -1,0 +1,163 @@
+//! A conversation with a crew's agents. Each turn is a run of its own, so it has a run's tools,
+//! warden and journal, and `undo` takes it back. One that writes nothing leaves no record.
+
+mod conversation;
+mod turn;
+mod window;
+
+use std::collections::HashMap;
+use std::mem::take;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail};
+
+pub use self::conversation::Conversation;
+use self::turn::Turn;
+use self::window::Window;
+use super::definition::Member;
+use super::run::Run;
+use super::{Crew, Job, Models, Record, Requirement, change};
+use crate::agent::{Agent, TextTask};
+use crate::chat::{ContextOverflow, Message};
+use crate::event::{CrewSummary, Event, Host, Outcome};
+use crate::tools::mcp::Connection;
+use crate::tools::{Grants, Rights};
+use crate::verify::Language;
+use crate::workspace::Project;
+
+const MAX_REPLY_TOKENS: usize = 2_000;
+
+pub struct Talk {
+    pub crew: Crew,
+    pub conversation: Conversation,
+    language: &'static Language,
+    /// These outlast a turn, but not the program.
+    grants: Grants,
+    connections: HashMap<String, Rc<Connection>>,
+}
+
+impl Talk {
+    pub fn new(
+        crew: Crew,
+        conversation: Conversation,
+        project: &Path,
+        host: &Host,
+    ) -> Result<Self> {
+        let is_needed = |name: &&str| {
+            crew.agents.values().any(|it| it.persona().contains(&format!("{{{name}}}")))
+        };
+        if let Some(name) = crew.missing(&conversation.inputs).into_iter().find(is_needed) {
+            bail!("{}: {{{name}}} has no value; add --input {name}=...", crew.inputs[name]);
+        }
+        let mut talk = Self {
+            language: change::main_language(&Project::survey(project, host)?),
+            conversation: Conversation::default(),
+            grants: Grants::default(),
+            connections: HashMap::new(),
+            crew,
+        };
+        talk.take_up(conversation)?;
+        Ok(talk)
+    }
+
+    /// Goes on with `conversation`, which a kill may have left in the middle of a turn.
+    pub fn take_up(&mut self, mut conversation: Conversation) -> Result<()> {
+        let crew = &self.crew;
+        if !crew.agents.contains_key(&conversation.agent) {
+            let first = crew.tasks.iter().find_map(|task| task.agent.as_ref());
+            let advice = format!("the crew {} has no agents; give --crew another", crew.name);
+            conversation.agent = first.or(crew.agents.keys().next()).context(advice)?.clone();
+        }
+        conversation.turns.iter_mut().for_each(|turn| turn.cut_short(""));
+        self.conversation = conversation;
+        Ok(())
+    }
+
+    /// Has the messages from now on go to the agent of that `name`.
+    pub fn address(&mut self, name: &str) -> Result<()> {
+        let mut names = self.crew.agents.keys();
+        let all: Vec<_> = names.clone().map(|it| format!("@{it}")).collect();
+        let found = names.find(|it| it.eq_ignore_ascii_case(name));
+        let advice = || format!("there is no agent @{name}; write to {}", all.join(", "));
+        self.conversation.agent = found.with_context(advice)?.clone();
+        Ok(())
+    }
+
+    /// The agent who is addressed.
+    pub fn member(&self) -> &Member {
+        &self.crew.agents[&self.conversation.agent]
+    }
+
+    /// For a turn's job, where only its language counts.
+    pub fn requirement(&self) -> Result<Requirement> {
+        Requirement::in_language("Answer the user.", self.language)
+    }
+
+    /// Has the agent answer the job's order. Whatever happens, the conversation keeps what was said.
+    pub fn say(&mut self, models: &mut dyn Models, job: &Job, host: &Host) -> Result<()> {
+        let record = Record::start(&job.runs, &job.order)?;
+        let mut run = Run::open(&self.crew, models, job, record, host)?;
+        (run.grants, run.connections) =
+            (take(&mut self.grants), take(&mut self.connections).into());
+        let member = &self.crew.agents[&self.conversation.agent];
+        let result = answer(&run, member, &mut self.conversation, host);
+        self.grants = take(&mut run.grants);
+        // Ctrl-C reaches the servers too, so after a failure they start anew.
+        if result.is_ok() {
+            self.connections = run.connections.take();
+        }
+        result.and(close(run))
+    }
+}
+
+fn answer(run: &Run, member: &Member, conversation: &mut Conversation, host: &Host) -> Result<()> {
+    let words = &run.job.order.requirement;
+    host.emit(Event::Agent { role: member.role.clone(), activity: "answering".into() });
+    run.survey(host)?;
+    let mut model = run.meter.model_of(member, host)?;
+    let toolbox = run.toolbox(member, &member.tools, Rights::Everything, host)?;
+    let history = conversation.messages_from(conversation.dropped);
+    let errand = run.errand(words, &toolbox, &model, &history, host)?;
+    let task = TextTask {
+        prompt: words,
+        max_tokens: Some(MAX_REPLY_TOKENS),
+        max_calls: member.max_iter,
+        first_tool: errand.first_tool,
+        ..TextTask::default()
+    };
+    let teaching = Agent::new(&mut model, &toolbox, host).teaching(&task);
+    let persona = member.persona();
+    conversation.turns.push(Turn { words: words.clone(), persona, teaching, ..Turn::default() });
+
+    let mut messages = vec![Message::user(errand.files + words)];
+    let mut window = Window { model: &mut model, conversation, unfinished: String::new() };
+    let answer = Agent::new(&mut window, &toolbox, host).go_on(&mut messages, &task);
+    let unfinished = window.unfinished;
+    let is_unread =
+        messages.len() == 1 && answer.as_ref().is_err_and(|it| it.is::<ContextOverflow>());
+    let turn = conversation.present();
+    (turn.messages, turn.is_answered) = (messages, answer.is_ok());
+    turn.cut_short(&unfinished);
+    // It would push every other turn out of the context.
+    conversation.turns.pop_if(|_| is_unread);
+    conversation.keep()?;
+    if let Err(why) = answer? {
+        host.notice(format!("{why}; ask for less, or in other words"));
+    }
+    Ok(())
+}
+
+fn close(run: Run) -> Result<()> {
+    let crew = Some(CrewSummary { name: run.crew.name.clone(), tasks: Vec::new() });
+    let outcome = Outcome { crew, ..run.outcome(None) };
+    let mut keeper = run.keeper.into_inner();
+    if keeper.journal.has_writes() {
+        keeper.keep(&run.meter)?;
+        return keeper.record.set("outcome", outcome);
+    }
+    // Windows removes no folder that is open.
+    drop(keeper);
+    std::fs::remove_dir_all(&outcome.record)
+        .with_context(|| format!("cannot remove {}", outcome.record))
+}

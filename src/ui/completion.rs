@@ -1,0 +1,63 @@
+//! What Tab offers, and when Enter only starts another line.
+
+use rustyline::completion::{Completer, FilenameCompleter, Pair};
+use rustyline::highlight::Highlighter;
+use rustyline::hint::Hinter;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{Context, Helper};
+
+use crate::text::printable_line;
+
+pub struct Completion {
+    /// Those that may open a line, with their `/` or `@`.
+    words: Vec<String>,
+    paths: FilenameCompleter,
+}
+
+impl Completion {
+    pub fn new(words: Vec<String>) -> Self {
+        Self { words, paths: FilenameCompleter::new() }
+    }
+
+    fn candidates(&self, line: &str, cursor: usize) -> rustyline::Result<(usize, Vec<Pair>)> {
+        let typed = &line[..cursor];
+        if typed.starts_with(['/', '@']) && !typed.contains(char::is_whitespace) {
+            let words = self.words.iter().filter(|word| word.starts_with(typed));
+            let pair =
+                |word: &String| Pair { display: word.clone(), replacement: format!("{word} ") };
+            return Ok((0, words.map(pair).collect()));
+        }
+        self.paths.complete_path(line, cursor)
+    }
+}
+
+impl Completer for Completion {
+    type Candidate = Pair;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &Context,
+    ) -> rustyline::Result<(usize, Vec<Pair>)> {
+        let (start, mut pairs) = self.candidates(line, cursor)?;
+        // The editor prints them as they are.
+        pairs.retain(|it| printable_line(&it.display) == it.display);
+        Ok((start, pairs))
+    }
+}
+
+impl Validator for Completion {
+    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        let goes_on = context.input().ends_with('\\');
+        Ok(if goes_on { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
+    }
+}
+
+impl Hinter for Completion {
+    type Hint = String;
+}
+
+impl Highlighter for Completion {}
+
+impl Helper for Completion {}
