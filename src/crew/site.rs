@@ -11,7 +11,9 @@ use super::output::{Digests, digest};
 use super::run::Run;
 use crate::event::{Effect, Event, Host};
 use crate::tools::{Denied, FILE_WRITER, Rights, Site};
-use crate::workspace::{Files, Output, Project, is_secret, relative_path, unified_diff};
+use crate::workspace::{Files, Output, Project, abridge, is_secret, relative_path, unified_diff};
+
+const MAX_SHOWN_CHARS: usize = 3_000;
 
 impl Site for Run<'_> {
     fn files(&self, _: &Host) -> Result<Vec<String>> {
@@ -56,7 +58,14 @@ impl Site for Run<'_> {
     }
 
     fn run(&self, line: &str, host: &Host) -> Result<Output> {
-        self.stage.borrow().copy(&Files::new(), Duration::MAX)?.sandbox.run(line, host)
+        let output =
+            self.stage.borrow().copy(&Files::new(), Duration::MAX)?.sandbox.run(line, host)?;
+        // One who has asked for a command wants its output, and not only an agent's account of it.
+        if self.job.order.is_turn {
+            let text = format!("{}\n", abridge(output.text().trim_end(), MAX_SHOWN_CHARS));
+            host.emit(Event::Result { task: line.into(), text });
+        }
+        Ok(output)
     }
 }
 

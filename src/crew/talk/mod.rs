@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 
 pub use self::conversation::Conversation;
 use self::turn::Turn;
-use self::window::Window;
+use self::window::{Refused, Window};
 use super::definition::Member;
 use super::run::Run;
 use super::{Crew, Job, Models, Record, Requirement, change};
@@ -131,7 +131,10 @@ fn answer(run: &Run, member: &Member, conversation: &mut Conversation, host: &Ho
     conversation.turns.push(Turn { words: words.clone(), persona, teaching, ..Turn::default() });
 
     let mut messages = vec![Message::user(errand.files + words)];
-    let mut window = Window { model: &mut model, conversation, unfinished: String::new() };
+    let refusals = run.grants.refused_changes();
+    let is_refused = &|| run.grants.refused_changes() > refusals;
+    let mut window =
+        Window { model: &mut model, conversation, is_refused, unfinished: String::new() };
     let answer = Agent::new(&mut window, &toolbox, host).go_on(&mut messages, &task);
     let unfinished = window.unfinished;
     let is_unread =
@@ -142,8 +145,10 @@ fn answer(run: &Run, member: &Member, conversation: &mut Conversation, host: &Ho
     // It would push every other turn out of the context.
     conversation.turns.pop_if(|_| is_unread);
     conversation.keep()?;
-    if let Err(why) = answer? {
-        host.notice(format!("{why}; ask for less, or in other words"));
+    match answer {
+        Ok(Err(why)) => host.notice(format!("{why}; ask for less, or in other words")),
+        Err(error) if !error.is::<Refused>() => return Err(error),
+        _ => {}
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ impl Desk {
     }
 
     fn say(&mut self, talk: &mut Talk, model: &mut ScriptedModel, words: &str) -> Result<()> {
-        self.order.requirement = words.into();
+        (self.order.requirement, self.order.is_turn) = (words.into(), true);
         let job = self.job(talk.requirement()?, Folder::hold(&self.order.folder)?);
         let result = talk.say(&mut OneModel(model), &job, &self.host);
         self.host.recover();
@@ -55,7 +55,7 @@ fn history_only_grows_and_nothing_is_explained_twice() {
 fn always_outlasts_a_turn_and_each_turn_is_undone_alone() {
     let mut desk = desk().answering([Answer::No, Answer::Always]);
     let mut model =
-        ScriptedModel::new([writes("one\n"), writes("two\n"), writes("three\n")].concat());
+        ScriptedModel::new([&writes("one\n")[..2], &writes("two\n"), &writes("three\n")].concat());
     let mut talk = desk.talk();
     for text in ["mine\n", "two\n", "three\n"] {
         desk.say(&mut talk, &mut model, "Change a.txt").unwrap();
@@ -84,6 +84,15 @@ fn an_order_handed_on_is_carried_out_and_hops_count_from_one_in_each_turn() {
     assert_eq!(desk.events().into_iter().filter(is_first_hop).count(), 2);
     assert!(told(&model, 1).contains("mine\n") && desk.read("a.txt") == "fixed\n");
     assert!(!model.requests[1].grammar.as_ref().unwrap().contains("file_read"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_command_runs_on_a_copy_and_the_user_sees_its_output() {
+    let mut desk = desk().answering([Answer::Yes]);
+    let call = calling("command_executor", r#""command": "cat a.txt; rm a.txt""#);
+    desk.say(&mut desk.talk(), &mut ScriptedModel::new([&*call, "Gone."]), "Run it").unwrap();
+    assert_eq!([desk.results(), desk.read("a.txt")], ["mine\n"; 2]);
 }
 
 #[test]
