@@ -26,12 +26,16 @@ static ORDER: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FILE_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[\w./-]*\w\.[a-z]\w{0,3}$").expect("a valid pattern"));
+static GOES_ON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\b(and|then)\b|[.?!] |\n").expect("a valid pattern"));
 
 pub struct Errand {
     /// Those that the message names. Empty, or ending in a blank line.
     pub files: String,
     /// The tool that the message plainly asks for.
     pub first_tool: Option<&'static str>,
+    /// Whether that call is all that it asks for.
+    pub is_one_call: bool,
 }
 
 impl Run<'_> {
@@ -48,11 +52,12 @@ impl Run<'_> {
         let named: IndexSet<_> =
             words(message).filter(|it| project.iter().any(|path| path == it)).collect();
         let is_agent = |name: &str| self.crew.agents.keys().any(|it| it.eq_ignore_ascii_case(name));
-        let first_tool = tool_for(message, !named.is_empty(), &is_agent);
+        let has = |name: &str| toolbox.specs().iter().any(|tool| tool.name == name);
+        let mut first_tool = tool_for(message, !named.is_empty(), &is_agent).filter(|it| has(it));
 
         let (mut files, mut room) = (String::new(), model.context() / FILES_SHARE);
-        let may_read = toolbox.specs().iter().any(|tool| tool.name == FILE_READ);
-        for path in named.into_iter().filter(|_| may_read && first_tool != Some(SEND_MESSAGE)) {
+        let is_wanted = has(FILE_READ) && first_tool != Some(SEND_MESSAGE);
+        for path in named.into_iter().filter(|_| is_wanted) {
             let arguments = [(FILE_PATH.into(), path.into())].into_iter().collect();
             let read = toolbox.call(&ToolCall { name: FILE_READ.into(), arguments }, host)?;
             let shown = show_file(path, &read.text) + "\n\n";
@@ -62,12 +67,17 @@ impl Run<'_> {
             }
             match room.checked_sub(model.count_tokens(&shown)?) {
                 Some(left) => (files, room) = (files + &shown, left),
-                None => host.notice(format!(
-                    "{path} is not shown to the agent, being too long for the context; `change` works on parts of a file"
-                )),
+                None => {
+                    host.notice(format!(
+                        "{path} is not shown to the agent, being too long for the context; `change` works on parts of a file"
+                    ));
+                    // It would be rewritten unseen.
+                    first_tool.take_if(|tool| *tool == FILE_WRITER);
+                }
             }
         }
-        Ok(Errand { files, first_tool })
+        let is_one_call = first_tool.is_some() && !GOES_ON.is_match(message);
+        Ok(Errand { files, first_tool, is_one_call })
     }
 }
 

@@ -120,9 +120,10 @@ fn answer(run: &Run, member: &Member, conversation: &mut Conversation, host: &Ho
     let history = conversation.messages_from(conversation.dropped);
     let errand = run.errand(words, &toolbox, &model, &history, host)?;
     let task = TextTask {
-        prompt: words,
+        // It follows the last result, where an order would read as one to do it again.
+        prompt: if errand.first_tool.is_some() { "Say briefly what came of it." } else { words },
         max_tokens: Some(MAX_REPLY_TOKENS),
-        max_calls: member.max_iter,
+        max_calls: if errand.is_one_call { member.max_iter.min(1) } else { member.max_iter },
         first_tool: errand.first_tool,
         ..TextTask::default()
     };

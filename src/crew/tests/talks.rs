@@ -61,6 +61,7 @@ fn always_outlasts_a_turn_and_each_turn_is_undone_alone() {
         desk.say(&mut talk, &mut model, "Change a.txt").unwrap();
         assert_eq!(desk.read("a.txt"), text);
     }
+    assert!(last_prompt(&model.requests[4]).ends_with("Say briefly what came of it."));
     assert!(told(&model, 2).contains("the user declined") && desk.questions().len() == 2);
     let undone = Kept::all(&desk.runs(), &desk.host).into_iter().map(|run| {
         run.undo(false, &desk.host).unwrap();
@@ -83,6 +84,7 @@ fn an_order_handed_on_is_carried_out_and_hops_count_from_one_in_each_turn() {
         |it: &Event| matches!(it, Event::Agent { activity, .. } if activity.contains("hop 1 of"));
     assert_eq!(desk.events().into_iter().filter(is_first_hop).count(), 2);
     assert!(told(&model, 1).contains("mine\n") && desk.read("a.txt") == "fixed\n");
+    assert!(told(&model, 1).ends_with("The user had said: Have the writer fix it"));
     assert!(!model.requests[1].grammar.as_ref().unwrap().contains("file_read"));
 }
 
@@ -93,6 +95,15 @@ fn a_command_runs_on_a_copy_and_the_user_sees_its_output() {
     let call = calling("command_executor", r#""command": "cat a.txt; rm a.txt""#);
     desk.say(&mut desk.talk(), &mut ScriptedModel::new([&*call, "Gone."]), "Run it").unwrap();
     assert_eq!([desk.results(), desk.read("a.txt")], ["mine\n"; 2]);
+}
+
+#[test]
+fn a_file_too_long_to_show_is_not_ordered_to_be_rewritten() {
+    let (mut desk, mut model) = (desk(), ScriptedModel::new(["Use /change."]));
+    desk.write("a.txt", "word ".repeat(1_000));
+    model.context = 2_000;
+    desk.say(&mut desk.talk(), &mut model, "Fix a.txt").unwrap();
+    assert!(desk.noticed("a.txt is not shown") && !told(&model, 0).contains("word word"));
 }
 
 #[test]
