@@ -172,13 +172,7 @@ impl<'a> Run<'a> {
             self.toolbox(receiver, &receiver.tools, most, host)?,
         );
         let (temperature, sequence) = model.sampling(0);
-        // The sender's account of what the user wants may leave out what matters.
-        let message = &match &self.job.order {
-            Order { is_turn: true, requirement, .. } => {
-                format!("{message}\n\nThe user had said: {requirement}")
-            }
-            _ => message.into(),
-        };
+        let message = &self.with_users_words(message, receiver);
         let errand = self.errand(message, &toolbox, &model, &[], host)?;
         let task = TextTask {
             preface: &format!("{}{}\n\n", errand.files, receiver.persona()),

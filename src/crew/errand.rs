@@ -7,7 +7,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::definition::SEND_MESSAGE;
+use super::definition::{Member, SEND_MESSAGE};
 use super::output::show_file;
 use super::run::Run;
 use crate::chat::{ChatModel, Message, ToolCall};
@@ -39,6 +39,25 @@ pub struct Errand {
 }
 
 impl Run<'_> {
+    /// Adds what the user said to ask of `receiver` in this turn, which a sender can garble.
+    pub fn with_users_words(&self, message: &str, receiver: &Member) -> String {
+        let words = &self.job.order.requirement;
+        let is_receiver = |name: &str| {
+            let mut agents = self.crew.agents.iter();
+            agents.any(|(key, it)| key.eq_ignore_ascii_case(name) && std::ptr::eq(it, receiver))
+        };
+        match ORDER
+            .captures(words)
+            .filter(|it| self.job.order.is_turn && is_receiver(&it["object"]))
+        {
+            Some(order) => {
+                let wish = words[order.get_match().end()..].trim().trim_start_matches("to ");
+                format!("{message}\n\nIn the user's words: {wish}")
+            }
+            None => message.into(),
+        }
+    }
+
     /// A file that `history` holds is not shown again, unless it is to be rewritten.
     pub fn errand(
         &self,
