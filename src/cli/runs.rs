@@ -39,10 +39,10 @@ enum Action {
 #[derive(clap::Args)]
 pub struct Undo {
     /// As `runs` lists it [default: the latest that wrote in this folder]
-    id: Option<String>,
+    pub id: Option<String>,
     /// Also restore files that were edited since, keeping a copy of each in the run's record
     #[arg(long)]
-    force: bool,
+    pub force: bool,
 }
 
 pub fn folder() -> Result<PathBuf> {
@@ -115,10 +115,17 @@ fn row([id, started, crew, status, wish, folder]: [&str; 6], width: usize) -> St
 
 pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {
     let run = find(args.id.as_deref(), Kept::can_be_undone, settings)?;
-    let paths = run.undo(args.force, &settings.host())?;
+    take_back(&run, args.force, settings)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns what it has told the user.
+pub fn take_back(run: &Kept, force: bool, settings: &Settings) -> Result<String> {
+    let paths = run.undo(force, &settings.host())?;
     let (count, folder) = (counted(paths.len(), "file"), run.order.folder.display());
     let text = match paths.is_empty() {
         true => format!("Run {} has left nothing to undo", run.id),
+        false if run.order.is_turn => format!("Undid {count} in {folder}: {}", paths.join(", ")),
         false => format!(
             "Undid {count} in {folder}: {}; to redo it: devcrew-local resume {}",
             paths.join(", "),
@@ -126,5 +133,5 @@ pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {
         ),
     };
     ui::print(&format!("{}\n", printable_line(&text)));
-    Ok(ExitCode::SUCCESS)
+    Ok(text)
 }

@@ -124,7 +124,7 @@ fn check(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
-fn input(text: &str) -> Result<(String, String)> {
+pub fn input(text: &str) -> Result<(String, String)> {
     let (name, value) =
         text.split_once('=').context("give a name and a value, as in topic=bees")?;
     Ok((name.trim().into(), value.into()))
@@ -223,7 +223,13 @@ pub fn project_folder(dir: &Path) -> Result<PathBuf> {
 }
 
 pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
-    let run = runs::find(args.id.as_deref(), |run: &Kept| run.status != Status::Undone, settings)?;
+    let is_wanted = |run: &Kept| run.status != Status::Undone && !run.order.is_turn;
+    let run = runs::find(args.id.as_deref(), is_wanted, settings)?;
+    ensure!(
+        !run.order.is_turn,
+        "run {} is a turn of a conversation; ask again in `devcrew-local chat --continue`",
+        run.id
+    );
     let mut settings = settings.clone();
     if settings.model.as_ref().is_none_or(|model| model.by_project) && !run.order.model.is_empty() {
         settings.model = Some(Wanted { name: run.order.model.clone(), by_project: false });

@@ -4,6 +4,7 @@ mod ask;
 mod build;
 #[cfg(unix)]
 mod change;
+mod chat;
 mod checkpoint;
 mod convert;
 mod crews;
@@ -20,6 +21,8 @@ mod page;
 mod parrot;
 #[cfg(unix)]
 mod process;
+#[cfg(unix)]
+mod pty;
 mod pull;
 #[cfg(unix)]
 mod report;
