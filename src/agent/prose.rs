@@ -10,7 +10,7 @@ use crate::tools::{CONTENT, FILE_PATH, FILE_WRITER};
 /// A text that cannot be the start of a call, in any of the wrappers that models use.
 const PROSE: &str = r"/[^<{`\[\s](.|\n)*/";
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct TextTask<'a> {
     /// What the model is told first, and after any tools what it is told to do.
     pub preface: &'a str,
@@ -21,6 +21,8 @@ pub struct TextTask<'a> {
     pub must_call: bool,
     /// The tool that the first reply has to call, if the agent has it.
     pub first_tool: Option<&'a str>,
+    /// Asked before each reply. Its error ends the work.
+    pub may_go_on: Option<&'a dyn Fn() -> Result<()>>,
     pub is_one_paragraph: bool,
     pub temperature: Option<f32>,
     pub sequence: u64,
@@ -48,6 +50,7 @@ impl Agent<'_> {
         let (mut must_call, mut first_tool) = (task.must_call, task.first_tool);
         let answer =
             self.converse(messages, &tools, task.max_calls, |agent, messages, offered| {
+                task.may_go_on.map_or(Ok(()), |may_go_on| may_go_on())?;
                 let has_results = messages.len() > asked;
                 if let Some(last) = messages.last_mut().filter(|_| has_results && offered.is_none())
                 {

@@ -11,6 +11,7 @@ mod load;
 mod memory;
 mod models;
 mod page;
+mod place;
 mod pull;
 mod review;
 mod runs;

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::launch::Launch;
+use super::place::Place;
 use super::settings::{Wanted, within};
 use super::shelf::Shelf;
 use super::work::{self, Sitting};
 use super::{Settings, crews, runs};
-use crate::crew::{Folder, Inputs, Order, Verb};
+use crate::crew::{Inputs, Order};
 use crate::event::Host;
 use crate::store::Store;
 use crate::ui::page::{Choices, CrewChoice, Desk, Site, Watcher, Wish};
@@ -55,7 +56,6 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// As `run --crew` would.
 fn grant(wish: Wish, settings: &Settings, shelf: &mut Shelf, host: Host) -> Result<()> {
     let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
     let (address, crew) = work::read(given(&wish.crew).as_deref().unwrap_or("build"))?;
@@ -70,18 +70,11 @@ fn grant(wish: Wish, settings: &Settings, shelf: &mut Shelf, host: Host) -> Resu
     let folder = given(&wish.folder).map(as_a_shell_would);
     let folder = folder.as_deref();
     shelf.start_over(&host);
-    if crew.works_on_project {
-        let dir = folder.unwrap_or(Path::new("."));
-        let order = Order { verb: Verb::Change, folder: work::project_folder(dir)?, ..order };
-        launch.work_with(order, &|| Ok((Folder::hold(dir)?, None)), shelf, host)?;
-    } else {
-        launch.work_with(
-            order,
-            &|| Ok((Folder::claim(Path::new(""), folder)?, None)),
-            shelf,
-            host,
-        )?;
-    }
+    let place = match crew.works_on_project {
+        true => Place::Project(folder.unwrap_or(Path::new("."))),
+        false => Place::New(folder),
+    };
+    launch.work_with(place.admit(order)?, &|| place.claim(), shelf, host)?;
     Ok(())
 }
 

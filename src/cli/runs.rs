@@ -82,6 +82,13 @@ fn show(run: &Kept, html: Option<&Path>) -> Result<ExitCode> {
         Some(file) if file == "-" => ui::print(&report::html::document(&account)?),
         Some(file) => {
             let name = file.display();
+            // Else a slip could replace a source file, or take a run's id for the file.
+            ensure!(
+                file.extension().is_some_and(|it| ["html", "htm"]
+                    .iter()
+                    .any(|end| it.eq_ignore_ascii_case(end))),
+                "{name} does not end in .html; name such a file, and put a run's id before --html"
+            );
             std::fs::write(file, report::html::document(&account)?)
                 .with_context(|| format!("cannot write {name}; give --html another file"))?;
             ui::eprint(&(printable_line(&format!("wrote run {} to {name}", run.id)) + "\n"));

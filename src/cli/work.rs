@@ -9,12 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 
 use super::launch::Launch;
+use super::place::Place;
 use super::settings::{Wanted, within};
 use super::{Settings, crews, runs};
-use crate::crew::{Crew, Effort, Folder, Inputs, Kept, Order, Status, Verb};
+use crate::crew::{Crew, Effort, Inputs, Kept, Order, Status, Verb};
 use crate::text;
 use crate::tools::Access;
-use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Build {
@@ -150,7 +150,7 @@ pub fn build(args: Build, settings: &Settings) -> Result<ExitCode> {
         .goal("say what to build, as in: devcrew-local build \"a to-do list in Python\"")?;
     let order = Order { packages: args.packages, ..args.wish.order(&args.crew, goal)? };
     let launch = Launch { sitting: &args.wish.sitting, settings, is_build: true };
-    in_new_folder(args.out.as_deref(), order, &launch)
+    work_in(Place::New(args.out.as_deref()), order, &launch)
 }
 
 pub fn change(args: Change, settings: &Settings) -> Result<ExitCode> {
@@ -158,14 +158,14 @@ pub fn change(args: Change, settings: &Settings) -> Result<ExitCode> {
         .wish
         .goal("say what to change, as in: devcrew-local change \"add a --version flag\"")?;
     let launch = Launch { sitting: &args.wish.sitting, settings, is_build: true };
-    in_project(&args.dir, args.wish.order(&args.crew, goal)?, &launch)
+    work_in(Place::Project(&args.dir), args.wish.order(&args.crew, goal)?, &launch)
 }
 
 /// As `change` does with no options.
 pub fn change_here(requirement: String, settings: &Settings) -> Result<ExitCode> {
     let order = Order { verb: Verb::Change, requirement, ..Order::default() };
-    in_project(
-        Path::new("."),
+    work_in(
+        Place::Project(Path::new(".")),
         order,
         &Launch { sitting: &Sitting::default(), settings, is_build: true },
     )
@@ -176,7 +176,7 @@ pub fn guide(args: Guide, settings: &Settings) -> Result<ExitCode> {
         .wish
         .goal("say what to learn to build, as in: devcrew-local guide \"a word counter\"")?;
     let launch = Launch { sitting: &args.wish.sitting, settings, is_build: false };
-    in_new_folder(args.out.as_deref(), args.wish.order("guide", goal)?, &launch)
+    work_in(Place::New(args.out.as_deref()), args.wish.order("guide", goal)?, &launch)
 }
 
 pub fn run(Run { crew, wish, out, dir }: Run, settings: &Settings) -> Result<ExitCode> {
@@ -186,40 +186,14 @@ pub fn run(Run { crew, wish, out, dir }: Run, settings: &Settings) -> Result<Exi
     match dir.or_else(|| (order.verb == Verb::Change && out.is_none()).then(|| ".".into())) {
         Some(dir) => {
             let is_crews_folder = dir.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-            in_project(&dir, Order { is_crews_folder, ..order }, &launch)
+            work_in(Place::Project(&dir), Order { is_crews_folder, ..order }, &launch)
         }
-        None => in_new_folder(out.as_deref(), order, &launch),
+        None => work_in(Place::New(out.as_deref()), order, &launch),
     }
 }
 
-fn in_new_folder(out: Option<&Path>, order: Order, launch: &Launch) -> Result<ExitCode> {
-    let name = order.crew_name();
-    ensure!(
-        order.verb == Verb::Build,
-        "the crew {name} works on a project that exists; use `run` with --dir"
-    );
-    launch.work(order, &|| Ok((Folder::claim(Path::new(""), out)?, None)))
-}
-
-fn in_project(dir: &Path, order: Order, launch: &Launch) -> Result<ExitCode> {
-    let crew = read(order.crew_address())?.1;
-    ensure!(
-        crew.works_on_project || crew.build().is_none(),
-        "the crew {} makes a new project; use `run` with --out",
-        crew.name
-    );
-    let folder = project_folder(dir)?;
-    launch.work(Order { verb: Verb::Change, folder, ..order }, &|| Ok((Folder::hold(dir)?, None)))
-}
-
-pub fn project_folder(dir: &Path) -> Result<PathBuf> {
-    let folder = Workspace::open(dir)?.root().to_owned();
-    ensure!(
-        !folder.components().any(|step| step.as_os_str().eq_ignore_ascii_case(".git")),
-        "{} is in .git, which is off limits; give --dir the project's folder",
-        dir.display()
-    );
-    Ok(folder)
+fn work_in(place: Place, order: Order, launch: &Launch) -> Result<ExitCode> {
+    launch.work(place.admit(order)?, &|| place.claim())
 }
 
 pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {

@@ -177,6 +177,7 @@ impl<'a> Run<'a> {
         let task = TextTask {
             preface: &format!("{}{}\n\n", errand.files, receiver.persona()),
             first_tool: errand.first_tool,
+            may_go_on: Some(&self.until_refused()),
             prompt: &format!("The {} asks this of you:\n{message}", sender.role),
             max_tokens: Some(MAX_REPLY_TOKENS),
             max_calls: receiver.max_iter,

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use regex::Regex;
 
@@ -29,6 +29,12 @@ static FILE_NAME: LazyLock<Regex> =
 static GOES_ON: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)\b(and|then)\b|[.?!] |\n").expect("a valid pattern"));
 
+/// Ends a turn. The user is there to say why, and a model would only try the same again.
+#[derive(Debug, thiserror::Error)]
+#[error("a change was denied")]
+pub struct Refused;
+
+#[derive(Default)]
 pub struct Errand {
     /// Those that the message names. Empty, or ending in a blank line.
     pub files: String,
@@ -39,6 +45,15 @@ pub struct Errand {
 }
 
 impl Run<'_> {
+    /// In a turn, it fails with [`Refused`] once a change has been denied from now on.
+    pub fn until_refused(&self) -> impl Fn() -> Result<()> {
+        let before = self.grants.refused_changes();
+        move || {
+            ensure!(!self.job.order.is_turn || self.grants.refused_changes() == before, Refused);
+            Ok(())
+        }
+    }
+
     /// Adds what the user said to ask of `receiver` in this turn, which a sender can garble.
     pub fn with_users_words(&self, message: &str, receiver: &Member) -> String {
         let words = &self.job.order.requirement;
@@ -67,15 +82,18 @@ impl Run<'_> {
         history: &[Message],
         host: &Host,
     ) -> Result<Errand> {
+        if !self.job.order.is_turn {
+            return Ok(Errand::default());
+        }
         let project = self.files(host)?;
-        let named: IndexSet<_> =
-            words(message).filter(|it| project.iter().any(|path| path == it)).collect();
+        let named: IndexSet<_> = words(message).filter_map(|word| meant(word, &project)).collect();
         let is_agent = |name: &str| self.crew.agents.keys().any(|it| it.eq_ignore_ascii_case(name));
         let has = |name: &str| toolbox.specs().iter().any(|tool| tool.name == name);
         let mut first_tool = tool_for(message, !named.is_empty(), &is_agent).filter(|it| has(it));
 
         let (mut files, mut room) = (String::new(), model.context() / FILES_SHARE);
         let is_wanted = has(FILE_READ) && first_tool != Some(SEND_MESSAGE);
+        let mut unseen = named.len();
         for path in named.into_iter().filter(|_| is_wanted) {
             let arguments = [(FILE_PATH.into(), path.into())].into_iter().collect();
             let read = toolbox.call(&ToolCall { name: FILE_READ.into(), arguments }, host)?;
@@ -85,19 +103,27 @@ impl Run<'_> {
                 continue;
             }
             match room.checked_sub(model.count_tokens(&shown)?) {
-                Some(left) => (files, room) = (files + &shown, left),
+                Some(left) => (files, room, unseen) = (files + &shown, left, unseen - 1),
                 None => {
                     host.notice(format!(
                         "{path} is not shown to the agent, being too long for the context; `change` works on parts of a file"
                     ));
-                    // It would be rewritten unseen.
-                    first_tool.take_if(|tool| *tool == FILE_WRITER);
                 }
             }
         }
+        // It would be rewritten blind.
+        first_tool.take_if(|tool| *tool == FILE_WRITER && unseen > 0);
         let is_one_call = first_tool.is_some() && !GOES_ON.is_match(message);
         Ok(Errand { files, first_tool, is_one_call })
     }
+}
+
+/// The file of that path, or else the only one that ends so.
+fn meant<'a>(word: &str, project: &'a [String]) -> Option<&'a str> {
+    let ends_so = |path: &&String| path.strip_suffix(word).is_some_and(|rest| rest.ends_with('/'));
+    let mut alike = project.iter().filter(|_| FILE_NAME.is_match(word)).filter(ends_so);
+    let only = alike.next().filter(|_| alike.next().is_none());
+    project.iter().find(|path| *path == word).or(only).map(String::as_str)
 }
 
 /// Less the punctuation around them.
@@ -117,10 +143,8 @@ fn tool_for(
     match &*order["verb"].to_lowercase() {
         "ask" | "tell" | "have" | "get" | "let" if is_agent(&order["object"]) => Some(SEND_MESSAGE),
         "run" | "execute" => Some("command_executor"),
-        "create" | "write" | "rewrite" | "add" | "fix" | "change" | "edit" | "update"
-        | "implement" | "refactor" | "save"
-            if has_file =>
-        {
+        "create" | "write" | "add" | "implement" | "save" if has_file => Some(FILE_WRITER),
+        "rewrite" | "fix" | "change" | "edit" | "update" | "refactor" if names_file => {
             Some(FILE_WRITER)
         }
         _ => None,
@@ -132,6 +156,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_file_is_known_by_its_path_or_by_a_name_that_no_other_has() {
+        let project =
+            ["a.py", "src/a.py", "src/b.py", "src/c.py", "lib/c.py", "bin/the"].map(String::from);
+        let found = ["a.py", "b.py", "c.py", "rc/b.py", "the"].map(|word| meant(word, &project));
+        assert_eq!(found, [Some("a.py"), Some("src/b.py"), None, None, None]);
+    }
+
+    #[test]
     fn only_a_plain_order_picks_the_first_tool() {
         for (message, tool) in [
             ("Create src/calc.py with add(a, b).", Some(FILE_WRITER)),
@@ -141,6 +173,7 @@ mod tests {
             ("Tell me about calc.py", None),
             ("Write a haiku on Python 3.12", None),
             ("How would you fix calc.py?", None),
+            ("Fix absent.py", None),
             ("Do not change calc.py", None),
             ("Fix this:\nos.path", None),
         ] {

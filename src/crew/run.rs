@@ -17,8 +17,8 @@ use super::record::Record;
 use super::site::Saved;
 use super::{Crew, Job, kinds};
 use crate::event::{Event, Host, Interrupted, Outcome, Question, Verdict};
-use crate::tools::Grants;
 use crate::tools::mcp::Connection;
+use crate::tools::{Grants, Seen};
 use crate::verify::formats;
 use crate::workspace::{Limits, Project, Stage, relative_path};
 
@@ -77,6 +77,8 @@ pub struct Run<'a> {
     pub connections: RefCell<HashMap<String, Rc<Connection>>>,
     /// How often the present task has been handed on.
     pub hops: Cell<usize>,
+    /// What the next agent to get tools knows of the files, from earlier turns of a conversation.
+    pub seen: Cell<Seen>,
 }
 
 impl<'a> Run<'a> {
@@ -100,6 +102,7 @@ impl<'a> Run<'a> {
             grants: Grants::default(),
             connections: RefCell::default(),
             hops: Cell::new(0),
+            seen: Cell::default(),
         })
     }
 

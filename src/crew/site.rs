@@ -10,7 +10,7 @@ use super::guard;
 use super::output::{Digests, digest};
 use super::run::Run;
 use crate::event::{Effect, Event, Host};
-use crate::tools::{Denied, FILE_WRITER, Rights, Site};
+use crate::tools::{Denied, FILE_WRITER, Rights, Seen, Site};
 use crate::workspace::{Files, Output, Project, abridge, is_secret, relative_path, unified_diff};
 
 const MAX_SHOWN_CHARS: usize = 3_000;
@@ -55,6 +55,10 @@ impl Site for Run<'_> {
             bail!("nothing was written: {why}");
         }
         self.put(path, text)
+    }
+
+    fn seen(&self) -> Seen {
+        self.seen.take()
     }
 
     fn run(&self, line: &str, host: &Host) -> Result<Output> {

@@ -97,12 +97,15 @@ impl Warden<'_> {
         };
         ensure!(!self.forbids(effect), deny("access is read-only"));
         let grant = (self.agent.to_owned(), tool.to_owned());
-        if is_free || self.grants.always.borrow().contains(&grant) {
+        if is_free {
             return Ok(());
         }
 
         let shown = preview()?;
         shown.iter().for_each(|patch| host.emit(Event::Diff { patch: patch.clone() }));
+        if self.grants.always.borrow().contains(&grant) {
+            return Ok(());
+        }
         let (agent, tool) = grant.clone();
         let answer = host.consult(&Question::Act { agent, tool, subject: subject.into(), effect });
         host.proceed()?;

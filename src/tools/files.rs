@@ -22,6 +22,9 @@ const MAX_OUTPUT_CHARS: usize = 3_000;
 const MAX_LISTED: usize = 100;
 const MAX_LINE_CHARS: usize = 200;
 
+/// What an agent has last read or written, by path. Its next write is worked out from that.
+pub type Seen = Rc<RefCell<HashMap<String, String>>>;
+
 /// A folder as an agent meets it, with no secrets in sight.
 pub trait Site {
     fn files(&self, host: &Host) -> Result<Vec<String>>;
@@ -34,6 +37,11 @@ pub trait Site {
     fn write(&self, path: &str, text: &str) -> Result<()>;
 
     fn run(&self, line: &str, host: &Host) -> Result<Output>;
+
+    /// For an agent who is about to be given these tools.
+    fn seen(&self) -> Seen {
+        Seen::default()
+    }
 }
 
 impl Site for Copy {
@@ -59,8 +67,7 @@ impl Site for Copy {
 }
 
 pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
-    // What the agent has read, by path. A write is worked out from that.
-    let seen = Rc::new(RefCell::new(HashMap::<String, String>::new()));
+    let seen = site.seen();
     let (reading, writing) = (seen.clone(), seen.clone());
     let old_text = move |path: &str| {
         let old = site.replaced(path)?;
@@ -69,8 +76,11 @@ pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
             is_whole,
             "{path} is too long to be read whole, and so to be replaced; `change` edits it in parts"
         );
-        let is_stale =
-            seen.borrow().get(&relative_path(path)?).is_some_and(|it| Some(it) != old.as_ref());
+        let is_stale = seen
+            .borrow()
+            .get(&relative_path(path)?)
+            .zip(old.as_ref())
+            .is_some_and(|(seen, now)| seen != now);
         ensure!(!is_stale, "{path} has changed since you read it; read it again");
         Ok(old)
     };
@@ -81,7 +91,7 @@ pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
             let (path, content) = (it.text(FILE_PATH)?, it.text(CONTENT)?);
             check(path)?;
             site.write(path, content)?;
-            writing.borrow_mut().remove(&relative_path(path)?);
+            writing.borrow_mut().insert(relative_path(path)?, site.read(path)?);
             Ok(format!("wrote {} bytes to {path}", content.len()))
         });
     let write = write.previewed(move |it, _| {

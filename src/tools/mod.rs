@@ -15,7 +15,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
 
 pub use self::access::{Access, Denied, Grants, Rights, Warden};
-pub use self::files::{CONTENT, FILE_PATH, FILE_WRITER, Site, on_site};
+pub use self::files::{CONTENT, FILE_PATH, FILE_WRITER, Seen, Site, on_site};
 use crate::chat::{ToolCall, ToolSpec};
 use crate::event::{Effect, Event, Host, Interrupted};
 

@@ -170,6 +170,12 @@ impl Journal {
         Ok(files.map(|(path, _)| path.clone()).collect())
     }
 
+    /// Whether the file is now as the run wrote it.
+    pub fn holds_what_it_wrote(&self, path: &str) -> bool {
+        let now = self.project.bytes(path).ok().flatten().as_deref().map(digest);
+        self.log.files.get(path).is_some_and(|entry| entry.written.contains(&now))
+    }
+
     pub fn is_edited(&self, path: &str) -> bool {
         let Ok(now) = self.project.bytes(path) else { return true };
         let now = now.as_deref().map(digest);

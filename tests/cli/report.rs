@@ -76,8 +76,21 @@ fn both_reports_tell_all_of_a_run_and_what_is_left_of_a_killed_or_older_one() {
     show().prints("`state` in").prints("Change: One.");
     scratch.run(&["runs", "show", "--html"]).exits(0).prints("no timeline");
 
+    scratch.run(&["runs", "show", "--html", "a.py"]).exits(2).says("does not end in .html");
+    assert_eq!(fs::read_to_string(scratch.path("a.py")).unwrap(), "edited");
     scratch.run(&["runs", "show", "0000"]).exits(2).says("there is no run 0000");
     scratch.run(&["runs", "show", "--html", "absent/a.html"]).exits(2).says("cannot write");
+}
+
+#[test]
+fn a_change_that_adds_a_private_key_is_reported_without_it() {
+    let scratch = Scratch::new();
+    Run::of(&mut change::change(&scratch, &["--yes", "--check", "true"])).exits(0);
+    let key = format!("-----BEGIN PRIVATE {}-----\nAAAABBBBCCCCDDDDEEEE\n", "KEY");
+    fs::write(record(&scratch).join("change.diff"), &key).unwrap();
+    for args in [&["runs", "show"][..], &["runs", "show", "--html"]] {
+        assert!(!scratch.run(args).exits(0).prints("may hold secrets").stdout.contains("AAAABBBB"));
+    }
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! The lines that start with `/`. Those that are also verbs run the verb's own code.
 
-use std::path::Path;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{CommandFactory, Parser};
 
 use super::{Chat, kept};
+use crate::cli::place::Place;
 use crate::cli::{review, runs};
-use crate::crew::{Conversation, Folder, Kept, Verb};
+use crate::crew::{Conversation, Kept, Verb};
 use crate::event::Outcome;
 use crate::text::{counted, printable, printable_line};
 use crate::ui::{self, Replies};
@@ -105,13 +106,14 @@ impl Command {
 }
 
 impl Chat<'_> {
-    pub(super) fn command(&mut self, line: &str) -> Result<()> {
-        let Some(command) = Command::read(line)? else { return Ok(()) };
+    /// Says whether it succeeded, as do the next two.
+    pub(super) fn command(&mut self, line: &str) -> Result<bool> {
+        let Some(command) = Command::read(line)? else { return Ok(true) };
         let host = self.host(Replies::AsProgress);
         match command {
-            Command::Build { requirement } => drop(self.work(Verb::Build, requirement, line)?),
-            Command::Change { request } => drop(self.work(Verb::Change, request, line)?),
-            Command::Review(args) => self.review(&args, line)?,
+            Command::Build { requirement } => return self.work(Verb::Build, requirement, line),
+            Command::Change { request } => return self.work(Verb::Change, request, line),
+            Command::Review(args) => return self.review(&args, line),
             Command::Undo(args) => self.undo(&args, line)?,
             Command::Agents => ui::print(&self.agents()),
             Command::Context => ui::print(&self.meter()),
@@ -121,22 +123,27 @@ impl Chat<'_> {
             Command::Help => ui::print(&Command::help()),
             Command::Quit => self.is_over = true,
         }
-        Ok(())
+        Ok(true)
     }
 
-    /// Says whether it succeeded.
     fn work(&mut self, verb: Verb, requirement: String, line: &str) -> Result<bool> {
-        let claim = || match verb {
-            Verb::Build => Ok((Folder::claim(Path::new(""), None)?, None)),
-            Verb::Change => Ok((Folder::hold(&self.project)?, None)),
+        let place = match verb {
+            Verb::Build => Place::New(None),
+            Verb::Change => Place::Project(&self.project),
         };
-        let (order, host) = (self.order(verb, requirement), self.host(Replies::AsProgress));
-        let outcome = self.launch.work_with(order, &claim, &mut self.models, host)?;
+        let (order, host) =
+            (place.admit(self.order(verb, requirement))?, self.host(Replies::AsProgress));
+        self.models.start_over(&host);
+        let outcome =
+            self.launch.work_with(order, &|| place.claim(), &mut self.models, host.clone());
+        self.models.start_over(&host);
+        self.models.stock(&self.talk.crew, &host)?;
+        let outcome = outcome?;
         self.talk.conversation.note(line, &recount(&outcome, verb))?;
         Ok(outcome.is_success())
     }
 
-    fn review(&mut self, args: &review::Args, line: &str) -> Result<()> {
+    fn review(&mut self, args: &review::Args, line: &str) -> Result<bool> {
         ensure!(
             args.paths.iter().all(|it| it != "-"),
             "the chat is reading standard input; name a file"
@@ -145,10 +152,10 @@ impl Chat<'_> {
         let report = review::review(args, settings, Some(self.model(&host)?), &host)?;
         drop(host);
         self.talk.conversation.note(line, &report.markdown())?;
-        review::conclude(args, &report, settings, |request| {
+        let status = review::conclude(args, &report, settings, |request| {
             self.work(Verb::Change, request, line)
         })?;
-        Ok(())
+        Ok(status == ExitCode::SUCCESS)
     }
 
     fn undo(&mut self, args: &runs::Undo, line: &str) -> Result<()> {
@@ -169,6 +176,12 @@ impl Chat<'_> {
         if name.is_none_or(|name| name.to_lowercase() != present.name) {
             present.keep()?;
             let mut next = Conversation::open(&self.kept, name, &self.launch.settings.host())?;
+            ensure!(
+                next.crew.is_empty()
+                    || (&next.crew, &next.inputs) == (&present.crew, &present.inputs),
+                "{0} has another crew or other inputs; leave, and run `devcrew-local chat {0}`",
+                next.name
+            );
             (next.crew, next.inputs) = (present.crew.clone(), present.inputs.clone());
             self.talk.take_up(next)?;
         }

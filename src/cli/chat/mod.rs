@@ -12,7 +12,7 @@ use self::commands::Command;
 use super::launch::Launch;
 use super::shelf::Shelf;
 use super::work::{self, Sitting};
-use super::{Settings, crews, interrupt, report};
+use super::{Settings, crews, interrupt, place, report};
 use crate::chat::ChatModel;
 use crate::crew::{Conversation, Crew, Folder, Models, Order, Talk, Verb};
 use crate::event::Host;
@@ -65,7 +65,7 @@ struct Chat<'a> {
 }
 
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let (project, host) = (work::project_folder(Path::new("."))?, settings.host());
+    let (project, host) = (place::project_folder(Path::new("."))?, settings.host());
     let kept = Conversation::shelf(&Store::home()?, &project);
     if args.list {
         return kept::list(&kept, &host).map(|()| ExitCode::SUCCESS);
@@ -115,7 +115,8 @@ impl Chat<'_> {
                 break;
             }
             match line.and_then(|line| self.obey(line.trim())) {
-                Ok(()) => {}
+                Ok(false) if status == ExitCode::SUCCESS => status = ExitCode::FAILURE,
+                Ok(_) => {}
                 Err(_) if brake.proceed().is_err() => ui::eprint("stopped\n"),
                 Err(error) => status = report(&error),
             }
@@ -124,7 +125,8 @@ impl Chat<'_> {
         Ok(if editor.is_interactive() { ExitCode::SUCCESS } else { status })
     }
 
-    fn obey(&mut self, mut line: &str) -> Result<()> {
+    /// Says whether the line succeeded.
+    fn obey(&mut self, mut line: &str) -> Result<bool> {
         if Command::is_meant(line) {
             return self.command(line);
         }
@@ -134,10 +136,10 @@ impl Chat<'_> {
             self.talk.address(name.trim_end_matches([',', ':']))?;
             line = words.trim_start();
         }
-        if line.is_empty() { Ok(()) } else { self.say(line) }
+        if line.is_empty() { Ok(true) } else { self.say(line) }
     }
 
-    fn say(&mut self, words: &str) -> Result<()> {
+    fn say(&mut self, words: &str) -> Result<bool> {
         let host = self.host(Replies::AsTalk);
         let order = Order {
             crew: Some(self.talk.conversation.crew.clone()),

@@ -12,7 +12,7 @@ use crate::workspace::{Files, Journal, Workspace, holds_secrets, unified_diff};
 #[derive(Serialize)]
 pub struct File {
     pub path: String,
-    /// `None` if it may hold secrets, or is neither in the record nor in the folder.
+    /// `None` if it may hold secrets, or if neither the record nor the folder has the run's version.
     pub text: Option<String>,
     /// How the folder differs from that, if it does.
     pub note: Option<&'static str>,
@@ -52,19 +52,34 @@ pub fn of(
     let written = journal.as_ref().map(Journal::written).unwrap_or_default();
     let is_build = state.plan.as_ref().is_some_and(|plan| !plan.is_change());
     let drafted = state.drafts.keys().filter(|_| is_build);
-    let paths: IndexSet<_> = named.iter().chain(&written).chain(drafted).collect();
+    let pending = state.outputs.iter().filter(|it| it.is_pending);
+    let offered = pending.clone().flat_map(|it| it.files.keys());
+    let paths: IndexSet<_> = named.iter().chain(&written).chain(drafted).chain(offered).collect();
     let mut kept: Files = state.drafts.clone();
     kept.extend(state.outputs.iter().flat_map(|it| it.files.clone()));
 
-    let (mut files, mut diff) = (Vec::new(), record.page("change.diff")?.unwrap_or_default());
+    let mut recorded = record.page("change.diff")?.unwrap_or_default();
+    recorded.extend(pending.map(|it| it.diff.as_str()));
+    let is_secret = !recorded.is_empty()
+        && (holds_secrets("", recorded.as_bytes())
+            || paths.iter().any(|path| holds_secrets(path, &[])));
+    let mut diff =
+        if is_secret { "The diff is not shown: it may hold secrets.\n".into() } else { recorded };
+    let mut files = Vec::new();
     for path in paths {
         let now = written.contains(path).then(|| run.read_written(path).ok()).flatten();
         let now = now.and_then(|bytes| text::decode(&bytes).ok());
-        let text = kept.get(path).or(now.as_ref());
+        // Of what a tool wrote, the record has only the digest.
+        let is_ours = |_: &&String| journal.as_ref().is_some_and(|it| it.holds_what_it_wrote(path));
+        let text = kept.get(path).or(now.as_ref().filter(is_ours));
         let is_secret = holds_secrets(path, text.map_or(&[], |it| it.as_bytes()));
         let note = match &now {
             _ if is_secret => Some("not shown: it may hold secrets"),
-            None => Some("not in the folder"),
+            None => Some(if run.order.folder.join(path).exists() {
+                "cannot be read from the folder"
+            } else {
+                "not in the folder"
+            }),
             Some(now) => (Some(now) != text).then_some("differs in the folder"),
         };
         let text = text.filter(|_| !is_secret).cloned();

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::crew::Record;
 use crate::crew::keeper::State;
 use crate::review::Finding;
+use crate::workspace::holds_secrets;
 
 /// Before and after a finding's own.
 const LINES_AROUND: usize = 3;
@@ -38,7 +39,7 @@ fn place(finding: &Finding, state: &State) -> Placed {
     let fits = |text: &&String| {
         text.lines().nth(line.saturating_sub(1)).is_some_and(|it| it.trim().starts_with(quote))
     };
-    let lines = match versions.find(fits) {
+    let lines = match versions.find(fits).filter(|text| !holds_secrets(path, text.as_bytes())) {
         Some(text) => (1..)
             .zip(text.lines().map(String::from))
             .filter(|(number, _)| line.abs_diff(*number) <= LINES_AROUND)

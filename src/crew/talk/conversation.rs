@@ -1,6 +1,7 @@
 //! A conversation, kept after every step in a record of its own.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,8 @@ pub struct Conversation {
     pub dropped: usize,
     /// What the context held after the latest reply.
     pub tokens: usize,
+    /// Each file as the agents last saw it, so that none is rewritten over a later edit.
+    pub seen: HashMap<String, String>,
     /// The folder of the project's conversations.
     #[serde(skip)]
     shelf: PathBuf,
@@ -127,6 +130,12 @@ impl Conversation {
 
     pub fn keep(&mut self) -> Result<()> {
         if self.record.is_none() && !self.turns.is_empty() {
+            // Another chat may have begun under the same name.
+            let others = Self::all(&self.shelf, &Host::silent());
+            let numbered = (2..).map(|number| format!("{}-{number}", self.name));
+            let mut names = [self.name.clone()].into_iter().chain(numbered);
+            self.name =
+                names.find(|name| others.iter().all(|it| it.name != *name)).unwrap_or_default();
             let record = Record::start(&self.shelf, "chat")?;
             (self.lock, self.record) = (record.lock()?, Some(record));
         }

@@ -14,15 +14,17 @@ use anyhow::{Context, Result, bail};
 
 pub use self::conversation::Conversation;
 use self::turn::Turn;
-use self::window::{Refused, Window};
+use self::window::Window;
 use super::definition::Member;
+use super::errand::Refused;
+use super::log::Log;
 use super::run::Run;
 use super::{Crew, Job, Models, Record, Requirement, change};
 use crate::agent::{Agent, TextTask};
 use crate::chat::{ContextOverflow, Message};
 use crate::event::{CrewSummary, Event, Host, Outcome};
 use crate::tools::mcp::Connection;
-use crate::tools::{Grants, Rights};
+use crate::tools::{Grants, Rights, Seen};
 use crate::verify::Language;
 use crate::workspace::Project;
 
@@ -95,27 +97,37 @@ impl Talk {
     }
 
     /// Has the agent answer the job's order. Whatever happens, the conversation keeps what was said.
-    pub fn say(&mut self, models: &mut dyn Models, job: &Job, host: &Host) -> Result<()> {
+    /// Returns whether an answer came, with no change denied.
+    pub fn say(&mut self, models: &mut dyn Models, job: &Job, host: &Host) -> Result<bool> {
         let record = Record::start(&job.runs, &job.order)?;
         let mut run = Run::open(&self.crew, models, job, record, host)?;
         (run.grants, run.connections) =
             (take(&mut self.grants), take(&mut self.connections).into());
         let member = &self.crew.agents[&self.conversation.agent];
-        let result = answer(&run, member, &mut self.conversation, host);
+        let logged = Log::tap(run.keeper.borrow().record.path(), host);
+        let result = logged.and_then(|host| answer(&run, member, &mut self.conversation, &host));
         self.grants = take(&mut run.grants);
         // Ctrl-C reaches the servers too, so after a failure they start anew.
         if result.is_ok() {
             self.connections = run.connections.take();
         }
-        result.and(close(run))
+        let closed = close(run);
+        result.and_then(|is_answered| closed.map(|()| is_answered))
     }
 }
 
-fn answer(run: &Run, member: &Member, conversation: &mut Conversation, host: &Host) -> Result<()> {
+fn answer(
+    run: &Run,
+    member: &Member,
+    conversation: &mut Conversation,
+    host: &Host,
+) -> Result<bool> {
     let words = &run.job.order.requirement;
     host.emit(Event::Agent { role: member.role.clone(), activity: "answering".into() });
     run.survey(host)?;
     let mut model = run.meter.model_of(member, host)?;
+    let seen = Seen::new(conversation.seen.clone().into());
+    run.seen.set(seen.clone());
     let toolbox = run.toolbox(member, &member.tools, Rights::Everything, host)?;
     let history = conversation.messages_from(conversation.dropped);
     let errand = run.errand(words, &toolbox, &model, &history, host)?;
@@ -125,6 +137,7 @@ fn answer(run: &Run, member: &Member, conversation: &mut Conversation, host: &Ho
         max_tokens: Some(MAX_REPLY_TOKENS),
         max_calls: if errand.is_one_call { member.max_iter.min(1) } else { member.max_iter },
         first_tool: errand.first_tool,
+        may_go_on: Some(&run.until_refused()),
         ..TextTask::default()
     };
     let teaching = Agent::new(&mut model, &toolbox, host).teaching(&task);
@@ -132,10 +145,7 @@ fn answer(run: &Run, member: &Member, conversation: &mut Conversation, host: &Ho
     conversation.turns.push(Turn { words: words.clone(), persona, teaching, ..Turn::default() });
 
     let mut messages = vec![Message::user(errand.files + words)];
-    let refusals = run.grants.refused_changes();
-    let is_refused = &|| run.grants.refused_changes() > refusals;
-    let mut window =
-        Window { model: &mut model, conversation, is_refused, unfinished: String::new() };
+    let mut window = Window { model: &mut model, conversation, unfinished: String::new() };
     let answer = Agent::new(&mut window, &toolbox, host).go_on(&mut messages, &task);
     let unfinished = window.unfinished;
     let is_unread =
@@ -145,13 +155,14 @@ fn answer(run: &Run, member: &Member, conversation: &mut Conversation, host: &Ho
     turn.cut_short(&unfinished);
     // It would push every other turn out of the context.
     conversation.turns.pop_if(|_| is_unread);
+    conversation.seen = seen.take();
     conversation.keep()?;
     match answer {
         Ok(Err(why)) => host.notice(format!("{why}; ask for less, or in other words")),
         Err(error) if !error.is::<Refused>() => return Err(error),
-        _ => {}
+        answer => return Ok(answer.is_ok()),
     }
-    Ok(())
+    Ok(false)
 }
 
 fn close(run: Run) -> Result<()> {

@@ -12,17 +12,10 @@ use crate::text::{counted, printable_line};
 /// One part in this many of the context is kept free for the reply.
 const REPLY_SHARE: usize = 4;
 
-/// Ends a turn. The user is there to say why, and a model would only try the same again.
-#[derive(Debug, thiserror::Error)]
-#[error("a change was denied")]
-pub struct Refused;
-
 pub struct Window<'a> {
     pub model: &'a mut dyn ChatModel,
     /// Its last turn is the present one.
     pub conversation: &'a mut Conversation,
-    /// Whether a change has been denied in this turn.
-    pub is_refused: &'a dyn Fn() -> bool,
     /// What there is of a reply that failed.
     pub unfinished: String,
 }
@@ -71,7 +64,6 @@ impl ChatModel for Window<'_> {
     }
 
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
-        ensure!(!(self.is_refused)(), Refused);
         self.conversation.present().messages.clone_from(&request.messages);
         self.make_room(host)?;
         self.conversation.keep()?;

@@ -19,7 +19,7 @@ impl Desk {
         Talk::new(crew, self.conversation(), &self.order.folder, &self.host).unwrap()
     }
 
-    fn say(&mut self, talk: &mut Talk, model: &mut ScriptedModel, words: &str) -> Result<()> {
+    fn say(&mut self, talk: &mut Talk, model: &mut ScriptedModel, words: &str) -> Result<bool> {
         (self.order.requirement, self.order.is_turn) = (words.into(), true);
         let job = self.job(talk.requirement()?, Folder::hold(&self.order.folder)?);
         let result = talk.say(&mut OneModel(model), &job, &self.host);
@@ -68,6 +68,39 @@ fn always_outlasts_a_turn_and_each_turn_is_undone_alone() {
         desk.read("a.txt")
     });
     assert_eq!(undone.collect::<Vec<_>>(), ["two\n", "mine\n"]);
+}
+
+#[test]
+fn a_later_turn_does_not_write_over_the_users_edit() {
+    let mut desk = desk().answering([Answer::Always]);
+    let mut model = ScriptedModel::new([writes("one\n"), writes("two\n")].concat());
+    desk.say(&mut desk.talk(), &mut model, "Change a.txt").unwrap();
+    std::fs::write(desk.path("a.txt"), "edited\n").unwrap();
+    desk.say(&mut desk.talk(), &mut model, "Once more").unwrap();
+    assert_eq!(desk.read("a.txt"), "edited\n");
+    assert!(last_prompt(&model.requests[5]).contains("has changed since you read it"));
+
+    let first = Kept::all(&desk.runs(), &desk.host).pop().unwrap().account().unwrap();
+    assert!(first.diff.is_empty() && first.files[0].text.is_none());
+}
+
+#[test]
+fn a_denied_write_ends_a_hand_off_and_its_turn() {
+    let mut desk = desk().answering([Answer::No]);
+    let hand = calling("send_message", r#""to": "writer", "message": "Fix a.txt""#);
+    let mut model = ScriptedModel::new([&[hand][..], &writes("fixed\n")].concat());
+    let mut talk = desk.talk();
+    talk.address("architect").unwrap();
+    assert!(!desk.say(&mut talk, &mut model, "Have the writer fix it").unwrap());
+    assert_eq!((model.remaining(), desk.read("a.txt")), (1, "mine\n".into()));
+}
+
+#[test]
+fn two_conversations_that_began_under_one_name_both_stay() {
+    let desk = desk();
+    let mut both = [desk.conversation(), desk.conversation()];
+    both.iter_mut().for_each(|it| it.note("/undo", "nothing").unwrap());
+    assert_eq!(both.map(|it| it.name), ["ours", "ours-2"]);
 }
 
 #[test]

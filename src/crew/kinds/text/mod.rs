@@ -224,6 +224,7 @@ impl<'a, 'm> Answerer<'a, 'm> {
                 max_calls,
                 must_call,
                 first_tool: None,
+                may_go_on: None,
                 is_one_paragraph: false,
                 temperature,
                 sequence,
