@@ -4,7 +4,7 @@ use std::fmt;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use indicatif::DecimalBytes;
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ use crate::workspace::{Sandbox, Workspace, confinement};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Leave out the estimate of speed, which takes a second or two
+    /// Leave out the estimate of speed, which takes about a second
     #[arg(long)]
     no_speed: bool,
     /// Print the report as JSON
@@ -39,7 +39,8 @@ struct Report {
     memory_bytes: Option<u64>,
     available_bytes: u64,
     gpu: Finding<Card>,
-    models: Vec<String>,
+    /// A checkpoint and its conversion have one name.
+    models: IndexSet<String>,
     confinement: Finding<String>,
     toolchains: IndexMap<&'static str, Finding<()>>,
     speed: Option<Finding<Estimate>>,
@@ -143,7 +144,14 @@ impl fmt::Display for Report {
         let card = |it: &Card| format!("{}, with {} free", it.name, DecimalBytes(it.free_bytes));
         row("GPU", self.gpu.tell("none: ", card))?;
         let none = || "none; `devcrew-local pull` gets one".into();
-        row("models", if self.models.is_empty() { none() } else { self.models.join(", ") })?;
+        row(
+            "models",
+            if self.models.is_empty() {
+                none()
+            } else {
+                Vec::from_iter(self.models.clone()).join(", ")
+            },
+        )?;
         let unconfined = "none, so each command needs your approval: ";
         row("confinement", self.confinement.tell(unconfined, String::clone))?;
         for (language, toolchain) in &self.toolchains {

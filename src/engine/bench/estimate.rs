@@ -1,4 +1,4 @@
-//! The speed to expect of the default model, from a second or two on a few layers like its own.
+//! The speed to expect of the default model, from about a second on a few layers like its own.
 
 use anyhow::Result;
 use serde::Serialize;
