@@ -167,12 +167,14 @@ impl<'a> Run<'a> {
         self.hops.set(hop);
         let activity = format!("answering {} (hop {hop} of at most {MAX_HOPS})", sender.role);
         host.emit(Event::Agent { role: receiver.role.clone(), activity });
-        let (mut model, toolbox) = (
-            self.meter.model_of(receiver, host)?,
-            self.toolbox(receiver, &receiver.tools, most, host)?,
-        );
+        // One whom the user has asked for does the work, and does not pass it on.
+        let (wish, mut tools) = (self.users_wish_of(receiver), receiver.tools.clone());
+        tools.retain(|tool| tool != SEND_MESSAGE || wish.is_none());
+        let mut model = self.meter.model_of(receiver, host)?;
+        let toolbox = self.toolbox(receiver, &tools, most, host)?;
         let (temperature, sequence) = model.sampling(0);
-        let message = &self.with_users_words(message, receiver);
+        let wish = wish.map(|it| format!("\n\nIn the user's words: {it}")).unwrap_or_default();
+        let message = &format!("{message}{wish}");
         let errand = self.errand(message, &toolbox, &model, &[], host)?;
         let task = TextTask {
             preface: &format!("{}{}\n\n", errand.files, receiver.persona()),

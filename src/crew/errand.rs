@@ -54,23 +54,16 @@ impl Run<'_> {
         }
     }
 
-    /// Adds what the user said to ask of `receiver` in this turn, which a sender can garble.
-    pub fn with_users_words(&self, message: &str, receiver: &Member) -> String {
+    /// What the user said to ask of `receiver` in this turn, which a sender can garble.
+    pub fn users_wish_of(&self, receiver: &Member) -> Option<&str> {
         let words = &self.job.order.requirement;
-        let is_receiver = |name: &str| {
-            let mut agents = self.crew.agents.iter();
-            agents.any(|(key, it)| key.eq_ignore_ascii_case(name) && std::ptr::eq(it, receiver))
-        };
-        match ORDER
-            .captures(words)
-            .filter(|it| self.job.order.is_turn && is_receiver(&it["object"]))
-        {
-            Some(order) => {
-                let wish = words[order.get_match().end()..].trim().trim_start_matches("to ");
-                format!("{message}\n\nIn the user's words: {wish}")
-            }
-            None => message.into(),
-        }
+        let order = ORDER.captures(words).filter(|_| self.job.order.is_turn)?;
+        let mut agents = self.crew.agents.iter();
+        agents
+            .any(|(key, it)| {
+                key.eq_ignore_ascii_case(&order["object"]) && std::ptr::eq(it, receiver)
+            })
+            .then(|| words[order.get_match().end()..].trim().trim_start_matches("to "))
     }
 
     /// A file that `history` holds is not shown again, unless it is to be rewritten.

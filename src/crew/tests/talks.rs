@@ -118,6 +118,7 @@ fn an_order_handed_on_is_carried_out_and_hops_count_from_one_in_each_turn() {
     assert_eq!(desk.events().into_iter().filter(is_first_hop).count(), 2);
     assert!(told(&model, 1).contains("mine\n") && desk.read("a.txt") == "fixed\n");
     assert!(told(&model, 1).ends_with("In the user's words: fix it"));
+    assert!(told(&model, 0).contains("send_message") && !told(&model, 1).contains("send_message"));
     assert!(!model.requests[1].grammar.as_ref().unwrap().contains("file_read"));
 }
 
