@@ -16,7 +16,9 @@ async function change(page, { address, goal, check, text }) {
   await start(page, address, 'change', goal);
   await page.getByLabel('Your check').fill(check);
   await page.reload();
-  await page.getByLabel('Goal').press('Control+Enter');
+  // Unlike a key, a click waits for the form to be shown.
+  await page.getByLabel('Goal').click();
+  await page.keyboard.press('Control+Enter');
 
   const question = page.locator('#question');
   await question.getByText('Accept this plan?').waitFor();
