@@ -98,17 +98,14 @@ impl<'a> Generation<'a> {
     fn step(&mut self, logits: &Logits, host: &Host) -> Result<Option<Stop>> {
         let mut logits = Cow::Borrowed(logits);
         if let Some(constraint) = &mut self.rules.constraint {
-            logits = Cow::Owned(logits.changed(|all| constraint.mask(all))?);
+            constraint.mask(logits.to_mut().all_mut()?)?;
         }
         let stem = self.rules.stem.take().map_or(&[][..], |token| self.tokenizer.bytes(token));
         if !stem.is_empty() {
-            logits = Cow::Owned(logits.changed(|all| {
-                (0..)
-                    .zip(all)
-                    .filter(|(token, _)| !self.tokenizer.bytes(*token).starts_with(stem))
-                    .for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
-                Ok(())
-            })?);
+            (0..)
+                .zip(logits.to_mut().all_mut()?)
+                .filter(|(token, _)| !self.tokenizer.bytes(*token).starts_with(stem))
+                .for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
         }
         let Pick { token: picked, chance, .. } =
             self.rules.sampler.pick(&logits, self.tokens.len())?;

@@ -47,11 +47,15 @@ impl Logits {
         })
     }
 
-    /// The same logits, once `change` has been at all of them.
-    pub fn changed(&self, change: impl FnOnce(&mut [f32]) -> Result<()>) -> Result<Self> {
-        let mut logits = self.all()?.into_owned();
-        change(&mut logits)?;
-        Ok(Self::Here(logits))
+    /// As [`Self::all`], but to change. From then on they are here.
+    pub fn all_mut(&mut self) -> Result<&mut [f32]> {
+        match self {
+            Self::Here(logits) => Ok(logits),
+            Self::Away { .. } => {
+                *self = Self::Here(self.all()?.into_owned());
+                self.all_mut()
+            }
+        }
     }
 
     /// As [`likeliest`]. They can lie only in the `count` groups with the highest logits.

@@ -183,9 +183,10 @@ impl Drafter {
         let Some(mut logits) = small.logits(reading, &next.tokens, likely, host)? else {
             return Ok(copied);
         };
-        if let Some(rule) = &mut next.constraint {
-            let Ok(allowed) = logits.changed(|all| rule.mask(all)) else { return Ok(None) };
-            logits = allowed;
+        if let Some(rule) = &mut next.constraint
+            && logits.all_mut().and_then(|all| rule.mask(all)).is_err()
+        {
+            return Ok(None);
         }
         // The model's own random draws, so that the two tend to agree at any temperature.
         let pick = next.sampler.pick(&logits, next.tokens.len()).ok();

@@ -90,20 +90,17 @@ impl Decoder {
         ensure!(!prompt.is_empty(), "the prompt is empty");
         // The last token always runs: logits are not cached.
         let cached = cache.keep_prefix_of(&prompt[..prompt.len() - 1]);
-        let (mut rest, total) = (&prompt[cached..], prompt.len() - cached);
-        let (chunk, mut logits) =
-            (if self.is_all_on_gpu() { GPU_CHUNK } else { CHUNK }, Vec::new());
-        loop {
-            let done = total - rest.len();
+        let (mut done, total) = (0, prompt.len() - cached);
+        let size = if self.is_all_on_gpu() { GPU_CHUNK } else { CHUNK };
+        let mut logits = Vec::new();
+        for chunk in prompt[cached..].chunks(size) {
             host.progress("reading the prompt", Unit::Tokens, done as u64, total as u64);
-            if let Some(logits) = logits.pop() {
-                return Ok((cached, logits));
-            }
-            let tokens;
-            (tokens, rest) = rest.split_at(rest.len().min(chunk));
-            let feed = Feed { cache, tokens, wanted: usize::from(rest.is_empty()) };
+            done += chunk.len();
+            let feed = Feed { cache, tokens: chunk, wanted: usize::from(done == total) };
             logits = self.forward(&mut [feed], host)?;
         }
+        host.progress("reading the prompt", Unit::Tokens, total as u64, total as u64);
+        Ok((cached, logits.swap_remove(0)))
     }
 
     fn is_all_on_gpu(&self) -> bool {
