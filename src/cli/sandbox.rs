@@ -28,8 +28,7 @@ pub struct Args {
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let sandbox = Sandbox::new(&Workspace::open(&args.dir)?, settings.limits());
     let line = shlex::try_join(args.command.iter().map(String::as_str))?;
-    let host = settings.host();
-    let output = sandbox.run(&line, &host)?;
+    let output = sandbox.run(&line, &settings.host())?;
 
     pass_on(&output.stdout, io::stdout()).context("cannot write to standard output")?;
     pass_on(&output.stderr, io::stderr()).context("cannot write to standard error")?;

@@ -114,8 +114,8 @@ impl Run<'_> {
 /// The file of that path, or else the only one that ends so.
 fn meant<'a>(word: &str, project: &'a [String]) -> Option<&'a str> {
     let ends_so = |path: &&String| path.strip_suffix(word).is_some_and(|rest| rest.ends_with('/'));
-    let mut alike = project.iter().filter(|_| FILE_NAME.is_match(word)).filter(ends_so);
-    let only = alike.next().filter(|_| alike.next().is_none());
+    let mut alike = project.iter().filter(ends_so);
+    let only = alike.next().filter(|_| alike.next().is_none() && FILE_NAME.is_match(word));
     project.iter().find(|path| *path == word).or(only).map(String::as_str)
 }
 
