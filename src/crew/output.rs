@@ -3,20 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::chat::fence;
 use crate::event::{CheckSummary, Usage, Verdict};
 use crate::review::Finding;
+use crate::store::digest;
 use crate::verify::{Report, formats};
 use crate::workspace::Files;
 
 /// Of texts, by path.
 pub type Digests = BTreeMap<String, String>;
-
-pub fn digest(text: &str) -> String {
-    crate::store::hex(Sha256::new_with_prefix(text))
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

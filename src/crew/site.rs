@@ -7,9 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::definition::Task;
 use super::guard;
-use super::output::{Digests, digest};
+use super::output::Digests;
 use super::run::Run;
 use crate::event::{Effect, Event, Host};
+use crate::store::digest;
 use crate::tools::{Denied, FILE_WRITER, Rights, Seen, Site};
 use crate::workspace::{Files, Output, Project, abridge, is_secret, relative_path, unified_diff};
 

@@ -12,7 +12,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, Row, params};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use self::embedder::Embedder;
 use crate::event::{Host, Unit};
@@ -72,8 +71,7 @@ pub struct Memory {
 impl Memory {
     /// `project` is absolute, with links resolved. Without an `embedder`, only words match.
     pub fn new(home: &Path, project: &Path, embedder: Option<PathBuf>) -> Self {
-        let name = store::hex(Sha256::new_with_prefix(project.as_os_str().as_encoded_bytes()));
-        let file = home.join("memory").join(format!("{}.sqlite", &name[..32]));
+        let file = home.join("memory").join(format!("{}.sqlite", store::folder_key(project)));
         Self { file, embedder_folder: embedder, embedder: OnceCell::new() }
     }
 

@@ -7,11 +7,10 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 use crate::chat::{ChatModel, Reply, Request, Stop};
 use crate::event::{Host, Usage};
-use crate::store::hex;
+use crate::store::digest;
 
 /// Raise this when the same question would get another answer, or an answer another form.
 const VERSION: u32 = 1;
@@ -42,7 +41,7 @@ impl Memo {
 
     fn path(&self, key: &impl Serialize) -> Option<PathBuf> {
         let key = serde_json::to_vec(&(VERSION, env!("CARGO_PKG_VERSION"), key)).ok()?;
-        Some(self.folder.as_ref()?.join(hex(Sha256::new_with_prefix(key))))
+        Some(self.folder.as_ref()?.join(digest(key)))
     }
 
     fn forget_the_old(&self) {

@@ -142,7 +142,17 @@ pub fn hex(hasher: Sha256) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// The SHA-256 of `bytes`, in hex.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex(Sha256::new_with_prefix(bytes))
+}
+
+/// A file name that stands for `folder`, which is absolute. Stored data is found by it.
+pub fn folder_key(folder: &Path) -> String {
+    digest(folder.as_os_str().as_encoded_bytes())[..32].to_owned()
+}
+
 /// A short file name that stands for `text`.
 pub fn key(text: &str) -> String {
-    hex(Sha256::new_with_prefix(text))[..16].to_owned()
+    digest(text)[..16].to_owned()
 }

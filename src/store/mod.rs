@@ -32,7 +32,7 @@ use self::wanted::Wanted;
 use crate::engine::available_memory;
 use crate::event::Host;
 use crate::paths;
-pub use disk::hex;
+pub use disk::{digest, folder_key};
 pub(crate) use hub::http_config;
 
 const PULL: &str = concat!(env!("CARGO_PKG_NAME"), " pull");

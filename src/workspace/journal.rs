@@ -9,10 +9,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{Workspace, relative_path};
-use crate::store;
+use crate::store::digest;
 
 const FILE: &str = "journal.json";
 const VERSION: u32 = 1;
@@ -188,8 +187,4 @@ impl Journal {
     fn keep(&self) -> Result<()> {
         self.store.write(FILE, &serde_json::to_string_pretty(&self.log)?)
     }
-}
-
-fn digest(bytes: &[u8]) -> String {
-    store::hex(Sha256::new_with_prefix(bytes))
 }

@@ -41,10 +41,9 @@ fn try_once(folder: &Path) -> io::Result<Option<File>> {
 fn try_once(folder: &Path) -> io::Result<Option<File>> {
     use std::os::windows::fs::OpenOptionsExt;
 
-    use sha2::{Digest, Sha256};
     use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_DELETE_ON_CLOSE;
 
-    let name = crate::store::hex(Sha256::new_with_prefix(folder.as_os_str().as_encoded_bytes()));
+    let name = crate::store::folder_key(folder);
     let path = std::env::temp_dir().join(format!("devcrew-{name}.lock"));
     let mut options = File::options();
     options.write(true).create(true).share_mode(0).custom_flags(FILE_FLAG_DELETE_ON_CLOSE);

@@ -9,7 +9,6 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::turn::Turn;
 use crate::chat::Message;
@@ -53,8 +52,7 @@ pub struct Conversation {
 impl Conversation {
     /// Where the conversations on `project`, which is absolute, are kept.
     pub fn shelf(home: &Path, project: &Path) -> PathBuf {
-        let name = store::hex(Sha256::new_with_prefix(project.as_os_str().as_encoded_bytes()));
-        home.join("chats").join(&name[..32])
+        home.join("chats").join(store::folder_key(project))
     }
 
     /// The latest first. One that cannot be read is named and passed over.
