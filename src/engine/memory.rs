@@ -1,26 +1,52 @@
 //! How much memory there is, and how much we have used.
 
 use anyhow::{Result, ensure};
-use sysinfo::System;
+#[cfg(target_os = "linux")]
+use rustix::process::{Resource, getrlimit};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Room for the tokenizer, a pass's activations and the rest of the program.
 const WORKING_BYTES: u64 = 300_000_000;
 
-/// What could be allocated now, within a container's limit if there is one.
+/// What could be allocated now, within any limit that a container, a service or `ulimit` sets.
 pub fn available_memory() -> u64 {
     // Where the system will not say, refuse nothing.
-    let Ok(mut system) = System::new() else { return u64::MAX };
-    system.refresh_memory();
-    // A control group's "free" figure counts cached files as used, so go by its processes.
-    let in_group = system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));
-    system.available_memory().min(in_group.unwrap_or(u64::MAX))
+    Memory::now().map_or(u64::MAX, |memory| memory.available)
 }
 
 /// All that this machine has, if the system will say.
 pub fn total_memory() -> Option<u64> {
-    let mut system = System::new().ok()?;
-    system.refresh_memory();
-    Some(system.cgroup_limits().map_or(system.total_memory(), |group| group.total_memory))
+    Some(Memory::now()?.total)
+}
+
+struct Memory {
+    total: u64,
+    available: u64,
+}
+
+impl Memory {
+    fn now() -> Option<Self> {
+        let (mut system, us) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+        system.refresh_memory();
+        let only_memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[us]), false, only_memory);
+        let process = system.process(us)?;
+        let mut memory =
+            Self { total: system.total_memory(), available: system.available_memory() };
+        let mut cap = |limit: u64, used: u64| {
+            memory.total = memory.total.min(limit);
+            memory.available = memory.available.min(limit.saturating_sub(used));
+        };
+        // A control group's "free" figure counts cached files as used, so go by its processes.
+        if let Some(group) = process.cgroup_limits() {
+            cap(group.total_memory, group.rss);
+        }
+        #[cfg(target_os = "linux")]
+        for resource in [Resource::As, Resource::Data] {
+            cap(getrlimit(resource).current.unwrap_or(u64::MAX), process.virtual_memory());
+        }
+        Some(memory)
+    }
 }
 
 /// What caches could still grow by.

@@ -377,3 +377,30 @@ fn a_reply_may_finish_the_token_that_its_opening_began() {
         Request { messages: vec![Message::user("Hi")], opening: "w".into(), ..Request::default() };
     assert_eq!(engine.reply(&request, host).unwrap().text, "hole");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_cap_on_memory_is_met_with_a_refusal_before_any_weights_are_read() {
+    let scratch = with_model(&small());
+    let capped = |limit: &str, arguments: &str| {
+        let script = format!(r#"ulimit {limit} 4000000 && exec "$0" {arguments} --threads 2"#);
+        let mut shell = std::process::Command::new("sh");
+        let shell = scratch.isolate(&mut shell).env("DEVCREW_DEVICE", "cpu");
+        Run::of(shell.args(["-c", &script, env!("CARGO_BIN_EXE_devcrew-local")]))
+    };
+    for limit in ["-v", "-d"] {
+        capped(limit, "bench").exits(2).says("it needs 5.0 GB of memory").says("smaller --model");
+        capped(limit, "ask abc --raw --max-tokens 2 --model m.gguf").exits(0);
+    }
+}
+
+#[test]
+fn a_model_that_has_loaded_does_not_need_its_file() {
+    let scratch = with_model(&small());
+    let text =
+        |engine: &mut Engine| engine.reply(&request(&["abc"]), &Host::silent()).unwrap().text;
+    let (expected, mut loaded) =
+        (text(&mut engine(&scratch, 0.0, true)), engine(&scratch, 0.0, true));
+    scratch.write("m.gguf", "overwritten in place");
+    assert_eq!(text(&mut loaded), expected);
+}
