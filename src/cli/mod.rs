@@ -5,6 +5,7 @@ mod bench;
 mod chat;
 mod crews;
 mod doctor;
+mod help;
 mod interrupt;
 mod launch;
 mod load;
@@ -24,7 +25,7 @@ mod work;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use console::style;
 
 use self::settings::Settings;
@@ -39,9 +40,20 @@ const EXIT_ERROR: u8 = 2;
 #[command(version, about, max_term_width = 100)]
 struct CommandLine {
     #[command(subcommand)]
-    verb: Verb,
+    wish: Wish,
     #[command(flatten)]
     flags: settings::Flags,
+}
+
+#[derive(Subcommand)]
+enum Wish {
+    #[command(flatten)]
+    Work(Box<Verb>),
+    // A shell runs these as it starts, in any folder, so they read no settings.
+    /// Print a script that has a shell complete verbs and options
+    Completions(help::Completions),
+    /// Write the manual pages into a folder
+    Manual(help::Manual),
 }
 
 #[derive(Subcommand)]
@@ -114,7 +126,7 @@ impl Verb {
 
 /// Runs the program. This is where an error is printed and becomes an exit status.
 pub fn main() -> ExitCode {
-    let result = run(CommandLine::parse());
+    let result = run();
     // Whatever the work made of the signal, such as a killed check, is not its true result.
     if interrupt::was_signalled() {
         ui::eprint("interrupted\n");
@@ -129,15 +141,26 @@ fn report(error: &anyhow::Error) -> ExitCode {
     EXIT_ERROR.into()
 }
 
-fn run(command_line: CommandLine) -> Result<ExitCode> {
+fn run() -> Result<ExitCode> {
+    let command = || help::with_examples(CommandLine::command());
+    let CommandLine { wish, flags } = CommandLine::from_arg_matches(&command().get_matches())?;
+    let status = match wish {
+        Wish::Work(verb) => verb.run(&prepare(flags)?),
+        Wish::Completions(args) => help::completions(args, command()),
+        Wish::Manual(args) => help::manual(args, command()),
+    }?;
+    ui::check_stdout()?;
+    Ok(status)
+}
+
+/// Resolves the settings, and makes the process ready for work.
+fn prepare(flags: settings::Flags) -> Result<Settings> {
     let root = Host::silent();
-    let settings = Settings::resolve(command_line.flags, root.clone())?;
+    let settings = Settings::resolve(flags, root.clone())?;
     if let Some(count) = settings.threads {
         // SAFETY: the signal handler, below, starts the second thread.
         unsafe { engine::use_threads(count) };
     }
     interrupt::on_signal(root)?;
-    let status = command_line.verb.run(&settings)?;
-    ui::check_stdout()?;
-    Ok(status)
+    Ok(settings)
 }
