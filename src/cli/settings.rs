@@ -33,7 +33,7 @@ pub struct Flags {
     /// The most layers to put on a GPU [default: as many as fit]
     #[arg(long, global = true, value_name = "N", value_parser = gpu_layers)]
     gpu_layers: Option<usize>,
-    /// Threads for the model [default: one for each core]
+    /// Threads for the model [default: one for each core that it may use]
     #[arg(long, global = true, value_name = "N", value_parser = threads)]
     threads: Option<usize>,
     /// Tokens that a prompt and its reply may hold [default: 16384, or the model's own if less]

@@ -404,3 +404,18 @@ fn a_model_that_has_loaded_does_not_need_its_file() {
     scratch.write("m.gguf", "overwritten in place");
     assert_eq!(text(&mut loaded), expected);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn only_the_cores_that_we_may_use_get_a_thread_unless_the_user_says_otherwise() {
+    let scratch = with_model(&small());
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
+    let core = allowed.trim().split(['-', ',']).next().unwrap();
+    for (more, threads) in [(&[][..], 1), (&["--threads", "3"], 3)] {
+        let mut pinned = std::process::Command::new("taskset");
+        scratch.isolate(&mut pinned).args(["-c", core, env!("CARGO_BIN_EXE_devcrew-local")]);
+        pinned.args(["bench", "--json", "--model", "m.gguf", "--prompt-tokens", "16"]).args(more);
+        assert_eq!(Run::of(&mut pinned).exits(0).json()["threads"], threads);
+    }
+}

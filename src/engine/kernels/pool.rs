@@ -31,9 +31,18 @@ static ONE_CALLER: Mutex<()> = Mutex::new(());
 static HELPERS: LazyLock<Vec<Thread>> = LazyLock::new(|| {
     let spawn =
         |number| thread::Builder::new().name("kernels".into()).spawn(move || help(number)).ok();
-    let helpers = (1..candle_core::utils::get_num_threads()).filter_map(spawn);
+    let helpers = (1..wanted_threads()).filter_map(spawn);
     helpers.map(|helper| helper.thread().clone()).collect()
 });
+
+const THREADS_VARIABLE: &str = "RAYON_NUM_THREADS";
+
+/// candle counts the machine's cores, even those that a container or `taskset` keeps from us.
+fn wanted_threads() -> usize {
+    let is_chosen = std::env::var_os(THREADS_VARIABLE).is_some();
+    let allowed = thread::available_parallelism().ok().filter(|_| !is_chosen);
+    candle_core::utils::get_num_threads().min(allowed.map_or(usize::MAX, usize::from))
+}
 
 /// Sets the number of threads. candle's pool takes its size only from the environment, and
 /// rayon's and ours follow it.
@@ -42,7 +51,7 @@ static HELPERS: LazyLock<Vec<Thread>> = LazyLock::new(|| {
 /// The process must not have a second thread yet.
 pub unsafe fn use_threads(count: usize) {
     // SAFETY: no other thread exists to read the environment.
-    unsafe { std::env::set_var("RAYON_NUM_THREADS", count.to_string()) };
+    unsafe { std::env::set_var(THREADS_VARIABLE, count.to_string()) };
 }
 
 pub fn threads() -> usize {
