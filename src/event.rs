@@ -1,6 +1,8 @@
 //! What happened, what needs consent, and whether to stop. The core never prints or reads a
 //! terminal: it tells a [`Host`].
 
+mod waiting;
+
 use std::fmt;
 use std::ops::{AddAssign, Sub};
 use std::sync::atomic::{AtomicBool, Ordering};

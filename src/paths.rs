@@ -15,6 +15,12 @@ pub fn slashed(path: impl AsRef<Path>) -> String {
     path.as_ref().to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 
+/// Expands a leading `~`, for a path that no shell has seen.
+pub fn expand_home(path: impl AsRef<Path>) -> PathBuf {
+    let in_home = path.as_ref().strip_prefix("~").ok().zip(env::home_dir());
+    in_home.map_or_else(|| path.as_ref().into(), |(rest, home)| home.join(rest))
+}
+
 /// Whether Windows would refuse a file of this name, or take the name for something else.
 pub fn is_unfit_for_windows(name: &str) -> bool {
     static UNFIT: LazyLock<Regex> = LazyLock::new(|| {

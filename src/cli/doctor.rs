@@ -4,7 +4,7 @@ use std::fmt;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use indicatif::DecimalBytes;
 use serde::Serialize;
 
@@ -39,8 +39,7 @@ struct Report {
     memory_bytes: Option<u64>,
     available_bytes: u64,
     gpu: Finding<Card>,
-    /// A checkpoint and its conversion have one name.
-    models: IndexSet<String>,
+    models: Vec<String>,
     confinement: Finding<String>,
     toolchains: IndexMap<&'static str, Finding<()>>,
     speed: Option<Finding<Estimate>>,
@@ -77,7 +76,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
             .unwrap_or_else(|error| Some(format!("{error:#}")));
         (language.name.as_str(), fault.map_or(Ok(()), Err).into())
     });
-    let models = Store::from_env(settings.offline)?.list().into_iter();
+    let models = Store::from_env(settings.offline)?.names().into_iter();
     let report = Report {
         version: env!("CARGO_PKG_VERSION"),
         system: format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH),
@@ -87,7 +86,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         memory_bytes: engine::total_memory(),
         available_bytes: engine::available_memory(),
         gpu: gpu.clone().and_then(describe).into(),
-        models: models.filter(|it| it.location.is_some()).map(|it| it.name).collect(),
+        models: models.filter_map(|(name, is_here)| is_here.then_some(name)).collect(),
         confinement: confinement().into(),
         toolchains: toolchains.collect(),
         speed: (!args.no_speed)
@@ -144,14 +143,7 @@ impl fmt::Display for Report {
         let card = |it: &Card| format!("{}, with {} free", it.name, DecimalBytes(it.free_bytes));
         row("GPU", self.gpu.tell("none: ", card))?;
         let none = || "none; `devcrew-local pull` gets one".into();
-        row(
-            "models",
-            if self.models.is_empty() {
-                none()
-            } else {
-                Vec::from_iter(self.models.clone()).join(", ")
-            },
-        )?;
+        row("models", if self.models.is_empty() { none() } else { self.models.join(", ") })?;
         let unconfined = "none, so each command needs your approval: ";
         row("confinement", self.confinement.tell(unconfined, String::clone))?;
         for (language, toolchain) in &self.toolchains {

@@ -1,6 +1,6 @@
 //! `ui`: serves the local page, and does the runs that it asks for, one at a time.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use super::work::{self, Sitting};
 use super::{Settings, crews, runs};
 use crate::crew::{Inputs, Order};
 use crate::event::Host;
+use crate::paths::expand_home;
 use crate::store::Store;
 use crate::ui::page::{Choices, CrewChoice, Desk, Site, Watcher, Wish};
 use crate::ui::{self, Replies};
@@ -67,7 +68,7 @@ fn grant(wish: Wish, settings: &Settings, shelf: &mut Shelf, host: Host) -> Resu
         ..Order::default()
     };
     let launch = Launch { sitting: &Sitting::default(), settings, is_build: false };
-    let folder = given(&wish.folder).map(as_a_shell_would);
+    let folder = given(&wish.folder).map(expand_home);
     let folder = folder.as_deref();
     shelf.start_over(&host);
     let place = match crew.works_on_project {
@@ -76,11 +77,6 @@ fn grant(wish: Wish, settings: &Settings, shelf: &mut Shelf, host: Host) -> Resu
     };
     launch.work_with(place.admit(order)?, &|| place.claim(), shelf, host)?;
     Ok(())
-}
-
-fn as_a_shell_would(path: String) -> PathBuf {
-    let in_home = Path::new(&path).strip_prefix("~").ok().zip(dirs::home_dir());
-    in_home.map_or(PathBuf::from(&path), |(rest, home)| home.join(rest))
 }
 
 fn choices(settings: &Settings) -> Result<Choices> {
@@ -94,13 +90,10 @@ fn choices(settings: &Settings) -> Result<Choices> {
         Err(error) => CrewChoice { name, description: format!("{error:#}"), ..Default::default() },
     };
     let store = Store::from_env(settings.offline)?;
-    let mut models = store.list();
-    models.retain(|model| !store.is_embedder(&model.name));
-    // A checkpoint and its conversion have one name.
-    models.dedup_by(|a, b| a.name == b.name);
+    let models = store.names().into_iter().filter(|(name, _)| !store.is_embedder(name));
     Ok(Choices {
         crews: crews::names().into_iter().map(offer).collect(),
-        models: models.into_iter().map(|model| (model.name, model.location.is_some())).collect(),
+        models: models.collect(),
         model: settings.model.as_ref().map(|model| model.name.clone()),
     })
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::disk;
 use super::held::{Held, Place};
-use super::hub::{Release, RemoteFile};
+use super::release::{Release, RemoteFile};
 use crate::paths::when_free;
 
 /// How many folders deep in a repository models are looked for.
@@ -35,7 +35,7 @@ impl Cache {
 
     pub fn slot(&self, release: &Release, file: &RemoteFile) -> Slot {
         let name = folder_name(release);
-        let hash = file.git_id.as_deref().or(file.sha256.as_deref()).unwrap_or(&file.path);
+        let hash = file.etag();
         let blobs = self.root.join(&name).join("blobs");
         Slot {
             link: self.snapshot(release).join(&file.path),
@@ -74,6 +74,20 @@ impl Cache {
 }
 
 impl Slot {
+    /// How many of the file's `size` bytes are still to come. Only a partial file is continued.
+    pub fn lacks(&self, size: u64) -> u64 {
+        if is_whole(&self.link, size) || is_whole(&self.blob, size) {
+            return 0;
+        }
+        size.checked_sub(disk::size(&self.partial)).unwrap_or(size)
+    }
+
+    /// Makes the partial file the blob.
+    pub fn finish(&self) -> Result<()> {
+        when_free(|| fs::rename(&self.partial, &self.blob))
+            .with_context(|| disk::unwritable(&self.blob))
+    }
+
     /// Gives the finished blob its name in the snapshot.
     pub fn publish(&self) -> Result<()> {
         disk::make_parent(&self.link)?;
@@ -87,7 +101,7 @@ impl Slot {
             // Some file systems take a link and will not follow it.
             .and_then(|()| fs::metadata(&self.link).map(drop))
             .or_else(|_| when_free(|| fs::rename(&self.blob, &self.link)))
-            .with_context(|| format!("cannot write {}", self.link.display()))
+            .with_context(|| disk::unwritable(&self.link))
     }
 
     /// Whether any revision has a link to the blob.
@@ -97,6 +111,10 @@ impl Slot {
             .iter()
             .any(|name| fs::canonicalize(self.snapshots.join(name)).is_ok_and(|path| path == blob))
     }
+}
+
+pub fn is_whole(path: &Path, size: u64) -> bool {
+    fs::metadata(path).is_ok_and(|it| it.len() == size)
 }
 
 fn folder_name(release: &Release) -> String {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::hub::{Release, RemoteFile};
+use super::release::{Release, RemoteFile};
 
 const VERSION: u32 = 1;
 

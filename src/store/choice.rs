@@ -32,7 +32,7 @@ impl Store {
             }
         }
 
-        let hub = self.hub().context("no model is on this machine")?;
+        let hub = self.hub.open().context("no model is on this machine")?;
         let (mut obstacles, mut step) = (Vec::new(), None::<String>);
         for entry in defaults {
             let name = &entry.name;

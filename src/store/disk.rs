@@ -3,7 +3,6 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::DecimalBytes;
@@ -12,8 +11,6 @@ use sha2::{Digest, Sha256};
 
 use crate::event::Host;
 
-/// How often a wait looks for an interruption.
-pub const POLL: Duration = Duration::from_millis(50);
 /// Large tokenizers have 20 MB, which is more than `text::read` takes.
 const MAX_JSON_BYTES: u64 = 128 << 20;
 
@@ -57,60 +54,65 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Replaces `path` in one step, making its folder if need be.
-pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
-    let mut builder = tempfile::Builder::new();
+/// What to say of a write that failed.
+pub fn unwritable(path: &Path) -> String {
+    format!(
+        "cannot write {}; check free space and permissions, then run this again, or choose other \
+         folders with HF_HOME and DEVCREW_HOME",
+        path.display()
+    )
+}
+
+/// Replaces `path` in one step with what `fill` writes, making its folder if need be.
+pub fn replace(path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
     // Not the builder's own file, which only its owner may read: caches are often shared.
-    let mut file =
-        builder.prefix(".").make_in(make_parent(path)?, |path| File::create_new(path))?;
-    file.write_all(contents)?;
-    file.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(())
+    let file = tempfile::Builder::new()
+        .make_in(make_parent(path)?, |path| File::create_new(path))
+        .with_context(|| unwritable(path))?;
+    fill(file.as_file())?;
+    file.as_file().sync_all().with_context(|| unwritable(path))?;
+    file.persist(path).map(drop).with_context(|| unwritable(path))
+}
+
+pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
+    replace(path, |mut file| file.write_all(contents).with_context(|| unwritable(path)))
 }
 
 pub fn make_parent(path: &Path) -> Result<&Path> {
     let parent = path.parent().context("a file needs a folder")?;
-    fs::create_dir_all(parent).with_context(|| {
-        format!("cannot make {}; HF_HOME and DEVCREW_HOME choose other folders", parent.display())
-    })?;
+    fs::create_dir_all(parent).with_context(|| unwritable(parent))?;
     Ok(parent)
 }
 
 /// Removes a file or link if it is there, and gives the bytes that this frees.
 pub fn remove(path: &Path) -> Result<u64> {
     let Ok(metadata) = fs::symlink_metadata(path) else { return Ok(0) };
-    fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+    fs::remove_file(path).with_context(|| {
+        format!("cannot remove {}; check its folder's permissions", path.display())
+    })?;
     Ok(if metadata.is_file() { metadata.len() } else { 0 })
 }
 
 /// Takes a lock among processes, which lasts until the file is dropped or the process dies.
 pub fn lock(path: &Path, host: &Host) -> Result<File> {
     make_parent(path)?;
-    let failed = || format!("cannot lock {}", path.display());
     // Windows locks no file that is open only for appending.
-    let file =
-        File::options().create(true).read(true).append(true).open(path).with_context(failed)?;
+    let file = File::options().create(true).read(true).append(true).open(path);
+    let file = file.with_context(|| unwritable(path))?;
     let mut told = false;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
-            Err(TryLockError::Error(error)) => return Err(error).with_context(failed),
-            Err(TryLockError::WouldBlock) if told => pause(POLL, host)?,
+            Err(TryLockError::Error(error)) => {
+                return Err(error).with_context(|| format!("cannot lock {}", path.display()));
+            }
+            Err(TryLockError::WouldBlock) if told => host.pause(Host::POLL)?,
             Err(TryLockError::WouldBlock) => {
                 host.notice("waiting for another process that is at work on this model");
                 told = true;
             }
         }
     }
-}
-
-pub fn pause(duration: Duration, host: &Host) -> Result<()> {
-    let start = Instant::now();
-    while start.elapsed() < duration {
-        host.proceed()?;
-        std::thread::sleep(POLL);
-    }
-    Ok(())
 }
 
 /// Refuses early what would fill the disk. `variable` is the one that moves `folder`.
@@ -138,13 +140,13 @@ fn volume(folder: &Path) -> io::Result<fs4::FsStats> {
     fs4::statvfs(folder.ancestors().find(|path| path.exists()).unwrap_or(folder))
 }
 
-pub fn hex(hasher: Sha256) -> String {
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    hex(Sha256::new_with_prefix(bytes))
+    hex(&Sha256::digest(bytes))
 }
 
 /// A file name that stands for `folder`, which is absolute. Stored data is found by it.

@@ -2,25 +2,56 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::DecimalBytes;
-use sha2::{Digest, Sha256};
 
-use super::cache::Slot;
+use super::cache::{Slot, is_whole};
 use super::convert::Blueprint;
 use super::held::{Held, Id, Place};
-use super::hub::{self, Hub, Release, RemoteFile, Transient};
-use super::{Store, disk, weights};
+use super::hub::{self, Hub, Refused, Transient};
+use super::release::{Release, RemoteFile};
+use super::wanted::{self, Wanted};
+use super::{LIST, Store, disk, weights};
 use crate::event::{Host, Question, Unit};
-use crate::paths::when_free;
 
 /// Failures in a row that bring no new byte.
 const ATTEMPTS: u32 = 6;
 
 impl Store {
+    /// Downloads the model that the user named, which is not on this machine.
+    pub(super) fn pull(&self, name: &str, wanted: &Wanted, host: &Host) -> Result<Held> {
+        let hub = || self.hub.open().context("it is not on this machine");
+        let pulled = match *wanted {
+            Wanted::Catalogued(entry) => {
+                hub().and_then(|hub| self.download(&hub, &entry.name, &entry.release(), host))
+            }
+            Wanted::Named { source, tag } if wanted::is_hub_id(source) => hub().and_then(|hub| {
+                let release = hub.release(source, tag, host)?;
+                let held = self.download(&hub, name, &release, host)?;
+                self.cache.mark_main(&release)?;
+                Ok(held)
+            }),
+            _ => bail!(
+                "there is no model {name:?}: it is not in the catalogue or Ollama's store, nor a \
+                 file, a folder or a hub id (owner/repository); `{LIST}` lists the names"
+            ),
+        };
+        let advise = |error: anyhow::Error| match error.downcast_ref::<Refused>() {
+            Some(refused) if matches!(wanted, Wanted::Catalogued(_)) => {
+                anyhow!("{refused}; {}", refused.advice_for_catalogue())
+            }
+            // The hub refuses a repository that does not exist in the same ways.
+            Some(refused) => anyhow!(
+                "{refused}; check the name and HF_ENDPOINT, and set HF_TOKEN to a valid token if \
+                 the model is private or gated"
+            ),
+            None => error,
+        };
+        pulled.map_err(advise).with_context(|| format!("cannot get {name}"))
+    }
+
     /// Downloads what the cache lacks of `release`, which the user knows as `name`.
     pub(super) fn download(
         &self,
@@ -31,13 +62,9 @@ impl Store {
     ) -> Result<Held> {
         let id = Id::of(release);
         let is_checkpoint = id.variant.is_none();
-        let (tensors, description): (Vec<_>, Vec<_>) =
-            release.files.iter().partition(|file| !is_checkpoint || file.path.ends_with("tensors"));
-        let lacking = |file| {
-            let slot = self.cache.slot(release, file);
-            let have = [slot.link, slot.blob, slot.partial].map(|path| disk::size(&path));
-            file.size - have.into_iter().filter(|&size| size <= file.size).max().unwrap_or(0)
-        };
+        let is_weights = |file: &&RemoteFile| !is_checkpoint || file.path.ends_with(".safetensors");
+        let (tensors, description): (Vec<_>, Vec<_>) = release.files.iter().partition(is_weights);
+        let lacking = |file: &RemoteFile| self.cache.slot(release, file).lacks(file.size);
         let bytes = release.files.iter().map(lacking).fold(0, u64::saturating_add);
 
         hub.probe(release, tensors.first().context("it has no weights")?, host)?;
@@ -75,21 +102,22 @@ impl Store {
     fn fetch(&self, hub: &Hub, release: &Release, file: &RemoteFile, host: &Host) -> Result<()> {
         let slot = self.cache.slot(release, file);
         let _lock = disk::lock(&slot.lock, host)?;
-        let complete = |path: &Path| fs::metadata(path).is_ok_and(|it| it.len() == file.size);
-        if complete(&slot.link) {
+        if is_whole(&slot.link, file.size) {
             return Ok(());
         }
-        if !complete(&slot.blob) {
+        if !is_whole(&slot.blob, file.size) {
             self.write_receipt(release, file, None)?;
             Transfer { hub, release, file, slot: &slot, host }.run()?;
-            let modified = fs::metadata(&slot.blob)?.modified()?;
+            // Before the file gets its name, so that none is ever there without a receipt.
+            let modified = fs::metadata(&slot.partial)?.modified()?;
             self.write_receipt(release, file, Some(modified))?;
+            slot.finish()?;
         }
         slot.publish()
     }
 }
 
-/// One file on its way into its blob.
+/// One file on its way from the hub.
 struct Transfer<'a> {
     hub: &'a Hub,
     release: &'a Release,
@@ -99,20 +127,21 @@ struct Transfer<'a> {
 }
 
 impl Transfer<'_> {
+    /// Leaves the partial file whole and checked.
     fn run(&self) -> Result<()> {
         let partial = &self.slot.partial;
         disk::make_parent(partial)?;
         loop {
             let inherited = disk::size(partial) > 0;
-            hub::retry(ATTEMPTS, self.host, &mut || disk::size(partial), &mut || self.extend())?;
+            hub::retry(ATTEMPTS, self.host, || disk::size(partial), || self.extend())?;
             if self.is_intact()? {
-                return Ok(when_free(|| fs::rename(partial, &self.slot.blob))?);
+                return Ok(());
             }
             disk::remove(partial)?;
             let path = &self.file.path;
             if !inherited {
                 bail!(
-                    "{path} arrived with the wrong sha256 or size and was discarded; try again, \
+                    "{path} arrived with the wrong hash or size and was discarded; try again, \
                      and check HF_ENDPOINT and any proxy if it recurs"
                 );
             }
@@ -123,13 +152,7 @@ impl Transfer<'_> {
     /// Adds to the partial file until it is long enough.
     fn extend(&self) -> Result<()> {
         let Self { hub, release, file, slot, host } = *self;
-        let unwritable = || {
-            format!(
-                "cannot write {}; free some disk space and run this again to resume, \
-                 or point HF_HOME elsewhere",
-                slot.partial.display()
-            )
-        };
+        let unwritable = || disk::unwritable(&slot.partial);
         let mut partial = File::options()
             .create(true)
             .append(true)
@@ -143,12 +166,15 @@ impl Transfer<'_> {
         // A server that knows no ranges starts again from nothing.
         let mut done = response.start()?;
         ensure!(done <= have, "the hub sent another part of {} than was asked for", file.path);
-        File::options().write(true).open(&slot.partial)?.set_len(done)?;
+        // Windows shortens no file that is open only for appending.
+        let shortened = File::options().write(true).open(&slot.partial);
+        shortened.and_then(|file| file.set_len(done)).with_context(unwritable)?;
         let mut meter = Meter::new(format!("downloading {}", file.path), file.size, host);
         while done < file.size {
             meter.show(done);
             let chunk = response.chunk(host)?;
-            let chunk = chunk.ok_or_else(|| Transient(format!("{} ended early", file.path)))?;
+            let chunk =
+                chunk.ok_or_else(|| Transient::Failure(format!("{} ended early", file.path)))?;
             partial.write_all(&chunk).with_context(unwritable)?;
             done += chunk.len() as u64;
         }
@@ -161,16 +187,16 @@ impl Transfer<'_> {
         if disk::size(&self.slot.partial) != self.file.size {
             return Ok(false);
         }
-        let Some(expected) = &self.file.sha256 else { return Ok(true) };
+        let (mut hasher, expected) = self.file.check();
         let mut meter =
             Meter::new(format!("checking {}", self.file.path), self.file.size, self.host);
         let mut partial = File::open(&self.slot.partial)?;
-        let (mut hasher, mut buffer, mut done) = (Sha256::new(), vec![0; 1 << 20], 0);
+        let (mut buffer, mut done) = (vec![0; 1 << 20], 0);
         loop {
             self.host.proceed()?;
             let count = partial.read(&mut buffer)?;
             if count == 0 {
-                return Ok(disk::hex(hasher) == *expected);
+                return Ok(disk::hex(&hasher.finalize()) == expected);
             }
             hasher.update(&buffer[..count]);
             done += count as u64;

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::catalogue::Entry;
+use super::Store;
 use super::wanted::Wanted;
-use super::{Store, disk};
 use crate::event::Host;
 
 impl Store {
@@ -26,16 +25,5 @@ impl Store {
                 Ok(self.pull(name, &Wanted::parse(name, &self.catalogue)?, host)?.path().into())
             }
         }
-    }
-
-    /// The folder in the cache that holds every file of `entry`, if one does.
-    pub(super) fn snapshot_of(&self, entry: &Entry) -> Option<PathBuf> {
-        let release = entry.release();
-        let folder = self.cache.snapshot(&release);
-        release
-            .files
-            .iter()
-            .all(|it| disk::size(&folder.join(&it.path)) == it.size)
-            .then_some(folder)
     }
 }

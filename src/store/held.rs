@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::catalogue::Entry;
-use super::hub::Release;
-use super::{cache, convert, disk, weights};
+use super::release::Release;
+use super::{cache, convert, disk, neighbours, weights};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
@@ -105,7 +105,8 @@ impl Held {
     pub fn answers_to(&self, source: &str, tag: Option<&str>) -> bool {
         match self.place {
             Place::Ollama => {
-                self.name().eq_ignore_ascii_case(&format!("{source}:{}", tag.unwrap_or("latest")))
+                let (source, tag) = (neighbours::short_for_ollama(source), tag.unwrap_or("latest"));
+                self.name().eq_ignore_ascii_case(&format!("{source}:{tag}"))
             }
             _ => self.id.answers_to(source, tag),
         }

@@ -33,18 +33,24 @@ pub fn ollama_folders(home: Option<&Path>) -> Vec<PathBuf> {
     home.into_iter().chain(service).map(|home| home.join(".ollama/models")).collect()
 }
 
+/// `name` without the registry and the namespace that Ollama assumes.
+pub fn short_for_ollama(name: &str) -> &str {
+    let name = name.strip_prefix(OLLAMA_REGISTRY).unwrap_or(name);
+    name.strip_prefix("library/").unwrap_or(name)
+}
+
 pub fn ollama_models(folder: &Path) -> Vec<Held> {
     let manifests = folder.join("manifests");
     let read = |name: &String| {
         let manifest: Manifest = disk::read_json(&manifests.join(name)).ok()?;
-        let layer = |kind| manifest.layers.iter().find(|layer| layer.media_type == kind);
+        // Of several, Ollama takes the last.
+        let layer = |kind| manifest.layers.iter().rfind(|layer| layer.media_type == kind);
         // Without its adapter, the weights would be another model than the name says.
         let weights = layer(OLLAMA_WEIGHTS).filter(|_| layer(OLLAMA_ADAPTER).is_none())?;
         let blob = Some(weights.digest.replace(':', "-")).filter(|name| is_plain_name(name))?;
         let blob = folder.join("blobs").join(blob);
         let complete = File::open(&blob).ok()?.metadata().ok()?.len() == weights.size;
-        let short = name.strip_prefix(OLLAMA_REGISTRY).unwrap_or(name);
-        let (source, tag) = short.strip_prefix("library/").unwrap_or(short).rsplit_once('/')?;
+        let (source, tag) = short_for_ollama(name).rsplit_once('/')?;
         let id = Id { source: source.into(), variant: Some(tag.into()) };
         complete.then(|| Held { id, place: Place::Ollama, files: vec![blob] })
     };

@@ -1,15 +1,16 @@
 //! Removes what we made. The cache is shared, so each download leaves a receipt in our store.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
+use super::convert::remove_conversion;
 use super::held::{Id, Place};
-use super::hub::{Release, RemoteFile};
+use super::release::{Release, RemoteFile};
 use super::wanted::Wanted;
 use super::{LIST, Store, disk};
 use crate::event::Host;
@@ -43,8 +44,8 @@ impl Store {
                 }
         };
         let mut freed = None;
-        for conversion in self.conversions().iter().filter(|held| is_meant(&held.id)) {
-            *freed.get_or_insert(0) += self.remove_conversion(conversion, host)?;
+        for (_, folder) in self.conversion_folders().filter(|(id, _)| is_meant(id)) {
+            *freed.get_or_insert(0) += remove_conversion(&folder, host)?;
         }
         for (_, path) in disk::entries(&self.receipts()) {
             let Ok(receipt) = disk::read_json::<Receipt>(&path) else { continue };
@@ -93,16 +94,21 @@ impl Receipt {
     fn undo(self, host: &Host) -> Result<Option<u64>> {
         let slot = Cache { root: self.cache }.slot(&self.release, &self.file);
         let _lock = disk::lock(&slot.lock, host)?;
-        let Some(modified) = self.modified else {
-            return slot.partial.exists().then(|| disk::remove(&slot.partial)).transpose();
+        let is_ours = |path: &Path| {
+            let modified = fs::metadata(path).and_then(|it| it.modified());
+            modified.is_ok_and(|modified| Some(modified) == self.modified)
         };
-        if fs::metadata(&slot.link).and_then(|it| it.modified()).ok() != Some(modified) {
-            return Ok(None);
+        let mut freed = None;
+        let mut remove = |path| disk::remove(path).map(|bytes| *freed.get_or_insert(0) += bytes);
+        if is_ours(&slot.partial) || (self.modified.is_none() && slot.partial.exists()) {
+            remove(&slot.partial)?;
         }
-        let mut freed = disk::remove(&slot.link)?;
-        if !slot.is_linked() {
-            freed += disk::remove(&slot.blob)?;
+        if is_ours(&slot.link) {
+            remove(&slot.link)?;
         }
-        Ok(Some(freed))
+        if is_ours(&slot.blob) && !slot.is_linked() {
+            remove(&slot.blob)?;
+        }
+        Ok(freed)
     }
 }

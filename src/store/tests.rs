@@ -1,10 +1,10 @@
 //! What the binary cannot show with the built-in catalogue, and the reading of names.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use super::*;
@@ -45,7 +45,7 @@ fn store(statuses: [u16; 3]) -> (Store, TempDir) {
             let _ = request.respond(response.with_status_code(statuses[index]));
         }
     });
-    let hash = disk::hex(Sha256::new_with_prefix("GGUF"));
+    let hash = digest("GGUF");
     let mut yaml = "version: 1\ndefaults: [big, mid, low]\nmodels:\n".to_owned();
     for (name, memory) in NAMES.into_iter().zip([300, 200, 100]) {
         yaml += &format!(
@@ -60,10 +60,7 @@ fn store(statuses: [u16; 3]) -> (Store, TempDir) {
         cache: Cache { root: folder.path().join("hub") },
         ollama: Vec::new(),
         lm_studio: Vec::new(),
-        offline: None,
-        endpoint,
-        token: None,
-        patience: None,
+        hub: HubSettings { endpoint: Some(endpoint), ..HubSettings::default() },
     };
     (store, folder)
 }

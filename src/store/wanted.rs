@@ -36,7 +36,8 @@ impl<'a> Wanted<'a> {
         if looks_like_path || path.exists() {
             return Ok(Self::Path(path));
         }
-        Ok(match text.trim().rsplit_once(':') {
+        // A registry's port is no tag.
+        Ok(match text.trim().rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
             Some((source, tag)) => Self::Named { source, tag: Some(tag) },
             None => Self::Named { source: text.trim(), tag: None },
         })

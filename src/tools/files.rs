@@ -76,12 +76,12 @@ pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
             is_whole,
             "{path} is too long to be read whole, and so to be replaced; `change` edits it in parts"
         );
-        let is_stale = seen
-            .borrow()
-            .get(&relative_path(path)?)
-            .zip(old.as_ref())
-            .is_some_and(|(seen, now)| seen != now);
-        ensure!(!is_stale, "{path} has changed since you read it; read it again");
+        if let Some(seen) = seen.borrow().get(&relative_path(path)?) {
+            let now = old.as_ref().with_context(|| {
+                format!("{path} has been deleted since you read it; read it again")
+            })?;
+            ensure!(seen == now, "{path} has changed since you read it; read it again");
+        }
         Ok(old)
     };
 
@@ -102,8 +102,13 @@ pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
     let about = "Read a text file in the project.";
     let read = Tool::new("file_read", about, &[FILE_PATH], Effect::Read, move |it, _| {
         let path = it.text(FILE_PATH)?;
+        let (mut seen, key) = (reading.borrow_mut(), relative_path(path)?);
+        // One who has found a file gone may write it anew.
+        if matches!(site.replaced(path), Ok(None)) {
+            seen.remove(&key);
+        }
         let text = abridge(&site.read(path)?, MAX_FILE_CHARS);
-        reading.borrow_mut().insert(relative_path(path)?, text.clone());
+        seen.insert(key, text.clone());
         Ok(text)
     });
 

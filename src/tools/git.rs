@@ -1,12 +1,12 @@
 //! Git for agents: within the project's folder, with hooks off, and blind to secrets.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
-use super::waiting::interruptibly;
 use super::{Site, Tool};
 use crate::event::{Effect, Host};
 use crate::workspace::{abridge, git, is_secret, unified_diff};
@@ -63,8 +63,7 @@ impl Repository<'_> {
         if !paths.is_empty() {
             git.args(["--pathspec-file-nul", "--pathspec-from-file"]).arg(list.path());
         }
-        let output =
-            interruptibly(host, move || git.output().context("cannot run git; install it"))?;
+        let output = host.wait_for(move || git.output().context("cannot run git; install it"))?;
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
         ensure!(output.status.success(), "git says: {}", abridge(stderr.trim(), MAX_CHARS));
@@ -75,7 +74,8 @@ impl Repository<'_> {
     fn changed(self, host: &Host) -> Result<Vec<String>> {
         let prefix = self.run(&["rev-parse", "--show-prefix"], &[], host)?;
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."];
-        let (status, visible) = (self.run(&status, &[], host)?, self.site.files(host)?);
+        let status = self.run(&status, &[], host)?;
+        let visible: HashSet<_> = self.site.files(host)?.into_iter().collect();
         let paths = status
             .split_terminator('\0')
             .filter_map(|entry| entry.get(3..)?.strip_prefix(prefix.trim_end_matches('\n')));
@@ -86,7 +86,7 @@ impl Repository<'_> {
         );
         let is_gone =
             |path: &str| self.folder.join(path).symlink_metadata().is_err() && !is_secret(path);
-        let is_open = |path: &&str| is_gone(path) || visible.iter().any(|it| it == path);
+        let is_open = |path: &&str| is_gone(path) || visible.contains(*path);
         Ok(paths.into_iter().filter(is_open).map(String::from).collect())
     }
 

@@ -8,7 +8,6 @@ pub mod mcp;
 pub mod notes;
 #[cfg(test)]
 mod tests;
-mod waiting;
 pub mod web;
 
 use anyhow::{Context, Result, anyhow};

@@ -43,6 +43,22 @@ fn a_file_is_written_read_and_run() {
 }
 
 #[test]
+fn a_file_that_changed_or_went_since_it_was_read_is_not_written_until_it_is_read_again() {
+    let (copy, _stage) = Copy::holding(&[("a", "one")]);
+    let (toolbox, file) = (Toolbox::new(on_site(&copy)), copy.workspace.root().join("a"));
+    let tool = |name| {
+        let arguments = json!({"file_path": "./a", "content": "ours"});
+        toolbox.call(&call(name, arguments), &Host::silent()).unwrap()
+    };
+    tool("file_read");
+    std::fs::write(&file, "theirs").unwrap();
+    assert!(tool("file_writer").text.contains("has changed since"));
+    std::fs::remove_file(&file).unwrap();
+    assert!(tool("file_writer").text.contains("has been deleted since") && !file.exists());
+    assert!(!tool("file_read").succeeded && tool("file_writer").succeeded);
+}
+
+#[test]
 fn a_failure_is_an_answer_for_the_model() {
     with_toolbox(|toolbox| {
         for (name, arguments, expected) in [

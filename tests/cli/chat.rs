@@ -134,3 +134,11 @@ fn a_build_and_a_review_use_the_model_that_is_loaded() {
     assert_eq!(run.stderr.matches(", temperature 0").count(), 1);
     assert!(!scratch.path("output").exists());
 }
+
+#[test]
+fn a_file_that_undo_removed_is_written_again() {
+    let scratch = Scratch::new();
+    // Whatever file it is asked for, this model writes a.py.
+    Run::with_input(&mut chat(&scratch, &["--yes"]), "Create a.py\n/undo\nCreate b.py").exits(0);
+    assert!(scratch.path("a.py").exists());
+}

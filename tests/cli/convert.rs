@@ -240,6 +240,17 @@ fn a_folder_is_converted_once_and_again_when_it_changes() {
 }
 
 #[test]
+fn two_pulls_at_once_convert_once() {
+    let scratch = Scratch::new();
+    Checkpoint::small().write(&scratch);
+    let children = [(); 2].map(|()| scratch.command(PULL).spawn().unwrap());
+    let runs = children.map(|child| crate::Run::from(child.wait_with_output().unwrap()));
+    assert_eq!(runs.iter().filter(|run| run.stderr.contains("done once")).count(), 1);
+    let [first, second] = runs.map(pulled);
+    assert_eq!(first, second);
+}
+
+#[test]
 fn a_hub_checkpoint_is_converted_and_then_outlives_its_download() {
     let checkpoint = Checkpoint { shards: 2, ..Checkpoint::small() };
     let (scratch, hub) = (Scratch::new(), Hub::new(checkpoint.files()));

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use serde_json::{Value, json};
+use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use crate::{Run, Scratch};
@@ -23,6 +24,7 @@ pub struct Request {
     pub path: String,
     pub from: Option<usize>,
     pub authorization: Option<String>,
+    pub encoding: Option<String>,
 }
 
 impl Request {
@@ -109,6 +111,7 @@ impl<F: Fn(&Request, usize) -> Answer> Server<F> {
             path: words.next().unwrap(),
             from: header("range: bytes=").map(|range| range.trim_end_matches('-').parse().unwrap()),
             authorization: header("authorization: ").map(String::from),
+            encoding: header("accept-encoding: ").map(String::from),
         };
         let earlier = {
             let mut requests = self.requests.lock().unwrap();
@@ -171,7 +174,8 @@ impl<F: Fn(&Request, usize) -> Answer> Server<F> {
 
 fn listed((path, bytes): &(String, Vec<u8>)) -> Value {
     let (hash, size) = (sha256(bytes), bytes.len());
-    let mut entry = json!({ "type": "file", "path": path, "size": size, "oid": hash[..40] });
+    let id = hex(&Sha1::new_with_prefix(format!("blob {size}\0")).chain_update(bytes).finalize());
+    let mut entry = json!({ "type": "file", "path": path, "size": size, "oid": id });
     if !path.ends_with(".json") {
         entry["lfs"] = json!({ "oid": hash, "size": size });
     }
@@ -179,7 +183,11 @@ fn listed((path, bytes): &(String, Vec<u8>)) -> Value {
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(bytes))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Files with the given names, each with 100 kB of its own.

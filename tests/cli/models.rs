@@ -18,7 +18,7 @@ fn ollama(scratch: &Scratch, manifest: &str) -> PathBuf {
             (format!("application/vnd.ollama.image.{kind}"), format!("sha256:{hash}"));
         json!({ "mediaType": kind, "digest": digest, "size": manifest.len() })
     };
-    let layers = json!({ "layers": [layer("template", "0"), layer("model", &hash)] });
+    let layers = json!({ "layers": [layer("model", "replaced"), layer("model", &hash), layer("template", "0")] });
     scratch.write(root.join("manifests").join(manifest), layers.to_string());
     scratch.write(root.join(format!("blobs/sha256-{hash}")), manifest)
 }
@@ -139,6 +139,22 @@ fn every_listed_name_leads_to_the_listed_file() {
 }
 
 #[test]
+fn ollamas_names_and_its_variable_are_read_as_it_reads_them() {
+    let scratch = Scratch::new();
+    let blob = library(&scratch, "llama3/latest");
+    let quoted = format!(" \"{}\" ", scratch.home().join(".ollama/models").display());
+    for name in ["library/llama3", "registry.ollama.ai/library/llama3:latest"] {
+        let mut command = scratch.command(&["pull", name]);
+        assert_eq!(pulled(crate::Run::of(command.env("OLLAMA_MODELS", &quoted))), blob);
+    }
+    #[cfg(unix)]
+    assert_eq!(
+        ollama(&scratch, "ours:5000/ann/tuned/latest"),
+        pulled(scratch.run(&["pull", "ours:5000/ann/tuned"]))
+    );
+}
+
+#[test]
 fn a_folder_stands_for_its_one_model() {
     let scratch = Scratch::new();
     scratch.write("folder/notes.txt", "");
@@ -154,6 +170,8 @@ fn rm_removes_our_download_and_conversion() {
     let (scratch, hub) = (Scratch::new(), Hub::new(Checkpoint::small().files()));
     hub.run(&scratch, &["pull", "acme/tiny"]).exits(0);
     scratch.run(&["models"]).prints("converted\n").prints("Hugging Face cache\n");
+    let doctor = scratch.run(&["doctor", "--no-speed", "--json"]).json();
+    assert_eq!(doctor["models"], json!(["acme/tiny"]));
     scratch.run(&["models", "rm", "ACME/tiny"]).exits(0).prints("freeing");
     assert_eq!(bytes_under(&scratch.home()), REVISION.len() as u64);
     scratch.run(&["models", "rm", "acme/tiny"]).exits(2).says("not on this machine");
@@ -191,6 +209,23 @@ fn rm_leaves_what_others_made() {
     scratch.run(&["models", "rm", "tiny"]).exits(0).says("stays");
     assert!(!converted.exists());
     assert_eq!(bytes_under(&folder), size);
+}
+
+#[test]
+fn rm_takes_what_a_killed_conversion_or_download_left() {
+    let (scratch, hub) = (Scratch::new(), Hub::new(files(&["t.gguf"])));
+    Checkpoint::small().write(&scratch);
+    let converted = pulled(scratch.run(&["pull", "tiny"]));
+    let unfinished = converted.with_file_name(".tmp123456");
+    fs::rename(converted, &unfinished).unwrap();
+    scratch.run(&["models", "rm", "tiny"]).exits(0);
+    assert!(!unfinished.exists());
+
+    let link = pulled(hub.run(&scratch, &["pull", "acme/t"]));
+    if link.is_symlink() {
+        fs::remove_file(link).unwrap();
+    }
+    scratch.run(&["models", "rm", "acme/t"]).exits(0).prints("freeing 100.00 kB");
 }
 
 #[test]

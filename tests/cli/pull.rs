@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::checkpoint::Checkpoint;
 use crate::hub::{Answer, Hub, REVISION, Request, files, sha256};
 use crate::{Run, Scratch};
 
@@ -65,6 +66,8 @@ fn a_download_is_announced_and_lands_in_the_hub_cache_once() {
     #[cfg(unix)]
     assert_eq!(path.read_link().unwrap(), format!("../../blobs/{}", sha256(&contents())));
 
+    assert_eq!(hub.downloads()[0].encoding.as_deref(), Some("identity"));
+
     let requests = hub.requests().len();
     for name in ["acme/tiny", "ACME/Tiny:q4_k_m"] {
         assert_eq!(pulled(hub.run(&scratch, &["pull", name])), path);
@@ -73,10 +76,13 @@ fn a_download_is_announced_and_lands_in_the_hub_cache_once() {
 }
 
 #[test]
-fn hf_hub_cache_beats_hf_home() {
+fn hf_hub_cache_beats_hf_home_and_is_expanded() {
     let (scratch, hub) = (Scratch::new(), Hub::new(files(&[FILE])));
     let path = pulled(Run::of(hub.command(&scratch, PULL).env("HF_HUB_CACHE", "~/elsewhere")));
     assert!(path.starts_with(scratch.home().join("elsewhere/models--acme--tiny")), "{path:?}");
+    let mut again = scratch.command(PULL);
+    again.env("PLACE", scratch.home()).env("HF_HUB_CACHE", "${PLACE}/elsewhere");
+    assert_eq!(pulled(Run::of(&mut again)), path);
 }
 
 #[test]
@@ -125,9 +131,46 @@ fn a_hub_that_knows_no_ranges_starts_the_file_again() {
 #[test]
 fn a_corrupt_body_is_discarded() {
     let (scratch, hub) = (Scratch::new(), troubled(|_| Answer::Corrupt));
-    hub.run(&scratch, PULL).exits(2).says("wrong sha256");
+    hub.run(&scratch, PULL).exits(2).says("wrong hash");
     assert_eq!(repository(&scratch).join("blobs").read_dir().unwrap().count(), 0);
     scratch.run(PULL).exits(2).says("not on this machine");
+}
+
+#[test]
+fn a_corrupt_small_file_is_told_by_its_git_id() {
+    let hub = Hub::with(Checkpoint::small().files(), |request, earlier| match earlier {
+        1 if request.is_download() => Answer::Corrupt,
+        _ => Answer::Normal,
+    });
+    let scratch = Scratch::new();
+    hub.run(&scratch, PULL).exits(2).says(".json arrived with the wrong hash");
+    hub.run(&scratch, PULL).exits(0);
+}
+
+#[test]
+fn a_blob_that_is_cut_short_counts_for_nothing() {
+    let (scratch, hub) = (Scratch::new(), Hub::new(files(&[FILE])));
+    scratch.write(partial(&scratch).with_extension(""), &contents()[..700]);
+    assert_eq!(fs::read(pulled(hub.run(&scratch, PULL).says("(100.00 kB)"))).unwrap(), contents());
+}
+
+#[test]
+fn a_redirect_may_be_any_relative_address() {
+    let storage = Hub::new(files(&[FILE]));
+    let elsewhere = storage.url.replace("http:", "");
+    let hub = Hub::with(files(&[FILE]), move |request, _| match request.path.split_once('?') {
+        None if request.is_download() => Answer::Redirect(format!("{FILE}?moved")),
+        Some((path, "moved")) => Answer::Redirect(format!("{elsewhere}{path}")),
+        _ => Answer::Normal,
+    });
+    assert_eq!(fs::read(pulled(hub.run(&Scratch::new(), PULL))).unwrap(), contents());
+    assert_eq!(storage.downloads().len(), 1);
+}
+
+#[test]
+fn a_hub_that_throttles_is_not_taken_for_a_broken_network() {
+    let hub = Hub::with(Vec::new(), |_, _| Answer::Status(429));
+    hub.run(&Scratch::new(), PULL).exits(2).says("too many requests").says("wait a few minutes");
 }
 
 #[test]

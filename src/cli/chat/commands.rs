@@ -167,7 +167,13 @@ impl Chat<'_> {
                 "nothing is left to undo since this conversation began; for an earlier run, give /undo its id from `devcrew-local runs`"
             ),
         };
-        conversation.note(line, &runs::take_back(&run, args.force, settings)?)
+        let is_gone = |path: &str| !self.project.join(path).exists();
+        let mut deleted = conversation.seen.clone();
+        deleted.retain(|path, _| is_gone(path));
+        let account = runs::take_back(&run, args.force, settings)?;
+        // The agents are told what this removed, so they may write it again.
+        conversation.seen.retain(|path, _| !is_gone(path) || deleted.contains_key(path));
+        conversation.note(line, &account)
     }
 
     /// The crew stays, since its servers have been consented to and its models are loaded.

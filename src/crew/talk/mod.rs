@@ -126,6 +126,9 @@ fn answer(
     host.emit(Event::Agent { role: member.role.clone(), activity: "answering".into() });
     run.survey(host)?;
     let mut model = run.meter.model_of(member, host)?;
+    // The user who names a file that is gone may want it back.
+    let folder = &run.job.order.folder;
+    conversation.seen.retain(|path, _| folder.join(path).exists() || !words.contains(path));
     let seen = Seen::new(conversation.seen.clone().into());
     run.seen.set(seen.clone());
     let toolbox = run.toolbox(member, &member.tools, Rights::Everything, host)?;

@@ -85,6 +85,18 @@ fn a_later_turn_does_not_write_over_the_users_edit() {
 }
 
 #[test]
+fn a_file_that_the_user_deleted_comes_back_only_if_they_name_it() {
+    let mut desk = desk().answering([Answer::Always, Answer::Always]);
+    let mut model = ScriptedModel::new(["one\n", "two\n", "three\n"].map(writes).concat());
+    desk.say(&mut desk.talk(), &mut model, "Change a.txt").unwrap();
+    std::fs::remove_file(desk.path("a.txt")).unwrap();
+    desk.say(&mut desk.talk(), &mut model, "Once more").unwrap();
+    assert!(last_prompt(&model.requests[5]).contains("has been deleted since you read it"));
+    desk.say(&mut desk.talk(), &mut model, "Create a.txt").unwrap();
+    assert_eq!(desk.read("a.txt"), "three\n");
+}
+
+#[test]
 fn a_denied_write_ends_a_hand_off_and_its_turn() {
     let mut desk = desk().answering([Answer::No]);
     let hand = calling("send_message", r#""to": "writer", "message": "Fix a.txt""#);

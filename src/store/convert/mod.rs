@@ -7,7 +7,7 @@ mod checkpoint;
 mod gguf;
 mod vocabulary;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -66,30 +66,38 @@ impl Store {
         host.notice(format!("quantising {name} to {}; this is done once", blueprint.mix()));
         let record = Record { version: VERSION, source: source.id.source.clone() };
         disk::write(&folder.join(RECORD), &serde_json::to_vec(&record)?)?;
-        let partial = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        write_gguf(partial.as_file(), &name, &blueprint, &checkpoint, host)?;
-        partial.persist(&target).with_context(|| format!("cannot write {}", target.display()))?;
+        disk::replace(&target, |file| {
+            let mut out = BufWriter::new(file);
+            let unwritable = || disk::unwritable(&target);
+            let write = |bytes: &[u8]| out.write_all(bytes).with_context(unwritable);
+            write_gguf(write, &name, &blueprint, &checkpoint, host)?;
+            out.flush().with_context(unwritable)
+        })?;
         Ok(target)
     }
 
     pub(super) fn conversions(&self) -> Vec<Held> {
-        let read = |(_, folder): (String, PathBuf)| {
-            let record: Record = disk::read_json(&folder.join(RECORD)).ok()?;
+        let finished = |(id, folder): (Id, PathBuf)| {
             let (_, file) =
                 disk::entries(&folder).into_iter().find(|it| it.0.ends_with(".gguf"))?;
-            let id = Id { source: record.source, variant: None };
-            let held = Held { id, place: Place::Converted, files: vec![file] };
-            (record.version == VERSION).then_some(held)
+            Some(Held { id, place: Place::Converted, files: vec![file] })
         };
-        disk::entries(&self.home.join("converted")).into_iter().filter_map(read).collect()
+        self.conversion_folders().filter_map(finished).collect()
     }
 
-    /// Gives the bytes that this frees.
-    pub(super) fn remove_conversion(&self, conversion: &Held, host: &Host) -> Result<u64> {
-        let folder = conversion.path().parent().context("a file needs a folder")?;
-        let _lock = disk::lock(&folder.join(LOCK), host)?;
-        empty(folder)
+    /// Also those in which a conversion was killed.
+    pub(super) fn conversion_folders(&self) -> impl Iterator<Item = (Id, PathBuf)> {
+        disk::entries(&self.home.join("converted")).into_iter().filter_map(|(_, folder)| {
+            let Record { version, source } = disk::read_json(&folder.join(RECORD)).ok()?;
+            (version == VERSION).then_some((Id { source, variant: None }, folder))
+        })
     }
+}
+
+/// Gives the bytes that this frees.
+pub fn remove_conversion(folder: &Path, host: &Host) -> Result<u64> {
+    let _lock = disk::lock(&folder.join(LOCK), host)?;
+    empty(folder)
 }
 
 /// Leaves the lock, on which another process may be waiting.
@@ -99,27 +107,24 @@ fn empty(folder: &Path) -> Result<u64> {
 }
 
 fn write_gguf(
-    file: &File,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
     name: &str,
     blueprint: &Blueprint,
     checkpoint: &Checkpoint,
     host: &Host,
 ) -> Result<()> {
-    let unwritable = "cannot write the converted model; is the disk full?";
-    let mut out = BufWriter::new(file);
-    out.write_all(&gguf::header(&blueprint.metadata(name), &blueprint.tensors))
-        .context(unwritable)?;
+    write(&gguf::header(&blueprint.metadata(name), &blueprint.tensors))?;
     let total = blueprint.tensors.iter().map(|tensor| tensor.size()).sum();
     let mut done = 0;
     for tensor in &blueprint.tensors {
         checkpoint.quantise(tensor, |bytes| {
             host.proceed()?;
-            out.write_all(bytes).context(unwritable)?;
+            write(bytes)?;
             done += bytes.len() as u64;
             Ok(())
         })?;
-        out.write_all(&gguf::padding(tensor.size())).context(unwritable)?;
+        write(&gguf::padding(tensor.size()))?;
         host.progress("quantising", Unit::Bytes, done, total);
     }
-    out.flush().and_then(|()| file.sync_all()).context(unwritable)
+    Ok(())
 }

@@ -1,5 +1,5 @@
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use sysinfo::{ProcessStatus, ProcessesToUpdate, System};
@@ -8,9 +8,9 @@ use tempfile::TempDir;
 use super::*;
 use crate::chat::calls;
 use crate::chat::scripted::check_grammar;
-use crate::tools::Toolbox;
 use crate::tools::tests::call;
 use crate::tools::web::tests::{Mock, reply};
+use crate::tools::{Broken, Toolbox};
 
 /// Writes an `mcp.json` that names the test server `helper`.
 pub fn configure(folder: &Path) -> PathBuf {
@@ -71,7 +71,10 @@ fn a_server_that_misbehaves_is_named_and_ended() {
             system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
             system.process(pid).is_none_or(|it| it.status() == ProcessStatus::Zombie)
         };
-        assert!((0..100).inspect(|_| std::thread::sleep(POLL)).any(|_| has_ended()), "{name}");
+        assert!(
+            (0..100).inspect(|_| std::thread::sleep(Host::POLL)).any(|_| has_ended()),
+            "{name}"
+        );
     }
 }
 
@@ -122,4 +125,43 @@ fn a_server_is_reached_over_http_and_bounded_there_too() {
     assert_eq!(ask(&toolbox, "has-key").unwrap().text, "true");
     let error = ask(&toolbox, "flood").unwrap_err();
     assert!(error.is::<Broken>() && error.to_string().contains("maximum size"), "{error}");
+}
+
+#[test]
+fn a_server_that_has_no_handshake_is_reached_too() {
+    let mock = Mock::new(|request| {
+        let asked: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+        let mut result = match asked["method"].as_str() {
+            Some("server/discover") => {
+                json!({"supportedVersions": ["2026-07-28"], "capabilities": {}})
+            }
+            Some("tools/list") => json!({"tools": [{"name": "greet", "inputSchema": {}}]}),
+            Some("tools/call") => json!({"content": [{"type": "text", "text": "hello"}]}),
+            _ => {
+                // A handshake may name only a version that has one.
+                assert!(asked["params"]["protocolVersion"].as_str() < Some("2026-07-28"));
+                let error = json!({"code": -32601, "message": "Method not found"});
+                let body = json!({"jsonrpc": "2.0", "id": asked["id"], "error": error});
+                return reply(404, ("content-type", "application/json"), &body.to_string());
+            }
+        };
+        result["resultType"] = "complete".into();
+        (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
+        let body = json!({"jsonrpc": "2.0", "id": asked["id"], "result": result});
+        reply(200, ("content-type", "application/json"), &body.to_string())
+    });
+    let folder = TempDir::new().unwrap();
+    let toolbox = toolbox(&write(folder.path(), json!({"url": mock.url})), 60).unwrap();
+    assert_eq!(ask(&toolbox, "greet").unwrap().text, "hello");
+}
+
+#[test]
+fn no_redirect_takes_a_servers_headers_elsewhere() {
+    let elsewhere = Mock::new(|_| reply(500, ("a", "b"), ""));
+    let address = elsewhere.url.clone();
+    let mock = Mock::new(move |_| reply(307, ("location", &address), ""));
+    let folder = TempDir::new().unwrap();
+    let entry = json!({"url": mock.url, "headers": {"X-Key": "1"}});
+    assert!(toolbox(&write(folder.path(), entry), 60).is_err());
+    assert!(elsewhere.asked.lock().unwrap().is_empty());
 }

@@ -10,7 +10,6 @@ use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use super::Tool;
-use super::waiting::interruptibly;
 use crate::event::{Effect, Host};
 use crate::store;
 use crate::workspace::abridge;
@@ -79,7 +78,7 @@ impl Web {
         let tool = Tool::new("web_fetch", &about, &["url"], Effect::Read, |it, host| {
             let Page { mut text, is_html } = self.get(it.text("url")?, host)?;
             if is_html {
-                text = interruptibly(host, move || {
+                text = host.wait_for(move || {
                     Ok(html2text::config::plain_no_decorate()
                         .string_from_read(text.as_bytes(), 200)?)
                 })?;
@@ -100,7 +99,8 @@ impl Web {
                 "{place} is not allowed; `--allow-host {place}` allows it, unless --offline is set"
             );
             let asked = url.clone();
-            match interruptibly(host, move || request(&asked))
+            match host
+                .wait_for(move || request(&asked))
                 .with_context(|| format!("cannot get {url}"))?
             {
                 Ok(page) => return Ok(page),

@@ -1,0 +1,95 @@
+//! The variables that place the store and its neighbours, read as their own programs read them.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::cache::Cache;
+use super::catalogue::Catalogue;
+use super::hub::Hub;
+use super::{PULL, Store, neighbours};
+use crate::paths;
+
+const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
+const DEFAULT_PATIENCE_S: u32 = 30;
+
+/// The hub as the user has set it up. It is judged only when a download needs it.
+#[derive(Default)]
+pub struct HubSettings {
+    /// The setting that forbids the network, if one does.
+    pub offline: Option<&'static str>,
+    pub endpoint: Option<String>,
+    pub token: Option<String>,
+    pub patience: Option<String>,
+}
+
+impl Store {
+    pub fn from_env(offline: bool) -> Result<Self> {
+        let user = env::home_dir();
+        let cache = hub_folder("HF_HUB_CACHE")
+            .or_else(|| hub_folder("HUGGINGFACE_HUB_CACHE"))
+            .or_else(|| Some(hub_folder("HF_HOME")?.join("hub")))
+            .or_else(|| Some(hub_folder("XDG_CACHE_HOME")?.join("huggingface/hub")))
+            .or_else(|| Some(user.as_ref()?.join(".cache/huggingface/hub")));
+        let ollama = text("OLLAMA_MODELS").and_then(|it| folder(it.trim_matches(['"', '\''])));
+        let hub_offline = text("HF_HUB_OFFLINE")
+            .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()));
+        Ok(Self {
+            catalogue: Catalogue::built_in()?,
+            home: Self::home()?,
+            cache: Cache { root: cache.context("there is no home folder; set HF_HOME")? },
+            ollama: ollama
+                .map_or_else(|| neighbours::ollama_folders(user.as_deref()), |one| vec![one]),
+            lm_studio: user.as_deref().map(neighbours::lm_studio_folders).unwrap_or_default(),
+            hub: HubSettings {
+                offline: offline.then_some("--offline").or(hub_offline.then_some("HF_HUB_OFFLINE")),
+                endpoint: text("HF_ENDPOINT"),
+                token: text("HF_TOKEN"),
+                patience: text("HF_HUB_DOWNLOAD_TIMEOUT"),
+            },
+        })
+    }
+
+    /// The program's own folder.
+    pub fn home() -> Result<PathBuf> {
+        (env::var_os("DEVCREW_HOME").and_then(folder))
+            .or_else(|| Some(paths::data_folder()?.join(env!("CARGO_PKG_NAME"))))
+            .context("there is no home folder; set DEVCREW_HOME")
+    }
+}
+
+impl HubSettings {
+    pub fn open(&self) -> Result<Hub> {
+        if let Some(setting) = self.offline {
+            bail!(
+                "{setting} forbids a download; run `{PULL}` without it, or name a file with --model"
+            );
+        }
+        let seconds = match &self.patience {
+            Some(text) => text.parse().ok().filter(|&seconds| seconds > 0),
+            None => Some(DEFAULT_PATIENCE_S),
+        };
+        let seconds = seconds.context("HF_HUB_DOWNLOAD_TIMEOUT is not a number of seconds")?;
+        let endpoint = self.endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT);
+        Hub::new(endpoint, self.token.as_deref(), Duration::from_secs(seconds.into()))
+    }
+}
+
+/// An empty variable counts as unset.
+fn text(name: &str) -> Option<String> {
+    Some(env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// `None` for an empty path.
+fn folder(path: impl AsRef<Path>) -> Option<PathBuf> {
+    std::path::absolute(paths::expand_home(path)).ok()
+}
+
+/// `huggingface_hub` also expands `$NAME`, for a value that no shell has seen.
+fn hub_folder(name: &str) -> Option<PathBuf> {
+    let path = env::var_os(name)?;
+    let Some(text) = path.to_str() else { return folder(path) };
+    folder(&*shellexpand::env_with_context_no_errors(text, |name| env::var(name).ok()))
+}
