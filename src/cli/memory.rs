@@ -1,6 +1,6 @@
 //! `memory`: a project's notes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -47,12 +47,12 @@ enum Action {
 
 impl Settings {
     /// `None` if it is turned off.
-    pub(super) fn memory(&self, project: &std::path::Path) -> Result<Option<Memory>> {
+    pub(super) fn memory(&self, project: &Path) -> Result<Option<Memory>> {
         self.has_memory.then(|| open(project)).transpose()
     }
 }
 
-fn open(project: &std::path::Path) -> Result<Memory> {
+fn open(project: &Path) -> Result<Memory> {
     Ok(Memory::new(
         &Store::home()?,
         Workspace::open(project)?.root(),
@@ -89,13 +89,11 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
             show(notes, "no note bears on that\n");
         }
         Action::Forget { mut ids, all } => {
-            if all {
-                ids = memory.all()?.iter().map(|note| note.id).collect();
-            }
             ids.sort();
             ids.dedup();
-            memory.forget(&ids)?;
-            ui::print(&format!("Forgot {}\n", counted(ids.len(), "note")));
+            let count =
+                if all { memory.forget_all()? } else { memory.forget(&ids).map(|()| ids.len())? };
+            ui::print(&format!("Forgot {}\n", counted(count, "note")));
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, Row, Transaction, TransactionBehavior, params};
 use serde::Serialize;
 
 use self::embedder::Embedder;
@@ -95,16 +95,18 @@ impl Memory {
             text.chars().count() <= MAX_NOTE_CHARS,
             "the note is over {MAX_NOTE_CHARS} characters; split it into several"
         );
-        self.create()
-            .with_context(|| format!("cannot make {}; check DEVCREW_HOME", self.file.display()))?;
-        self.with(0, |notes| {
+        let keep = || -> Result<i64> {
+            let notes = self.create()?;
             notes.execute(
                 "INSERT OR IGNORE INTO notes (text, author) VALUES (?, ?)",
                 [text, author],
             )?;
-            self.embed_new_notes(notes, host)?;
-            Ok(notes.query_row("SELECT id FROM notes WHERE text = ?", [text], |row| row.get(0))?)
-        })
+            let id =
+                notes.query_row("SELECT id FROM notes WHERE text = ?", [text], |it| it.get(0))?;
+            self.embed_new_notes(&notes, host)?;
+            Ok(id)
+        };
+        keep().with_context(|| self.advice("keep the note"))
     }
 
     /// Forgets those notes, or none if one of them is not there.
@@ -121,6 +123,21 @@ impl Memory {
         })?;
         absent.map_or(Ok(()), |id| {
             anyhow::bail!("there is no note {id}; `devcrew-local memory` lists them")
+        })
+    }
+
+    /// Says how many there were.
+    pub fn forget_all(&self) -> Result<usize> {
+        self.with(0, |notes| {
+            let all = Transaction::new_unchecked(notes, TransactionBehavior::Immediate)?;
+            // Emptying the index is far quicker than having each note's words wiped from it.
+            all.execute_batch(
+                "DROP TRIGGER forgotten; INSERT INTO words (words) VALUES ('delete-all');",
+            )?;
+            let count = all.execute("DELETE FROM notes", [])?;
+            all.execute_batch(SCHEMA)?;
+            all.commit()?;
+            Ok(count)
         })
     }
 
@@ -146,23 +163,35 @@ impl Memory {
         })
     }
 
-    fn create(&self) -> std::io::Result<()> {
+    fn create(&self) -> Result<Connection> {
         let mut folder = std::fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
         self.file.parent().map_or(Ok(()), |parent| folder.recursive(true).create(parent))?;
-        std::fs::File::options().create(true).append(true).open(&self.file).map(drop)
+        let (notes, version) = open(&self.file)?;
+        if version == 0 {
+            notes.execute_batch(&format!(
+                "BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT;"
+            ))?;
+        }
+        Ok(notes)
     }
 
     /// What `work` makes of the database, or `absent` if there is none yet.
     fn with<T>(&self, absent: T, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        if !self.file.exists() {
-            return Ok(absent);
-        }
-        let result = open(&self.file).and_then(|notes| work(&notes));
-        result.with_context(|| {
-            format!("cannot use the notes in {} (--no-memory goes without)", self.file.display())
-        })
+        let attempt = || match self.file.try_exists()?.then(|| open(&self.file)).transpose()? {
+            None | Some((_, 0)) => Ok(absent),
+            Some((notes, _)) => work(&notes),
+        };
+        attempt().with_context(|| self.advice("use the notes"))
+    }
+
+    fn advice(&self, act: &str) -> String {
+        format!(
+            "cannot {act} in {}; check the file, its permissions and free space (a run with \
+             --no-memory goes without)",
+            self.file.display()
+        )
     }
 
     fn embedder(&self, host: &Host) -> Option<&Embedder> {
@@ -191,25 +220,26 @@ impl Memory {
             host.proceed()?;
             let vector: Vec<_> =
                 embedder.embed(&note.text)?.into_iter().flat_map(f32::to_le_bytes).collect();
-            notes.execute("UPDATE notes SET vector = ? WHERE id = ?", params![vector, note.id])?;
+            let update = "UPDATE notes SET vector = ? WHERE id = ?";
+            // The note itself is safe, and a search must work on a disk that is full.
+            if let Err(error) = notes.execute(update, params![vector, note.id]) {
+                host.notice(format!("some notes are found by their words alone: {error}"));
+                break;
+            }
             host.progress("reading notes", Unit::Notes, done, unread.len() as u64);
         }
         Ok(())
     }
 }
 
-fn open(file: &Path) -> Result<Connection> {
+/// With its version, which is 0 until it has its tables.
+fn open(file: &Path) -> Result<(Connection, u32)> {
     let notes = Connection::open(file)?;
     notes.busy_timeout(Duration::from_secs(10))?;
     notes.pragma_update(None, "secure_delete", true)?;
     let version: u32 = notes.pragma_query_value(None, "user_version", |row| row.get(0))?;
     ensure!(version <= VERSION, "a later release kept them; upgrade to open them");
-    if version == 0 {
-        notes.execute_batch(&format!(
-            "BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT;"
-        ))?;
-    }
-    Ok(notes)
+    Ok((notes, version))
 }
 
 /// BM25 by id, scaled so that the best has [`WORDS_WORTH`].

@@ -42,13 +42,22 @@ fn a_forgotten_note_leaves_no_trace_and_a_wrong_id_forgets_nothing() {
     assert_eq!(recalled(&memory, "standup"), [""; 0]);
     let file = std::fs::read(&memory.file).unwrap();
     assert!(!String::from_utf8_lossy(&file).contains("standup"));
+
+    assert_eq!(memory.forget_all().unwrap(), 2);
+    let file = std::fs::read(&memory.file).unwrap();
+    assert!(!String::from_utf8_lossy(&file).contains("parser"));
+    // The index still follows the notes, and no id comes again.
+    assert_eq!(memory.remember(NOTES[2], "me", &Host::silent()).unwrap(), 4);
+    assert_eq!(recalled(&memory, "parser cents"), [NOTES[2]]);
+    memory.forget(&[4]).unwrap();
+    assert_eq!(recalled(&memory, "parser"), [""; 0]);
 }
 
 #[test]
 fn notes_of_a_later_release_are_left_alone() {
     let home = TempDir::new().unwrap();
     let memory = with_notes(&home, None);
-    open(&memory.file).unwrap().pragma_update(None, "user_version", VERSION + 1).unwrap();
+    memory.create().unwrap().pragma_update(None, "user_version", VERSION + 1).unwrap();
     assert!(format!("{:#}", memory.all().unwrap_err()).contains("upgrade"));
 }
 
@@ -59,6 +68,11 @@ fn meaning_finds_a_note_that_shares_no_word_with_the_query() {
     assert_eq!(recalled(&with_notes(&home, None), query), [""; 0]);
     let folder = Store::from_env(false).unwrap().obtain_embedder("all-minilm", &Host::silent());
     let later = Memory::new(home.path(), Path::new("/a"), Some(folder.unwrap()));
+    let notes = later.create().unwrap();
+    let full = "CREATE TRIGGER full BEFORE UPDATE ON notes BEGIN SELECT raise(FAIL, 'full'); END";
+    notes.execute_batch(full).unwrap();
+    assert_eq!(recalled(&later, "tabs"), [NOTES[2]]);
+    notes.execute_batch("DROP TRIGGER full").unwrap();
     assert_eq!(recalled(&later, query), [NOTES[0]]);
     assert_eq!(recalled(&later, "which weekday do releases ship?"), [NOTES[1]]);
     assert_eq!(recalled(&later, "giraffes"), [""; 0]);

@@ -34,7 +34,7 @@ pub use self::rules::Rule;
 use self::secrets::Secrets;
 use crate::chat::ChatModel;
 use crate::event::Host;
-use crate::verify::{self, Syntax};
+use crate::verify::{self, Language, Syntax};
 use crate::workspace::{Confine, Limits, Project, Stage};
 
 /// A text to review, with LF line ends.
@@ -85,29 +85,30 @@ impl Review<'_> {
         let Inputs { sources, searched, skipped, .. } = self.inputs;
         let secrets = Secrets::among(sources.iter().chain(searched))?;
         let mask = |source: &Source| Source { text: secrets.mask(&source.text), ..source.clone() };
-        let masked: Vec<_> = sources.iter().map(mask).collect();
+        let masked: Vec<_> = sources.iter().chain(searched).map(mask).collect();
+
+        // This can fail, as on a full disk, so it comes before the model's long work.
+        let stage = Stage::new(Project::default(), self.limits, self.confine)?;
+        let mut certain = Vec::new();
+        for (source, masked) in sources.iter().chain(searched).zip(&masked) {
+            host.proceed()?;
+            certain.extend(malformed(masked, self.syntax(source, &stage, &secrets, host)?));
+            let is_secret = self.inputs.secret_files.contains(&source.path);
+            certain.extend(self.rules.iter().flat_map(|rule| rule.findings(masked, is_secret)));
+        }
 
         let reviewed = sources.iter().map(|source| source.path.clone()).collect();
         let mut report = Report { reviewed, ..Report::default() };
         if let Some(model) = model {
-            report = self.reviewer.review(model, &masked, host)?;
+            let masked = &masked[..sources.len()];
+            report = self.reviewer.review(model, masked, host)?;
             if self.proves {
-                proof::prove(self, &masked, &secrets, &mut report, model, host)?;
+                proof::prove(self, masked, &secrets, &mut report, model, host)?;
             }
         }
-        let stage = Stage::new(Project::default(), self.limits, self.confine)?;
-        for source in sources.iter().chain(searched) {
-            let syntax = self.syntax(source, &stage, &secrets, host)?;
-            let masked = mask(source);
-            report.findings.extend(malformed(&masked, syntax));
-            report.findings.extend(self.rules.iter().flat_map(|rule| {
-                rule.findings(&masked, self.inputs.secret_files.contains(&source.path))
-            }));
-            report
-                .holders_of_secrets
-                .extend(secrets.are_in(&source.text).then(|| source.path.clone()));
-        }
-        report.findings.extend(secrets.findings);
+        let holders = sources.iter().chain(searched).filter(|it| secrets.are_in(&it.text));
+        report.holders_of_secrets = holders.map(|it| it.path.clone()).collect();
+        report.findings.extend(certain.into_iter().chain(secrets.findings));
         report.skipped.extend(skipped.iter().cloned());
         report.sift(&self.sieve);
         Ok(report)
@@ -121,6 +122,10 @@ impl Review<'_> {
         host: &Host,
     ) -> Result<Syntax> {
         let Source { path, text, .. } = source;
+        // Not worth an entry in the memo.
+        if Language::for_path(path).is_none() {
+            return Ok(Syntax::Sound);
+        }
         if let Some(known) = self.memo.get(&(path, text)) {
             return Ok(known);
         }

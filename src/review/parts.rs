@@ -52,6 +52,29 @@ impl Part<'_> {
         }
     }
 
+    /// Those that have a line under review.
+    pub fn halves(&self) -> Vec<Self> {
+        let middle = self.lines.len() / 2;
+        let half = |range: Range<usize>| {
+            let start: usize = self.lines[..range.start].iter().map(|line| line.len() + 1).sum();
+            let lines = self.lines[range.clone()].to_vec();
+            let end = start + lines.join("\n").len();
+            let within = |byte: usize| byte.clamp(start, end) - start;
+            let code = self.code.iter().map(|span| within(span.start)..within(span.end));
+            let open = self.open.iter().filter(|index| range.contains(index));
+            Self {
+                path: self.path,
+                offset: self.offset + range.start,
+                open: open.map(|index| index - range.start).collect(),
+                context: Some(self.context.clone().unwrap_or_default()),
+                code: code.filter(|span| !span.is_empty()).collect(),
+                lines,
+            }
+        };
+        let halves = [0..middle, middle..self.lines.len()].map(half);
+        halves.into_iter().filter(|half| !half.open.is_empty()).collect()
+    }
+
     /// Lets no finding be on a line that is all comment or string.
     pub fn keep_open_only_code(&mut self) {
         let (text, mut with_code) = (self.text(), HashSet::new());

@@ -134,6 +134,11 @@ impl Reviewer {
 
         let mut claims = Vec::new();
         for ((part, form, start), reply) in readers.into_iter().zip(replies) {
+            // Tokens were only estimated, and digits take one each.
+            if reply.is_none() && part.lines.len() > 1 {
+                self.review_parts(model, &part.halves(), report, host)?;
+                continue;
+            }
             if let Some(why) = shortfall(reply.as_ref()) {
                 report.skipped.push(Skipped::gap(part.path, format!("{}: {why}", part.span())));
             }

@@ -20,6 +20,7 @@ mod models;
 #[cfg(unix)]
 mod page;
 mod parrot;
+mod privacy;
 #[cfg(unix)]
 mod process;
 #[cfg(unix)]
@@ -32,6 +33,8 @@ mod review;
 mod sandbox;
 mod scratch;
 mod settings;
+#[cfg(unix)]
+mod troubles;
 #[cfg(windows)]
 mod windows;
 

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use crate::{Run, Scratch, parrot};
 
-const CODE: &str = "def mean(xs):\n    # café\n    return sum(xs) / 2\n";
+pub const CODE: &str = "def mean(xs):\n    # café\n    return sum(xs) / 2\n";
 /// One word, since tokens that the grammar forces between words would make the parrot start again.
-const FINDING: [&str; 1] = ["Code: `return sum(xs) / 2`\nProblem: It halves the sum.\n\
+pub const FINDING: [&str; 1] = ["Code: `return sum(xs) / 2`\nProblem: It halves the sum.\n\
                              Category: bug\nSeverity: high\nFix: `return sum(xs) / len(xs)`"];
 const NOTHING: [&str; 1] = ["No problems found."];
 
-fn with_model(words: &[&str]) -> Scratch {
+pub fn with_model(words: &[&str]) -> Scratch {
     let scratch = Scratch::new();
     parrot::write_choice(&scratch.home().join("m.gguf"), words);
     scratch.write("mean.py", CODE);
@@ -19,7 +19,7 @@ fn with_model(words: &[&str]) -> Scratch {
 }
 
 /// At its second look a parrot gives one letter in both orders, which is an even chance.
-fn command(scratch: &Scratch, args: &[&str]) -> Command {
+pub fn command(scratch: &Scratch, args: &[&str]) -> Command {
     let mut command = scratch.command(&["review", "--min-confidence", "0.4", "--temperature", "0"]);
     command.args(args).env("DEVCREW_MODEL", scratch.home().join("m.gguf"));
     command
@@ -178,6 +178,15 @@ fn unchanged_parts_are_answered_without_loading_the_model() {
 
     parrot::write(&scratch.home().join("m.gguf"), &NOTHING);
     assert_eq!(places(&report(&scratch, &["."], 0)), [""; 0]);
+}
+
+#[test]
+fn a_part_with_more_tokens_than_its_size_suggests_is_read_in_halves() {
+    let scratch = with_model(&[FINDING[0], NOTHING[0]]);
+    // This model takes a token for each byte, as real ones do for each digit.
+    let table: String = (0..150).map(|n| format!("N{n} = 31415926535897932384\n")).collect();
+    scratch.write("mean.py", table + CODE);
+    assert_eq!(places(&report(&scratch, &["mean.py"], 0)), ["mean.py:153 model"]);
 }
 
 #[test]

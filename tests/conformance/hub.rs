@@ -4,10 +4,10 @@ use std::fs::File;
 
 use candle_core::quantized::gguf_file::Content;
 
-use crate::{Run, Scratch};
+use crate::{Run, Scratch, python};
 
 #[test]
-#[ignore = "needs the Hugging Face hub"]
+#[ignore = "needs the Hugging Face hub, and Python with its client"]
 fn the_smallest_model_downloads_and_converts() {
     let scratch = Scratch::new();
     let pull = |name| {
@@ -31,4 +31,8 @@ fn the_smallest_model_downloads_and_converts() {
     scratch.run(&["models", "rm", "smollm2:135m"]).exits(0);
     pull("HuggingFaceTB/SmolLM2-135M-Instruct").says("downloading");
     scratch.run(&["pull", "smollm2:135m"]).exits(0);
+
+    let cache = scratch.home().join("huggingface/hub");
+    let found = String::from_utf8(python("read_cache.py", &[cache.to_str().unwrap()], "")).unwrap();
+    assert_eq!(found, "config.json\nmodel.safetensors\ntokenizer.json\ntokenizer_config.json\n");
 }

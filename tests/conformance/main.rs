@@ -4,13 +4,21 @@
 #[expect(dead_code, reason = "the other checkpoints serve the tests of conversion")]
 #[path = "../cli/checkpoint.rs"]
 mod checkpoint;
+#[expect(dead_code, reason = "random weights serve the tests of the engine")]
+#[path = "../cli/model_file.rs"]
+mod model_file;
+#[expect(dead_code, reason = "the other parrots serve the tests of the verbs")]
+#[path = "../cli/parrot.rs"]
+mod parrot;
 #[path = "../cli/scratch.rs"]
 mod scratch;
 
 mod hub;
 mod llama_cpp;
+mod mcp;
 mod real_model;
 mod replies;
+mod sarif;
 mod template;
 
 use std::path::{Path, PathBuf};
@@ -25,13 +33,19 @@ pub fn shared(path: &str) -> PathBuf {
     path
 }
 
+pub fn interpreter() -> String {
+    std::env::var("DEVCREW_TEST_PYTHON")
+        .expect("DEVCREW_TEST_PYTHON names a Python with the packages in .ci/requirements.txt")
+}
+
+pub fn script(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(name)
+}
+
 /// Runs one of this folder's scripts, and returns the bytes that it prints.
-pub fn python(script: &str, arguments: &[&str], input: &str) -> Vec<u8> {
-    let python = std::env::var_os("DEVCREW_TEST_PYTHON")
-        .expect("DEVCREW_TEST_PYTHON names a Python with the packages in .ci/requirements.txt");
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(script);
-    let mut command = Command::new(python);
-    command.arg(script).args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
+pub fn python(name: &str, arguments: &[&str], input: &str) -> Vec<u8> {
+    let mut command = Command::new(interpreter());
+    command.arg(script(name)).args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
     let output = scratch::output_with_input(&mut command, input);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     output.stdout

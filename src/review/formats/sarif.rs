@@ -5,6 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::review::secrets::MASK;
 use crate::review::{Category, Finding, Report, Severity};
 
 const ESCAPED_IN_URI: &AsciiSet =
@@ -27,7 +28,7 @@ impl Report {
                 "tool": {"driver": {
                     "name": env!("CARGO_PKG_NAME"),
                     "version": env!("CARGO_PKG_VERSION"),
-                    "rules": Category::value_variants().iter().map(|it| json!({"id": it})).collect::<Value>(),
+                    "rules": Category::value_variants().iter().map(rule).collect::<Value>(),
                 }},
                 "invocations": [{
                     "executionSuccessful": self.is_complete(),
@@ -40,11 +41,32 @@ impl Report {
     }
 }
 
+/// GitHub requires all three texts.
+fn rule(category: &Category) -> Value {
+    let (title, about) = match category {
+        Category::Bug => ("Bug", "The code does not parse, crashes or gives a wrong result."),
+        Category::Security => ("Security hole", "The code holds a secret, or helps an attacker."),
+        Category::Performance => ("Slow code", "The code is needlessly slow."),
+        Category::Style => ("Poor style", "The code is harder to read than it need be."),
+        Category::Refactoring => ("Poor structure", "The code would be better arranged otherwise."),
+    };
+    let help = format!(
+        "{about} The result's message says why, and how to fix it. One that was found by the model \
+         or by proofreading is an opinion, unless it was reproduced."
+    );
+    json!({
+        "id": category,
+        "shortDescription": {"text": title},
+        "fullDescription": {"text": about},
+        "help": {"text": help},
+    })
+}
+
 fn result(finding: &Finding) -> Value {
     let Finding { line, column, quote, severity, message, suggestion, proof, .. } = finding;
     let file = json!({"uri": uri(&finding.path)});
     let end = column + quote.chars().count();
-    let region = json!({"startLine": line, "startColumn": column, "endColumn": end, "snippet": {"text": quote}});
+    let region = json!({"startLine": line, "startColumn": column, "endLine": line, "endColumn": end, "snippet": {"text": quote}});
     let proof = proof.as_ref().map(|it| format!("\nReproduced: {}\n{}", it.input, it.result));
     let mut result = json!({
         "ruleId": finding.category,
@@ -58,8 +80,10 @@ fn result(finding: &Finding) -> Value {
         "rank": (finding.confidence * 100.0).round(),
         "properties": {"severity": severity, "foundBy": finding.found_by},
     });
-    // Further lines would need the file's own indentation and line ends.
-    if let Some(fix) = finding.fix.as_ref().filter(|fix| !fix.contains('\n')) {
+    // Further lines would need the file's own indentation and line ends, and a mask is not as long
+    // as its secret.
+    let is_exact = |fix: &&String| !fix.contains('\n') && !quote.contains(MASK);
+    if let Some(fix) = finding.fix.as_ref().filter(is_exact) {
         let replacement = json!({"deletedRegion": region, "insertedContent": {"text": fix}});
         result["fixes"] = json!([{"artifactChanges": [{"artifactLocation": file, "replacements": [replacement]}]}]);
     }

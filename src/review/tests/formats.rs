@@ -70,6 +70,25 @@ fn sarif_has_the_place_and_the_fix_and_no_placeholder_or_link() {
 }
 
 #[test]
+fn sarif_has_what_github_requires() {
+    let run = &report().sarif()["runs"][0];
+    let rules = run["tool"]["driver"]["rules"].as_array().unwrap();
+    let rule = rules.iter().find(|rule| rule["id"] == run["results"][0]["ruleId"]).unwrap();
+    for key in ["shortDescription", "fullDescription", "help"] {
+        assert!(rule[key]["text"].as_str().is_some_and(|text| !text.is_empty()), "{key}");
+    }
+    assert_eq!(run["results"][0]["locations"][0]["physicalLocation"]["region"]["endLine"], 3);
+}
+
+#[test]
+fn sarif_offers_no_edit_of_a_line_whose_secret_is_masked() {
+    let finding = Finding::at("a.py", 0, "key = '********'", Finder::Model).with_fix("key = get()");
+    let sarif = Report { findings: vec![finding], ..Report::default() }.sarif();
+    let result = sarif["runs"][0]["results"][0].as_object().unwrap();
+    assert!(!result.contains_key("fixes") && result["message"].to_string().contains("get()"));
+}
+
+#[test]
 fn a_finding_that_an_earlier_release_kept_still_opens() {
     let kept = json!({"path": "a.py", "line": 4, "quote": "x", "severity": "low", "category": "bug",
                       "message": "M.", "suggestion": "S."});

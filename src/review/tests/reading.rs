@@ -243,6 +243,15 @@ fn a_line_past_the_context_is_skipped_and_a_tiny_context_is_an_error() {
 }
 
 #[test]
+fn the_halves_of_a_part_are_as_if_they_were_cut_from_the_file() {
+    let source = Source::whole("a.py", "a = 'é'\nb = 1  # one\nc = 2\nd = 'x' + a\n");
+    let splitter = Splitter::new(&source);
+    let shape = |it: Part| (it.text(), it.offset, it.open, it.code);
+    let halves: Vec<_> = splitter.part(0..4).halves().into_iter().map(shape).collect();
+    assert_eq!(halves, [0..2, 2..4].map(|range| shape(splitter.part(range))));
+}
+
+#[test]
 fn a_crew_keeps_its_prefix_and_code_stays_inside_its_fence() {
     let leading = vec![Message::system("A crew."), Message::user("The plan.")];
     let reviewer = Reviewer {
