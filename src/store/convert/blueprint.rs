@@ -1,23 +1,13 @@
 //! What a checkpoint's GGUF will hold, worked out from its small files alone.
 
-use std::f64::consts::TAU;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use candle_core::quantized::GgmlDType;
-use serde::Deserialize;
-use serde_json::Value as Json;
 
+use super::config::Config;
 use super::gguf::{self, Metadata, Value};
 use super::vocabulary;
-use crate::store::disk;
-
-const ARCHITECTURES: [&str; 3] = ["qwen3", "qwen2", "llama"];
-const MAX_LAYERS: u32 = 1024;
-/// For every width, and for the vocabulary.
-const MAX_EXTENT: u32 = 1 << 20;
-/// The engine's limit, which is better met before the weights are downloaded.
-const MAX_HEAD_SIZE: u32 = 128;
 
 pub struct Blueprint {
     config: Config,
@@ -43,59 +33,15 @@ pub enum Source {
     Computed(Vec<f32>),
 }
 
-/// `config.json`, with transformers' defaults.
-#[derive(Deserialize)]
-struct Config {
-    model_type: String,
-    hidden_size: u32,
-    intermediate_size: u32,
-    num_hidden_layers: u32,
-    num_attention_heads: u32,
-    num_key_value_heads: Option<u32>,
-    head_dim: Option<u32>,
-    vocab_size: u32,
-    max_position_embeddings: u32,
-    rms_norm_eps: Option<f32>,
-    rope_theta: Option<f32>,
-    hidden_act: Option<String>,
-    tie_word_embeddings: Option<bool>,
-    #[serde(flatten)]
-    rest: Json,
-}
-
-/// How Llama 3.1 reaches past the context that it was first trained on.
-#[derive(Deserialize)]
-struct Llama3Rope {
-    factor: f64,
-    low_freq_factor: f64,
-    high_freq_factor: f64,
-    original_max_position_embeddings: f64,
-}
-
-pub fn knows_architecture(folder: &Path) -> bool {
-    architecture(folder).is_ok_and(|name| check_architecture(&name).is_ok())
-}
-
-pub fn check_architecture(name: &str) -> Result<()> {
-    let [others @ .., last] = ARCHITECTURES;
-    let known = format!("{} or {last}", others.join(", "));
-    ensure!(ARCHITECTURES.contains(&name), "its architecture is {name:?}; choose a {known} model");
-    Ok(())
-}
-
-fn architecture(folder: &Path) -> Result<String> {
-    let config: Json = disk::read_json(&folder.join("config.json"))?;
-    Ok(config["model_type"].as_str().unwrap_or("unknown").to_owned())
-}
-
 impl Blueprint {
-    /// Refuses whatever the engine would not compute as transformers does.
     pub fn read(folder: &Path) -> Result<Self> {
-        check_architecture(&architecture(folder)?)?;
-        let config: Config = disk::read_json(&folder.join("config.json"))?;
-        config.check()?;
+        let config = Config::read(folder)?;
         let vocabulary = vocabulary::read(folder, config.vocab_size as usize, &config.rest)?;
-        let tensors = config.rope_table()?.into_iter().chain(config.tensors()).collect();
+        let rope_table = config.rope_divisors()?.map(|divisors| {
+            let length = divisors.len();
+            Tensor::vector("rope_freqs.weight".into(), Source::Computed(divisors), length)
+        });
+        let tensors = rope_table.into_iter().chain(config.tensors()).collect();
         Ok(Self { config, vocabulary, tensors })
     }
 
@@ -152,92 +98,6 @@ impl Tensor {
 }
 
 impl Config {
-    fn check(&self) -> Result<()> {
-        let (heads, kv_heads) = (self.num_attention_heads, self.kv_heads());
-        let extents = [self.hidden_size, self.intermediate_size, self.vocab_size, heads, kv_heads];
-        ensure!(
-            extents.iter().all(|extent| (1..=MAX_EXTENT).contains(extent))
-                && (1..=MAX_LAYERS).contains(&self.num_hidden_layers)
-                && self.head_size() > 0
-                && self.head_size().is_multiple_of(2)
-                && self.head_size() <= MAX_EXTENT / heads
-                && heads.is_multiple_of(kv_heads),
-            "the sizes in config.json are impossible or too large; get the model again"
-        );
-        let widths = [self.hidden_size, self.intermediate_size, heads * self.head_size()];
-        let is_set = |key: &str| self.rest[key] == true;
-        let unsupported = [
-            (
-                self.rope_scalings().any(|rope| !self.is_llama3_rope(rope)),
-                "rope scaling other than Llama 3's",
-            ),
-            (!self.rest["quantization_config"].is_null(), "weights that are already quantised"),
-            (is_set("use_sliding_window"), "sliding-window attention"),
-            (is_set("mlp_bias") || !self.has_biases() && is_set("attention_bias"), "extra biases"),
-            (
-                self.hidden_act.as_ref().is_some_and(|it| it != "silu"),
-                "an activation other than silu",
-            ),
-            (self.head_size() > MAX_HEAD_SIZE, &format!("a head size above {MAX_HEAD_SIZE}")),
-            (widths.iter().any(|it| !it.is_multiple_of(32)), "a width that is no multiple of 32"),
-        ];
-        for (present, feature) in unsupported {
-            ensure!(!present, "it has {feature}, which cannot be converted; choose another model");
-        }
-        Ok(())
-    }
-
-    fn is_llama(&self) -> bool {
-        self.model_type == "llama"
-    }
-
-    fn is_qwen3(&self) -> bool {
-        self.model_type == "qwen3"
-    }
-
-    fn has_biases(&self) -> bool {
-        self.model_type == "qwen2"
-    }
-
-    fn kv_heads(&self) -> u32 {
-        self.num_key_value_heads.unwrap_or(self.num_attention_heads)
-    }
-
-    fn head_size(&self) -> u32 {
-        let usual = if self.is_qwen3() { 128 } else { self.hidden_size / self.num_attention_heads };
-        self.head_dim.unwrap_or(usual)
-    }
-
-    fn rope_base(&self) -> f32 {
-        let theta = self.rest["rope_parameters"]["rope_theta"].as_f64().map(|theta| theta as f32);
-        theta.or(self.rope_theta).unwrap_or(10_000.0)
-    }
-
-    /// The settings, under their old name or their new, that change the rotary frequencies.
-    fn rope_scalings(&self) -> impl Iterator<Item = &Json> {
-        [&self.rest["rope_scaling"], &self.rest["rope_parameters"]].into_iter().filter(|rope| {
-            rope_kind(rope).is_some_and(|kind| kind != "default")
-                || rope.get("factor").is_some_and(|factor| factor.as_f64() != Some(1.0))
-        })
-    }
-
-    /// Only GGUF's llama has a place for the table.
-    fn is_llama3_rope(&self, rope: &Json) -> bool {
-        self.is_llama() && rope_kind(rope).is_some_and(|kind| kind == "llama3")
-    }
-
-    /// A divisor for each rotary frequency, if they are scaled.
-    fn rope_table(&self) -> Result<Option<Tensor>> {
-        let Some(rope) = self.rope_scalings().next() else { return Ok(None) };
-        let rope = Llama3Rope::deserialize(rope).ok().filter(Llama3Rope::is_possible).context(
-            "the rope scaling in config.json is incomplete or impossible; get the model again",
-        )?;
-        let (base, count) = (f64::from(self.rope_base()), self.head_size() as usize / 2);
-        let divisors = (0..count).map(|at| rope.divisor(base.powf(-(at as f64) / count as f64)));
-        let source = Source::Computed(divisors.collect());
-        Ok(Some(Tensor::vector("rope_freqs.weight".into(), source, count)))
-    }
-
     fn fits_k_quants(&self) -> bool {
         self.hidden_size.is_multiple_of(256)
     }
@@ -307,27 +167,6 @@ impl Config {
             }
         }
         tensors
-    }
-}
-
-fn rope_kind(rope: &Json) -> Option<&Json> {
-    rope.get("rope_type").or(rope.get("type"))
-}
-
-impl Llama3Rope {
-    fn is_possible(&self) -> bool {
-        self.factor >= 1.0
-            && self.low_freq_factor < self.high_freq_factor
-            && self.original_max_position_embeddings > 0.0
-    }
-
-    /// A frequency that turned often in the first context is kept, one that hardly did is slowed by
-    /// the whole factor, and those between are blended.
-    fn divisor(&self, frequency: f64) -> f32 {
-        let turns = self.original_max_position_embeddings * frequency / TAU;
-        let (low, high) = (self.low_freq_factor, self.high_freq_factor);
-        let kept = ((turns - low) / (high - low)).clamp(0.0, 1.0);
-        (kept + (1.0 - kept) / self.factor).recip() as f32
     }
 }
 

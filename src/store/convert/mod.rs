@@ -4,6 +4,7 @@
 
 mod blueprint;
 mod checkpoint;
+mod config;
 mod gguf;
 mod vocabulary;
 
@@ -14,8 +15,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::blueprint::{Blueprint, check_architecture, knows_architecture};
+pub use self::blueprint::Blueprint;
 use self::checkpoint::Checkpoint;
+pub use self::config::{check_architecture, knows_architecture};
 use super::held::{Held, Id, Place};
 use super::{Store, disk};
 use crate::event::{Host, Unit};
