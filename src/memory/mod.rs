@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use rusqlite::{Connection, Row, Transaction, TransactionBehavior, params};
 use serde::Serialize;
 
@@ -106,7 +106,7 @@ impl Memory {
             self.embed_new_notes(&notes, host)?;
             Ok(id)
         };
-        keep().with_context(|| self.advice("keep the note"))
+        keep().map_err(|error| self.explain("keep the note", error))
     }
 
     /// Forgets those notes, or none if one of them is not there.
@@ -121,9 +121,8 @@ impl Memory {
             all.commit()?;
             Ok(None)
         })?;
-        absent.map_or(Ok(()), |id| {
-            anyhow::bail!("there is no note {id}; `devcrew-local memory` lists them")
-        })
+        absent
+            .map_or(Ok(()), |id| bail!("there is no note {id}; `devcrew-local memory` lists them"))
     }
 
     /// Says how many there were.
@@ -183,15 +182,17 @@ impl Memory {
             None | Some((_, 0)) => Ok(absent),
             Some((notes, _)) => work(&notes),
         };
-        attempt().with_context(|| self.advice("use the notes"))
+        attempt().map_err(|error| self.explain("use the notes", error))
     }
 
-    fn advice(&self, act: &str) -> String {
-        format!(
+    fn explain(&self, act: &str, error: Error) -> Error {
+        // The cause of SQLite's error says the same again.
+        let error = if error.is::<rusqlite::Error>() { anyhow!("{error}") } else { error };
+        error.context(format!(
             "cannot {act} in {}; check the file, its permissions and free space (a run with \
              --no-memory goes without)",
             self.file.display()
-        )
+        ))
     }
 
     fn embedder(&self, host: &Host) -> Option<&Embedder> {

@@ -23,7 +23,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use self::finding::{Category, Finder, Finding, Proof, Severity};
 pub use self::inputs::{Changes, Inputs};
@@ -129,7 +129,9 @@ impl Review<'_> {
         if let Some(known) = self.memo.get(&(path, text)) {
             return Ok(known);
         }
-        let mut syntax = verify::check_syntax(path, text, stage, host)?;
+        let mut syntax = verify::check_syntax(path, text, stage, host).with_context(|| {
+            format!("cannot check the syntax of {path}; check TMPDIR and free space")
+        })?;
         match &mut syntax {
             // The toolchain may be there the next time.
             Syntax::Unconfirmed(_) => return Ok(syntax),

@@ -115,7 +115,7 @@ fn a_review_needs_no_room_for_its_memo_and_writes_nothing_in_its_folder() {
 #[test]
 fn a_review_that_has_no_room_to_check_syntax_ends_before_the_model_reads() {
     let scratch = with_model(&FINDING);
-    let run = with_room(0, review::command(&scratch, &["mean.py"])).exits(2).says("cannot write");
+    let run = with_room(0, review::command(&scratch, &["mean.py"])).exits(2).says("TMPDIR");
     assert!(!run.stderr.contains("reviewing"), "{run:?}");
 }
 

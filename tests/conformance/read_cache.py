@@ -1,4 +1,4 @@
-"""Prints the files that huggingface_hub finds on a cache's main branches. usage: read_cache.py DIR"""
+"""Prints the files that huggingface_hub finds on main branches. usage: read_cache.py CACHE"""
 
 import sys
 

@@ -4,6 +4,6 @@ import json
 import sys
 from pathlib import Path
 
-import jsonschema  # type: ignore[import-untyped]
+import jsonschema
 
 jsonschema.validate(json.load(sys.stdin), json.loads(Path(sys.argv[1]).read_bytes()))
