@@ -7,6 +7,8 @@ use std::{env, io, thread};
 
 use regex::Regex;
 
+use crate::text::regex;
+
 /// A pattern for the names that Windows takes for devices, in any folder and with any extension.
 pub const WINDOWS_DEVICES: &str = "con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]";
 
@@ -25,7 +27,7 @@ pub fn expand_home(path: impl AsRef<Path>) -> PathBuf {
 pub fn is_unfit_for_windows(name: &str) -> bool {
     static UNFIT: LazyLock<Regex> = LazyLock::new(|| {
         let device = format!(r"^({WINDOWS_DEVICES}|conin\$|conout\$) *(\.|$)");
-        Regex::new(&format!(r#"(?i){device}|[<>:"|?*\\]|[. ]$"#)).expect("a valid pattern")
+        regex(&format!(r#"(?i){device}|[<>:"|?*\\]|[. ]$"#))
     });
     UNFIT.is_match(name)
 }

@@ -14,11 +14,15 @@ use regex::{Captures, Regex};
 /// The most that is read as one text: a hundred times what the largest context holds.
 pub const MAX_BYTES: usize = 16 << 20;
 
+/// For patterns that the program itself spells.
+pub fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("our own patterns are valid")
+}
+
 /// What a terminal would obey or hide: controls other than tab and newline, and the marks that
 /// reorder a line.
-static UNPRINTABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\p{Cc}\u{202a}-\u{202e}\u{2066}-\u{2069}--\t\n]").expect("a valid pattern")
-});
+static UNPRINTABLE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"[\p{Cc}\u{202a}-\u{202e}\u{2066}-\u{2069}--\t\n]"));
 
 #[derive(Debug, thiserror::Error)]
 #[error("it is binary; give text, saved as UTF-8")]
@@ -84,9 +88,10 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 /// To the minute, in this machine's zone.
-pub fn local_time(unix_time: i64) -> Result<String> {
-    let time = Timestamp::from_second(unix_time)?.to_zoned_datetime(TimeZone::system());
-    Ok(time.strftime("%F %R").to_string())
+pub fn local_time(unix_time: i64) -> String {
+    Timestamp::from_second(unix_time).map_or("unknown".into(), |time| {
+        time.to_zoned_datetime(TimeZone::system()).strftime("%F %R").to_string()
+    })
 }
 
 #[cfg(test)]
@@ -110,6 +115,12 @@ mod tests {
     fn binary_and_endless_input_is_refused() {
         assert!(decode(b"\x7fELF\x02\x01\0").unwrap_err().to_string().contains("binary"));
         assert!(read_from(std::io::repeat(b'a')).unwrap_err().to_string().contains("16 MiB"));
+    }
+
+    #[test]
+    fn a_time_that_no_calendar_has_is_unknown() {
+        assert!(local_time(1_700_000_000).starts_with("2023-11-1"));
+        assert_eq!(local_time(i64::MAX), "unknown");
     }
 
     #[test]

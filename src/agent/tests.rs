@@ -180,6 +180,13 @@ fn a_call_amid_prose_is_asked_for_again_and_its_invented_result_is_dropped() {
 }
 
 #[test]
+fn a_faulty_call_is_never_passed_on_as_the_answer() {
+    let faulty = "I will look.\n{\"name\": \"file_read\", \"arguments\": {notes.txt}}";
+    let (text, ..) = answer(false, &[&read("a"), &read("b"), &read("c"), faulty]);
+    assert_eq!(text, Err(NoAnswer::Silent));
+}
+
+#[test]
 fn a_task_can_insist_on_one_call() {
     let (text, model, _) = answer(true, &[&read("notes.txt"), "One."]);
     assert_eq!(text.unwrap(), "One.");

@@ -104,7 +104,7 @@ fn describe(run: &Kept, width: usize) -> Result<String> {
     Ok(row(
         [
             &printable_line(&run.id),
-            &local_time(run.started)?,
+            &local_time(run.started),
             &truncate_str(&printable_line(run.order.crew_name()), width - 2, "…"),
             &run.status.to_string(),
             &wish,

@@ -43,13 +43,10 @@ impl Record {
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let folder = Workspace::open(path)?;
         let Some(bytes) = folder.bytes(FILE)? else { return Ok(None) };
-        let run: Value = serde_json::from_slice(&bytes)
-            .with_context(|| format!("{} is damaged", path.display()))?;
-        ensure!(
-            run["version"] == VERSION,
-            "a later release kept {}; upgrade to open it",
-            path.display()
-        );
+        let damaged = || format!("{} is damaged", path.join(FILE).display());
+        let run: Value = serde_json::from_slice(&bytes).with_context(damaged)?;
+        let version = run["version"].as_u64().filter(|it| *it > 0).with_context(damaged)?;
+        ensure!(version == VERSION, "a later release kept {}; upgrade to open it", path.display());
         Ok(Some(Self { folder, run }))
     }
 
@@ -113,5 +110,25 @@ impl Record {
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         let written = self.folder.write_bytes(name, text.as_bytes());
         written.with_context(|| format!("cannot keep the run in {}", self.path().display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damage_is_told_from_a_later_release() {
+        let folder = tempfile::tempdir().unwrap();
+        for (text, expected) in [
+            ("", "is damaged"),
+            ("[]", "is damaged"),
+            (r#"{"verzion": 1}"#, "is damaged"),
+            (r#"{"version": 2}"#, "upgrade"),
+        ] {
+            fs::write(folder.path().join(FILE), text).unwrap();
+            let error = Record::open(folder.path()).err().unwrap().to_string();
+            assert!(error.contains(expected), "{text}: {error}");
+        }
     }
 }

@@ -1,15 +1,18 @@
 //! What the program itself reads in a requirement: its language, the files and packages that it
 //! names, and whether it asks for a program or a library.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
+use indexmap::IndexSet;
 use regex::Regex;
 
 use super::choice::language_of;
 use super::conventions::Conventions;
+use crate::text::regex;
 use crate::verify::examples::{self, Command};
-use crate::verify::{Language, formats};
+use crate::verify::{Language, Pattern, formats};
 use crate::workspace::relative_path;
 
 /// More than the largest context holds.
@@ -17,18 +20,33 @@ const MAX_BYTES: usize = 256 << 10;
 const MAX_NAMED_FILES: usize = 30;
 
 /// A word with a dot in it, taken whole, so that no part of an address passes for a file.
-static DOTTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:[A-Za-z]+://)?[\p{Latin}0-9_~*/\\.@-]+\.[A-Za-z]\w*").expect("a valid pattern")
-});
+static DOTTED: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?:[A-Za-z]+://)?[\p{Latin}0-9_~*/\\.@-]+\.[A-Za-z]\w*"));
 
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     let words =
         "cli|command.line|program|script|app|application|server|service|api|tool|game|prints?";
-    Regex::new(&format!(r"(?i)\b({words})\b")).expect("a valid pattern")
+    regex(&format!(r"(?i)\b({words})\b"))
 });
-static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(an?|the|this) (\w+ )?(module|library|function|class|crate)\b")
-        .expect("a valid pattern")
+static LIBRARY: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)\b(an?|the|this) (\w+ )?(module|library|function|class|crate)\b"));
+
+/// For each language that has packages. The first choice passes over those that are ruled out, and
+/// names are ASCII even where another letter folds to theirs.
+static MENTIONS: LazyLock<HashMap<&str, Pattern>> = LazyLock::new(|| {
+    let mentions = |language: &'static Language| {
+        let installer = Conventions::of(language).installer.as_ref()?;
+        let [known, common] =
+            [&installer.known, &installer.common_words].map(|names| names.replace(' ', "|"));
+        let choices = [
+            r"\b(?:no|not|without|like|than)(?: use| using)? [\w-]+(?:,? (?:or|and) [\w-]+)*",
+            r"\b(?:us(?:e|ing)|with) the `?(?-u:([a-z][a-z0-9_-]*))`? (?:package|library)",
+            &format!(r"\b(?-u:({known}))(?:[^\w-]|$)"),
+            &format!(r"\b(?:an?|us(?:e|ing)|with|in) (?-u:({common}))\b"),
+        ];
+        Some((&*language.name, format!("(?i){}", choices.join("|")).into()))
+    };
+    Language::all().iter().filter_map(mentions).collect()
 });
 
 #[derive(Clone, Debug)]
@@ -74,17 +92,17 @@ impl Requirement {
     }
 
     /// The file to write, where one is to hold it all.
-    pub(super) fn main_file(&self) -> String {
+    pub fn main_file(&self) -> String {
         let named = self.files.iter().find(|path| !self.language.is_test_file(path));
         let root = named.or(self.conventions.roots[1].as_ref());
         root.cloned().unwrap_or_else(|| format!("main.{}", self.language.extensions[0]))
     }
 
     /// The Markdown or text file that it says to write. One that it only names may be its source.
-    pub(super) fn document(&self) -> Option<String> {
+    pub fn document(&self) -> Option<String> {
         let is_target = |word: &regex::Match| {
-            let before =
-                self.text[..word.start()].trim_end_matches(['`', '"', ' ']).rsplit(' ').next();
+            let before = self.text[..word.start()].trim_end_matches(['`', '"', ' ', '\n']);
+            let before = before.rsplit(|it: char| !it.is_alphanumeric() && it != '-').next();
             let words = ["write", "create", "update", "revise", "rewrite", "into", "to", "as"];
             before.is_some_and(|before| words.iter().any(|it| it.eq_ignore_ascii_case(before)))
         };
@@ -126,15 +144,10 @@ impl Requirement {
     }
 
     /// The packages that it asks for: well-known ones, and any in "using the X package".
-    pub(super) fn packages(&self) -> Vec<String> {
-        let Some(installer) = &self.conventions.installer else { return Vec::new() };
-        let either = |names: &str| names.replace(' ', "|");
-        let (known, common) = (either(&installer.known), either(&installer.common_words));
-        let pattern = format!(
-            r"(?i)\b(?:no|not|without|like|than)(?: use| using)? [\w-]+(?:,? (?:or|and) [\w-]+)*|\b(?:us(?:e|ing)|with) the `?([a-z][a-z0-9_-]*)`? (?:package|library)|\b({known})(?:[^\w-]|$)|\b(?:an?|us(?:e|ing)|with|in) ({common})\b"
-        );
-        let mut found = Vec::new();
-        for mention in Regex::new(&pattern).expect("a valid pattern").captures_iter(&self.text) {
+    pub fn packages(&self) -> Vec<String> {
+        let Some(mentions) = MENTIONS.get(&*self.language.name) else { return Vec::new() };
+        let mut found = IndexSet::new();
+        for mention in mentions.captures_iter(&self.text) {
             let capital = mention.get(3).filter(|it| it.as_str().starts_with(char::is_uppercase));
             let Some(name) = mention.get(1).or(mention.get(2)).or(capital) else { continue };
             let name = name.as_str().to_lowercase();
@@ -143,23 +156,28 @@ impl Requirement {
                 .reserved
                 .split(' ')
                 .chain(["standard", "built-in", "fs", "path", "http"]);
-            if !had.any(|it| it == name) && !found.contains(&name) {
-                found.push(name);
+            if !had.any(|it| it == name) {
+                found.insert(name);
             }
         }
-        found
+        Vec::from_iter(found)
     }
 }
 
 fn checked(text: &str) -> Result<&str> {
     let text = text.trim();
     ensure!(!text.is_empty(), "the requirement is empty; say what you want done");
+    refuse_oversized(text)?;
+    Ok(text)
+}
+
+pub(super) fn refuse_oversized(text: &str) -> Result<()> {
     ensure!(
         text.len() <= MAX_BYTES,
         "the requirement is over {} KiB, more than a model can read; shorten it",
         MAX_BYTES >> 10
     );
-    Ok(text)
+    Ok(())
 }
 
 fn named_files(text: &str, language: &Language, conventions: &Conventions) -> Result<Vec<String>> {
@@ -251,6 +269,23 @@ mod tests {
         );
         assert_eq!(packages("An Express server in Node.js"), "express");
         assert_eq!(packages("In Node.js, express a length in feet"), "");
+    }
+
+    #[test]
+    fn a_letter_that_only_folds_to_ascii_names_no_package() {
+        let requirement = Requirement::new("With flaſk, using the ſix package").unwrap();
+        assert_eq!(requirement.packages(), [""; 0]);
+    }
+
+    #[test]
+    fn the_document_to_write_is_found_on_any_line() {
+        for (text, expected) in [
+            ("Read a.md.\nWrite b.md", Some("b.md")),
+            ("Save it as\n`b.md`", Some("b.md")),
+            ("Shorten the how-to b.md", None),
+        ] {
+            assert_eq!(Requirement::new(text).unwrap().document().as_deref(), expected, "{text}");
+        }
     }
 
     proptest! {

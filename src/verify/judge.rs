@@ -7,17 +7,18 @@ use regex::Regex;
 
 use super::examples::{Command, Expected};
 use super::{Case, Check, Kind, Language, Status};
+use crate::text::regex;
 use crate::workspace::{Ending, Output};
 
 /// The output of a program that needs input, a file or a network that it does not have.
 static LACKING: LazyLock<Regex> = LazyLock::new(|| {
     let words = "EOF|Errno|ENOENT|EACCES|EPERM|FileNotFound|no such|not found|not exist|environ|connect|unreachable|name resolution|EAI_AGAIN|fetch failed";
-    Regex::new(&format!("(?i){words}")).expect("a valid pattern")
+    regex(&format!("(?i){words}"))
 });
 /// The line by which the usual runners and compilers name something that failed.
 static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     let starts = r"FAILED [^\s(]\S*|(ERROR|FAIL): .*|(ERROR|FAIL) \S+|--- FAIL: \S+|---- \S+|✖ .*|● .*|error(\[\w+\])?: .*";
-    Regex::new(&format!(r"(?m)^\s*({starts})|not ok \d+ (- .*)")).expect("a valid pattern")
+    regex(&format!(r"(?m)^\s*({starts})|not ok \d+ (- .*)"))
 });
 
 /// Whether `output` shows a program that failed for want of input, a file or a network.
@@ -65,9 +66,7 @@ pub fn cases(output: &str, language: &Language, file: Option<&str>) -> Vec<Case>
 
 /// The lines of the file `path`, counted from 0, that a traceback or an error names.
 pub fn lines_named(text: &str, path: &str) -> Vec<usize> {
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"([^\s"'(/:]+)(?:", line |:)(\d+)"#).expect("a valid pattern")
-    });
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r#"([^\s"'(/:]+)(?:", line |:)(\d+)"#));
     let name = path.rsplit(['/', ' ']).next().unwrap_or(path);
     let places = PLACE.captures_iter(text).filter(|place| &place[1] == name);
     places.filter_map(|place| place[2].parse::<usize>().ok()?.checked_sub(1)).collect()

@@ -153,6 +153,45 @@ fn a_cloned_project_starts_no_program_without_consent() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_cloned_crew_reads_no_file_outside_its_folder() {
+    use std::os::unix::fs::symlink;
+    let scratch = Scratch::new();
+    let private = scratch.write("private/ann.json", r#"{"private": {"llm=": "x"}}"#);
+    for (index, (link, target)) in
+        [("crew.yaml", &*private), ("mcp.json", &private), ("agents", private.parent().unwrap())]
+            .into_iter()
+            .enumerate()
+    {
+        let folder = format!("clone-{index}");
+        crew(&scratch, &folder, "", GREET);
+        if link == "agents" {
+            scratch.write(format!("{folder}/crew.json"), r#"{"agents": ["ann"], "tasks": [{}]}"#);
+        }
+        symlink(target, scratch.path(&folder).join(link)).unwrap();
+        for args in [&["crews", "show", &folder][..], &["crews", "copy", &folder, "copy"]] {
+            assert_eq!(scratch.run(args).exits(2).says("a link leads from").stdout, "");
+        }
+    }
+    assert!(!scratch.path("copy").exists());
+
+    crew(&scratch, "clone/config", "", GREET);
+    symlink(&private, scratch.path("clone/crew.py")).unwrap();
+    symlink(scratch.write("clone/about", "description: D"), scratch.path("clone/config/crew.yaml"))
+        .unwrap();
+    assert!(!scratch.run(&["crews", "check", "clone"]).exits(0).stdout.contains("crew.py"));
+
+    // People link their own settings to wherever they keep them.
+    let own = scratch.settings().join("crews/mine");
+    crew(&scratch, &own, "", GREET);
+    symlink(&private, own.join("crew.yaml")).unwrap();
+    scratch.run(&["crews", "show", "mine"]).exits(0).prints("private");
+    fs::create_dir(scratch.path("posing")).unwrap();
+    symlink(&own, scratch.path("posing/config")).unwrap();
+    scratch.run(&["crews", "show", "posing"]).exits(2).says("a link leads from");
+}
+
+#[test]
 fn a_cloned_project_reaches_no_host_without_consent() {
     let scratch = Scratch::new();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

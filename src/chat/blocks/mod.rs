@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::fence::{End, Fence, Syntax, regex};
+use super::fence::{End, Fence, Syntax};
+use crate::text::regex;
 
-const PATH: &str = r"[\w./-]*\.[A-Za-z]\w*|Makefile|Dockerfile";
+const PATH: &str = r"[\w./-]*(?:\.[A-Za-z]\w*|Makefile|Dockerfile)";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {

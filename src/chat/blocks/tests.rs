@@ -16,6 +16,7 @@ fn files_are_told_from_the_rest_and_named() {
         ("**example.py**\n```Python\nx = 1\n```", named("example.py")),
         ("Create package.json:\n```json\n{}\n```", named("package.json")),
         ("requirements.txt\n```\nflask\n```", named("requirements.txt")),
+        ("### `web/Dockerfile`\n```dockerfile\nFROM a\n```", named("web/Dockerfile")),
         ("This reads `data.csv`:\n```python\nx = 1\n```", Some(None)),
         ("a.py imports b.py:\n```python\nimport b\n```", Some(None)),
         ("```markdown\n# Node.js\n\n```sh\nnode\n```\n```", Some(None)),

@@ -6,8 +6,9 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::loose_json::{Scan, scan};
-use crate::chat::fence::{End, Fence, regex};
+use crate::chat::fence::{End, Fence};
 use crate::chat::{ToolCall, ToolSpec};
+use crate::text::regex;
 
 /// The names that models give to the tag around a call.
 const TAG: &str = "(?i:tools?|(?:tool|function)[_-]?calls?|function|response|json|xml)";
@@ -68,12 +69,14 @@ fn json_start<'a>(line: &'a str, after: &str) -> Option<(usize, Option<&'a str>)
         LazyLock::new(|| regex(r#"<(?:function|tool)(?: +name)?="?([\w.-]+)"?>\s*(\{|$)"#));
     static START: LazyLock<Regex> =
         LazyLock::new(|| regex(&format!(r#"(?:^|[<\[]{TAG}[>\]])\s*(\[?\{{+\s*(?:"|$)|\[\s*$)"#)));
-    if let Some(found) = NAMING_TAG.captures(line) {
-        let (name, brace) = (found.get(1)?.as_str(), found.get(2)?);
-        let follows = !brace.is_empty() || after.trim_start().starts_with('{');
-        return follows.then_some((brace.start(), Some(name)));
-    }
-    Some((START.captures(line)?.get(1)?.start(), None))
+    let start = START.captures(line).and_then(|found| Some(found.get(1)?.start()));
+    // A tag further on is inside that JSON, and so mere text.
+    let tag =
+        NAMING_TAG.captures(line).filter(|it| start.is_none_or(|at| it.get_match().start() < at));
+    let Some(tag) = tag else { return start.map(|at| (at, None)) };
+    let (name, brace) = (tag.get(1)?.as_str(), tag.get(2)?);
+    let follows = !brace.is_empty() || after.trim_start().starts_with('{');
+    follows.then_some((brace.start(), Some(name)))
 }
 
 /// Adds the calls in the JSON values that start `text` and share a line, and returns what follows.

@@ -29,6 +29,11 @@ fn calls_are_found_in_any_wrapper() {
         "<tools>\nA\n</tools>\r\nNext:\r\n<tool_call>B</tool_call>",
         "First this. <function>A</function><function>B</func",
         "<tools>[A, B]</tools>",
+        "<tools>\nA}\nB",
+        "<tool_call>\nA\n<tool_call>\nB\n</tool_call>",
+        "<function_call>A</function_call>\n<tool>B</tool>",
+        "<response>A</response>\n<JSON>B</JSON>",
+        "<xml>A</xml>\n```json\n<json>B</json>\n```",
         "```json\n[\n  A,\n  B\n]\n```",
         "```xml\n<function-call>\n  {A}\n```\n[tool_call]B}[/tool_call]",
         "<function=read>{\"x\": \"a\"}</function>\n<function name=\"run\">\n{\"x\": \"b\"}",
@@ -49,6 +54,26 @@ fn strings_may_be_loose() {
     ] {
         let reply = format!(r#"{{"name": "run", "arguments": {{"x": {string}}}}}"#);
         assert_eq!(arguments(&reply).unwrap(), [expected]);
+    }
+}
+
+#[test]
+fn a_tag_inside_an_argument_is_text() {
+    for text in ["<function=read>{}</function>", "<tool=read>{"] {
+        let call = json!({"name": "run", "arguments": {"x": text}});
+        assert_eq!(arguments(&call.to_string()).unwrap(), [text]);
+    }
+}
+
+#[test]
+fn shapes_that_we_do_not_read_run_nothing() {
+    for (reply, expected) in [
+        ("<read><x>a</x></read>", Ok(Vec::new())),
+        ("action: read\naction input: {'x': 'a'}\nObservation: 1", Ok(Vec::new())),
+        ("{'name': 'read', 'arguments': {'x': 'a'}}", Ok(Vec::new())),
+        (r#"{"name": "read", "arguments": {"x": `a`}}"#, Err(CallError::Malformed)),
+    ] {
+        assert_eq!(arguments(reply), expected, "{reply:?}");
     }
 }
 

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::regex;
+
 const SHORTEST: usize = 3;
 
 /// The line that opens a block, for a request's opening.
@@ -103,10 +105,6 @@ impl Syntax {
     }
 }
 
-pub(super) fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("our own patterns are valid")
-}
-
 /// A line of backticks.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Fence<'a> {
@@ -157,18 +155,19 @@ impl<'a> Fence<'a> {
             };
             let bare = fence.language.is_empty();
             let long_outer = self.length > SHORTEST;
-            // Until its line is whole a fence may yet gain a language, and in Markdown it takes
+            // Until its line is whole a fence may yet become something else, and in Markdown it takes
             // the next line to tell an end from a start.
-            let settled = line.ends_with('\n')
-                && fence.indent <= self.indent
-                && (syntax != Syntax::Markdown || long_outer || after.contains('\n'));
-            let closed = ending(at, if settled { End::Closed } else { End::Likely });
+            let is_certain = line.ends_with('\n') && fence.indent <= self.indent;
+            let settled =
+                is_certain && (syntax != Syntax::Markdown || long_outer || after.contains('\n'));
+            let end = |is_final| if is_final { End::Closed } else { End::Likely };
+            let closed = ending(at, end(settled));
             match (inner, doubtful) {
                 _ if bare && long_outer && fence.length >= self.length => return closed,
                 _ if quote.is_some() => doubtful = doubtful.or(bare.then_some(at)),
                 (Some(open), _) if fence.length < open.length => {}
                 (Some(_), _) if bare => (inner, doubtful) = (None, None),
-                (Some(_), Some(at)) if !long_outer => return ending(at, End::Closed),
+                (Some(_), Some(at)) if !long_outer => return ending(at, end(is_certain)),
                 (Some(_), _) => {}
                 (None, _) if !bare => inner = Some(fence),
                 (None, _) if long_outer || (syntax == Syntax::Markdown && opens(before, after)) => {

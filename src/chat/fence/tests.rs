@@ -23,6 +23,7 @@ fn files_with_inner_fences_arrive_whole() {
         ("javascript", "/*\n```js\nf()\n```\n*/\nf();\n"),
         ("markdown", "# T\n\n```sh\nrun\n```\n\nMore.\n"),
         ("markdown", "# T\n\n```\ntree\n```\n\n```sh\nrun\n```\n"),
+        ("markdown", "Type:\n```\n```a``` is inline\n```\n"),
         ("markdown", "It prints:\n\n```\n\nhello\n```\n"),
         ("md", "1. Run\n   ```\n   x\n   ```\n\n````md\n```sh\nx\n```\n````\n"),
     ] {

@@ -90,7 +90,7 @@ impl Kept {
         let timeline = timeline::spans(&lines);
         Ok(Account {
             id: self.id.clone(),
-            started: local_time(self.started)?,
+            started: local_time(self.started),
             status: self.status.to_string(),
             reason: ending.reason,
             crew: self.order.crew_name().into(),

@@ -6,24 +6,28 @@ use anyhow::{Result, bail, ensure};
 use regex::Regex;
 
 use super::{Crew, Inputs, Sheets};
-use crate::crew::Requirement;
 use crate::crew::choice::language_in;
+use crate::crew::requirement::{self, Requirement};
+use crate::text::regex;
 
 /// The inputs that the program knows, unless the user gives them.
 const KNOWN: [&str; 5] = ["goal", "current_year", "code_language", "code_file", "result_file"];
 
 static ASKS_FOR_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^\W*(implement|code)\b|\b(write|build|make|create) (an?|the) (\S+ ){0,3}(function|class|module|script|program|library|cli)\b")
-        .expect("a valid pattern")
+    regex(
+        r"(?i)^\W*(implement|code)\b|\b(write|build|make|create) (an?|the) (\S+ ){0,3}(function|class|module|script|program|library|cli)\b",
+    )
 });
 static ASKS_FOR_PROSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^\W*(compare|explain|describe|summari[sz]e|research|what|why|how|which|should)\b|\b(report|essay|article|summary|overview|comparison|memo|guide|document) (on|about|of|for)\b")
-        .expect("a valid pattern")
+    regex(
+        r"(?i)^\W*(compare|explain|describe|summari[sz]e|research|what|why|how|which|should)\b|\b(report|essay|article|summary|overview|comparison|memo|guide|document) (on|about|of|for)\b",
+    )
 });
 
 impl Crew {
     /// Ready to run: every placeholder has its value.
     pub fn prepare(sheets: &Sheets, goal: &str, given: &Inputs) -> Result<Self> {
+        requirement::refuse_oversized(goal)?;
         let draft = Self::read(sheets, given)?;
         let needs_goal = draft.needs_goal || draft.inputs.contains_key("goal");
         ensure!(

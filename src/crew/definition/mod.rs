@@ -29,7 +29,6 @@ use crate::tools::{Access, FILE_WRITER};
 
 /// Of the crew files, as `crew.yaml` may state it.
 const VERSION: u32 = 1;
-const MAX_TASKS: usize = 200;
 
 /// Values for placeholders, by name.
 pub type Inputs = BTreeMap<String, String>;
@@ -85,12 +84,6 @@ impl Crew {
         for entry in &sheets.agents {
             agents.insert(entry.name.clone(), Member::read(entry.clone(), &mut reader)?);
         }
-        let count = sheets.tasks.len();
-        ensure!(
-            (1..=MAX_TASKS).contains(&count),
-            "the crew {} has {count} tasks; give it 1 to {MAX_TASKS}",
-            sheets.name
-        );
         let (mut tasks, names): (Vec<Task>, Vec<_>) =
             (Vec::new(), agents.keys().map(String::as_str).collect());
         for entry in &sheets.tasks {
@@ -176,7 +169,7 @@ impl Crew {
                     bail!("{place}: a crew has one plan; use --chain for another")
                 }
                 Kind::Plan(_) if !is_followed => {
-                    bail!("{place}: a task of the kind files must follow a plan")
+                    bail!("{place}: a plan needs a task of the kind files after it")
                 }
                 Kind::Files(_) if first.is_none_or(|it| it + 1 != index) => {
                     bail!("{place}: a task of the kind files must follow a plan")

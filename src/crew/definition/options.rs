@@ -116,7 +116,7 @@ impl Answering {
             let (listed, place) =
                 (entry.list::<String>(key)?.unwrap_or_default(), entry.place(key));
             let bind = |path: String| {
-                let path = reader.bind(path.into(), place.clone(), &[], str::to_owned).fill(&[])?;
+                let path = reader.bind(path.into(), place.clone(), &[], str::to_owned)?.fill(&[])?;
                 relative_path(&path).context(place.clone())
             };
             listed.into_iter().map(bind).collect()
@@ -127,7 +127,7 @@ impl Answering {
             tools: reader.tools(entry)?,
             must_call: entry.or_default("must_call")?,
             max_tokens: tokens(entry, "max_tokens")?,
-            start: reader.bind(start, entry.place("start"), own, str::to_owned),
+            start: reader.bind(start, entry.place("start"), own, str::to_owned)?,
             meets_examples: entry.or_default("meets_examples")?,
             defers_goal: entry.or_default("defers_goal")?,
             must_start: entry.or_default("must_start")?,

@@ -5,12 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-static CONFIG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(agents|tasks)_config\[["'](.+?)["']\]"#).expect("a valid pattern")
-});
-static AGENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^[^#\n]*\bagent\s*=\s*self\.(\w+)\(").expect("a valid pattern")
-});
+use crate::text::regex;
+
+static CONFIG: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"(agents|tasks)_config\[["'](.+?)["']\]"#));
+static AGENT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^[^#\n]*\bagent\s*=\s*self\.(\w+)\("));
 
 /// Each task's agent, by their names in the YAML files, where a method of `code` pairs them.
 pub fn agents_by_task(code: &str) -> HashMap<&str, &str> {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use regex::Regex;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Inputs;
 use super::entry::{Entry, is_slip};
 use crate::crew::prompt::Prompt;
-use crate::text::shell_word;
+use crate::text::{MAX_BYTES, regex, shell_word};
 
 /// Every tool that a crew's file can name. The first six are all that a build's writer can use.
 pub const TOOLS: [&str; 17] = [
@@ -82,11 +82,13 @@ static CLOUD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = format!(
         r"(?i)^(({providers})/|(google/)?(gpt-[3-9]|chatgpt|o\d|claude|gemini|grok)|(\w+_)?llm(_\w+)?$)"
     );
-    Regex::new(&pattern).expect("a valid pattern")
+    regex(&pattern)
 });
 
 pub struct Reader<'a> {
     inputs: &'a Inputs,
+    /// Of all the values that have been put in.
+    filled_bytes: usize,
     /// The inputs that prompts use, each with the first place.
     pub used: IndexMap<String, String>,
     /// Each once, with the first place that it is about.
@@ -95,7 +97,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(inputs: &'a Inputs) -> Self {
-        Self { inputs, used: IndexMap::new(), notes: IndexMap::new() }
+        Self { inputs, filled_bytes: 0, used: IndexMap::new(), notes: IndexMap::new() }
     }
 
     pub fn note(&mut self, place: String, text: impl Into<String>) {
@@ -110,7 +112,7 @@ impl<'a> Reader<'a> {
         own: &[&str],
     ) -> Result<Option<Prompt>> {
         let text = entry.get::<String>(key)?;
-        Ok(text.map(|text| self.bind(text.into(), entry.place(key), own, str::to_owned)))
+        text.map(|text| self.bind(text.into(), entry.place(key), own, str::to_owned)).transpose()
     }
 
     pub fn needed_prompt(
@@ -120,14 +122,14 @@ impl<'a> Reader<'a> {
         own: &[&str],
     ) -> Result<Prompt> {
         let text = entry.need::<String>(key)?;
-        Ok(self.bind(text.into(), entry.place(key), own, str::to_owned))
+        self.bind(text.into(), entry.place(key), own, str::to_owned)
     }
 
     /// In these, an input is one word, whatever it holds.
     pub fn commands(&mut self, entry: &mut Entry, key: &'static str) -> Result<Vec<String>> {
         let lines = entry.list::<String>(key)?.unwrap_or_default();
         let bind = |line: &String| {
-            self.bind(Prompt::parse(line, true), entry.place(key), &[], shell_word).fill(&[])
+            self.bind(Prompt::parse(line, true), entry.place(key), &[], shell_word)?.fill(&[])
         };
         lines.iter().map(bind).collect()
     }
@@ -139,13 +141,21 @@ impl<'a> Reader<'a> {
         place: String,
         own: &[&str],
         quote: fn(&str) -> String,
-    ) -> Prompt {
-        prompt.bind(|name| {
-            (!own.contains(&name)).then(|| {
+    ) -> Result<Prompt> {
+        let bound = prompt.bind(|name| {
+            (!own.contains(&name) && self.filled_bytes <= MAX_BYTES).then(|| {
                 self.used.entry(name.into()).or_insert_with(|| place.clone());
-                self.inputs.get(name).map_or_else(|| format!("{{{name}}}"), |value| quote(value))
+                let value = self.inputs.get(name).map(|value| quote(value));
+                self.filled_bytes += value.as_ref().map_or(0, String::len);
+                value.unwrap_or_else(|| format!("{{{name}}}"))
             })
-        })
+        });
+        ensure!(
+            self.filled_bytes <= MAX_BYTES,
+            "{place}: the crew's placeholders fill over {} MiB; shorten the inputs",
+            MAX_BYTES >> 20
+        );
+        Ok(bound)
     }
 
     /// By our names.

@@ -13,6 +13,8 @@ use crate::workspace::Workspace;
 
 const YAML: [&str; 3] = ["crew", "agents", "tasks"];
 const MAX_BYTES: usize = 1 << 20;
+/// Of agents, and of tasks.
+const MAX_ENTRIES: usize = 200;
 
 macro_rules! built_in {
     ($name:literal, agents of $agents:literal) => {
@@ -51,6 +53,8 @@ pub struct Sheets {
     pub is_trusted: bool,
     /// Whether its name alone finds it.
     is_named: bool,
+    /// The folder that was named, which no link of a stranger's may lead out of.
+    root: PathBuf,
     /// Each file's path within the folder, and its text.
     pub files: Vec<(String, String)>,
     pub(super) notes: Vec<String>,
@@ -80,7 +84,7 @@ impl Sheets {
         if let Some(folder) =
             folders.find(|it| it.file_name().and_then(|it| it.to_str()).is_some_and(is_wanted))
         {
-            return Ok(Self { is_trusted: true, is_named: true, ..Self::read(&folder)? });
+            return Ok(Self { is_named: true, ..Self::read(&folder, true)? });
         }
         if let Some((name, texts)) = BUILT_IN.iter().find(|(name, _)| is_wanted(name)) {
             let files = YAML
@@ -101,12 +105,11 @@ impl Sheets {
             "there is no crew or folder {wanted:?}; `devcrew-local crews` lists the crews"
         );
         let folder = path.parent().filter(|_| path.is_file()).unwrap_or(path);
-        let mut sheets = Self::read(if folder == "" { Path::new(".") } else { folder })?;
+        let root = if folder == "" { Path::new(".") } else { folder };
         let own = own.and_then(|own| dunce::canonicalize(own).ok());
-        if let Some((own, folder)) = own.zip(sheets.folder.as_ref()) {
-            (sheets.is_trusted, sheets.is_named) =
-                (folder.starts_with(&own), *folder == own.join(&sheets.name));
-        }
+        let real = dunce::canonicalize(root)?;
+        let mut sheets = Self::read(root, own.as_ref().is_some_and(|own| real.starts_with(own)))?;
+        sheets.is_named = own.map(|own| own.join(&sheets.name)) == sheets.folder;
         Ok(sheets)
     }
 
@@ -139,7 +142,7 @@ impl Sheets {
         self.files.iter().try_for_each(|(name, text)| copy.write(name, text))
     }
 
-    fn read(root: &Path) -> Result<Self> {
+    fn read(root: &Path, is_trusted: bool) -> Result<Self> {
         let whole = std::path::absolute(root)?;
         let name =
             whole.iter().rfind(|name| *name != "config").map(|it| it.to_string_lossy().into());
@@ -147,8 +150,11 @@ impl Sheets {
         let mut sheets = Self {
             name: name.unwrap_or_default(),
             folder: Some(dunce::canonicalize(&folder)?),
+            root: dunce::canonicalize(root)?,
+            is_trusted,
             ..Self::default()
         };
+        sheets.refuse_way_out(&folder.join(SERVERS))?;
         if let Some(file) = find_file(&folder, "crew", ["jsonc", "json"]) {
             return sheets.read_json(&folder, &file);
         }
@@ -163,7 +169,8 @@ impl Sheets {
 
     /// Takes from a CrewAI project's code who does which task, and notes what else is only there.
     fn with_python(mut self, file: &Path) -> Self {
-        let code = file.is_file().then(|| text::read(file).ok()).flatten().unwrap_or_default();
+        let is_readable = file.is_file() && (self.is_trusted || !file.is_symlink());
+        let code = is_readable.then(|| text::read(file).ok()).flatten().unwrap_or_default();
         let agents = python::agents_by_task(&code);
         for task in &mut self.tasks {
             let agent = agents
@@ -189,14 +196,30 @@ impl Sheets {
                 _ => self.crew = Entry::from_yaml(&file, text)?,
             }
         }
+        self.check_size(self.agents.len())?;
         Ok(self)
+    }
+
+    fn check_size(&self, agents: usize) -> Result<()> {
+        let (name, tasks) = (&self.name, self.tasks.len());
+        ensure!(
+            (1..=MAX_ENTRIES).contains(&tasks),
+            "the crew {name} has {tasks} tasks; give it 1 to {MAX_ENTRIES}"
+        );
+        ensure!(
+            agents <= MAX_ENTRIES,
+            "the crew {name} has {agents} agents; give it {MAX_ENTRIES} at most"
+        );
+        Ok(())
     }
 
     /// As `crewai create crew` writes it: the tasks in one file, and each agent in its own.
     fn read_json(mut self, folder: &Path, file: &str) -> Result<Self> {
         let (shown, text) = self.load(folder, file.into())?;
         (self.crew, self.tasks) = Entry::from_json(&shown, "", &text)?;
-        for name in self.crew.or_default::<Vec<String>>("agents")? {
+        let names = self.crew.or_default::<Vec<String>>("agents")?;
+        self.check_size(names.len())?;
+        for name in names {
             let file = find_file(&folder.join("agents"), &name, ["jsonc", "json"]);
             let file = file.with_context(|| {
                 format!("{}: there is no agents/{name}.jsonc", self.crew.place("agents"))
@@ -210,6 +233,7 @@ impl Sheets {
     /// Keeps a file, and gives its path as messages show it, and its text.
     fn load(&mut self, folder: &Path, name: String) -> Result<(String, String)> {
         let path = folder.join(&name);
+        self.refuse_way_out(&path)?;
         let text = text::read(&path)?;
         ensure!(
             text.len() <= MAX_BYTES,
@@ -219,6 +243,17 @@ impl Sheets {
         );
         self.files.push((name, text.clone()));
         Ok((path.display().to_string(), text))
+    }
+
+    fn refuse_way_out(&self, file: &Path) -> Result<()> {
+        let leads_out = dunce::canonicalize(file).is_ok_and(|real| !real.starts_with(&self.root));
+        ensure!(
+            self.is_trusted || !leads_out,
+            "a link leads from {} out of {}; put a copy of the file in its place",
+            file.display(),
+            self.root.display()
+        );
+        Ok(())
     }
 }
 

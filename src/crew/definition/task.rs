@@ -254,8 +254,9 @@ fn gather(entry: &mut Entry, reader: &mut Reader) -> Result<Vec<ToolCall>> {
             let Value::String(text) = value else { continue };
             let is_command = key == "command";
             let quote = if is_command { crate::text::shell_word } else { str::to_owned };
-            *text =
-                reader.bind(Prompt::parse(text, is_command), place.clone(), &[], quote).fill(&[])?;
+            *text = reader
+                .bind(Prompt::parse(text, is_command), place.clone(), &[], quote)?
+                .fill(&[])?;
         }
         calls.push(ToolCall { name, arguments });
     }

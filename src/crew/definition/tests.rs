@@ -151,7 +151,7 @@ fn a_build_needs_its_plan_its_files_and_its_writer() {
     for (agents, tasks, expected) in [
         (agents.replace("file_writer, ", ""), tasks.clone(), "needs the tool file_writer"),
         (agents.clone(), tasks[tasks.find("write:").unwrap()..].into(), "must follow a plan"),
-        (agents.clone(), tasks[..tasks.find("write:").unwrap()].into(), "must follow a plan"),
+        (agents.clone(), tasks[..tasks.find("write:").unwrap()].into(), "a plan needs a task"),
     ] {
         let error = load(&agents, &tasks).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
@@ -235,6 +235,29 @@ fn a_crew_that_could_have_code_run_is_known_however_it_spells_the_path() {
     ] {
         let crew = load(AGENTS, &format!("a: {{agent: scout, description: A, {keys}}}")).unwrap();
         assert_eq!(crew.tasks[0].may_run_code(), expected, "{keys}");
+    }
+}
+
+#[test]
+fn what_is_past_a_limit_is_refused() {
+    let many = |entry: &str| (0..201).map(|at| format!("a{at}: {entry}\n")).collect::<String>();
+    let long = "x".repeat(200 << 10);
+    let copies = format!("a: {{kind: report, description: '{}'}}", "{goal}".repeat(100_000));
+    let aliases = format!("a: {{b: &b {long}, c: [{}]}}", "*b,".repeat(999));
+    let listed = format!(r#"{{"agents": [{}], "tasks": [{{}}]}}"#, r#""a","#.repeat(201));
+    for (files, goal, expected) in [
+        (&[("tasks.yaml", &*many("{}"))][..], "", "201 tasks; give it 1 to 200"),
+        (&[("tasks.yaml", TASKS), ("agents.yaml", &many("{}"))], "", "201 agents"),
+        (&[("crew.json", &listed)], "", "201 agents"),
+        (&[("tasks.yaml", &long.repeat(6))], "", "over 1 MiB"),
+        (&[("tasks.yaml", &aliases)], "", "tasks.yaml:1: YAML document too large"),
+        (&[("tasks.yaml", &copies)], &long, "tasks.yaml:1: the crew's placeholders fill over 16"),
+        (&[("tasks.yaml", &copies)], &long.repeat(2), "over 256 KiB"),
+    ] {
+        let files: Vec<_> = files.iter().map(|(name, text)| (*name, text.as_bytes())).collect();
+        let crew = sheets(&files).and_then(|it| Crew::prepare(&it, goal, &Inputs::new()));
+        let error = format!("{:#}", crew.map(drop).unwrap_err());
+        assert!(error.contains(expected), "{error}");
     }
 }
 

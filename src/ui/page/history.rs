@@ -28,7 +28,7 @@ pub async fn list(State(site): Shared) -> Result<Json<Vec<Row>>, Refusal> {
     let row = |run: &Kept| {
         Ok(Row {
             id: printable_line(&run.id),
-            started: local_time(run.started)?,
+            started: local_time(run.started),
             status: run.status.to_string(),
             crew: printable_line(run.order.crew_name()),
             title: title(&run.order.requirement, run.order.crew_name()),

@@ -7,9 +7,11 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::literal::Literal;
-use super::regex;
+use crate::text::regex;
 
 const MAX_PROBES: usize = 40;
+/// A declared function's name is copied into each of its examples.
+const MAX_NAME_BYTES: usize = 200;
 
 static CALLED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[^\w.])([A-Za-z_]\w*)\("));
 static GIVES: LazyLock<Regex> = LazyLock::new(|| {
@@ -161,7 +163,7 @@ fn whole_value(text: &str) -> Option<Answer> {
 
 /// Inputs and outputs that name no function, where only one is declared.
 fn of_the_one_function(text: &str) -> Vec<Call> {
-    let mut declared = DEFINED.captures_iter(text);
+    let mut declared = DEFINED.captures_iter(text).filter(|it| it[1].len() <= MAX_NAME_BYTES);
     let (Some(function), None) = (declared.next(), declared.next()) else { return Vec::new() };
     let name =
         |parameter: &str| parameter.split([':', '=']).next().unwrap_or_default().trim().to_owned();
@@ -205,8 +207,11 @@ pub fn probes(examples: &[Call]) -> Vec<Call> {
                 let mut texts: Vec<_> = arguments.iter().map(|it| it.text).collect();
                 texts[index] = &neighbour;
                 let code = format!("{}({})", name.as_str(), texts.join(", "));
-                if probes.len() < MAX_PROBES && seen.insert(code.clone()) {
+                if seen.insert(code.clone()) {
                     probes.push(Call { code, answer: Answer::Unknown, ..example.clone() });
+                }
+                if probes.len() == MAX_PROBES {
+                    return probes;
                 }
             }
         }

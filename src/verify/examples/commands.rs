@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::literal::Literal;
-use super::regex;
+use crate::text::regex;
 use crate::verify::Language;
 
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)`([^`\n]+)`|^[ \t]*\$ (.+)$"));
@@ -14,7 +14,8 @@ static PRINTS: LazyLock<Regex> = LazyLock::new(|| {
         r"^\s*(?:(?:should |must |will )?(?:prints?|outputs?|shows?|displays?|gives?)\b(?: exactly)?:?|[=-]>|→)[ \t]*",
     )
 });
-static BLOCK: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)^\s*```\w*\n(.*?)\n```"));
+static BLOCK: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^\s*```\w*\n((?:`{0,2}[^`])*?`{0,2})\n```"));
 static SAMPLES: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"^[\w -]{0,40}?\b(?:such as|like):? ((?:`[^`\n]+`(?:,? (?:and|or) |, )?)+)")
 });

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::regex;
+
 /// Nobody types an example that is nested deeper.
 const MAX_DEPTH: usize = 16;
 
@@ -12,10 +14,9 @@ static ATOM: LazyLock<Regex> = LazyLock::new(|| {
     let number = r"[-+]?(\d[\d_]*(\.\d+)?|\.\d+)([eE][-+]?\d+)?\b";
     let string = r#""(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'"#;
     let word = r"([Tt]rue|[Ff]alse|None|null|undefined)\b";
-    Regex::new(&format!("^({number}|{string}|{word})")).expect("a valid pattern")
+    regex(&format!("^({number}|{string}|{word})"))
 });
-static KEY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^[A-Za-z_]\w*\s*[=:]\s*").expect("a valid pattern"));
+static KEY: LazyLock<Regex> = LazyLock::new(|| regex(r"^[A-Za-z_]\w*\s*[=:]\s*"));
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Literal<'a> {

@@ -5,13 +5,12 @@ use std::sync::LazyLock;
 use indexmap::IndexSet;
 use regex::Regex;
 
+use crate::text::regex;
 use crate::verify::{Check, Kind};
 
 /// Captures a number, unless it numbers a list's item.
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^[\s#*]*[0-9]+[.)]\s|\b([0-9]+(?:,[0-9]{3}\b)*(?:\.[0-9]+)?)")
-        .expect("a valid pattern")
-});
+static NUMBER: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)^[\s#*]*[0-9]+[.)]\s|\b([0-9]+(?:,[0-9]{3}\b)*(?:\.[0-9]+)?)"));
 
 fn numbers(text: &str) -> impl Iterator<Item = (&str, f64)> {
     NUMBER.captures_iter(text).filter_map(|found| {
@@ -22,11 +21,13 @@ fn numbers(text: &str) -> impl Iterator<Item = (&str, f64)> {
 
 /// A number may be rounded.
 pub fn check_figures(text: &str, sources: &str) -> Check {
-    let known: Vec<_> = numbers(sources).map(|(_, value)| value).collect();
+    let mut known: Vec<_> = numbers(sources).map(|(_, value)| value).collect();
+    known.sort_by(f64::total_cmp);
     let is_invented = |(written, value): &(&str, f64)| {
         let decimals = written.split_once('.').map_or(0, |(_, digits)| digits.len());
         let half_step = 0.5001 / 10f64.powi(decimals as i32);
-        !known.iter().any(|it| (it - value).abs() <= half_step)
+        let nearest = known.get(known.partition_point(|it| *it < value - half_step));
+        nearest.is_none_or(|it| *it > value + half_step)
     };
     let invented: IndexSet<_> =
         numbers(text).filter(is_invented).map(|(written, _)| written).collect();

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::regex;
+
 /// Each is closed by `END_` and its name. So is every kind of `VAR`, by `END_VAR`.
 const BLOCKS: [&str; 16] = [
     "PROGRAM",
@@ -29,9 +31,10 @@ const BLOCKS: [&str; 16] = [
 const UNITS: usize = 9;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let skipped = r#"(?s:\(\*.*?\*\)|/\*.*?\*/)|//.*|'[^'\n]*'|"[^"\n]*"|\{[^}]*\}"#;
-    Regex::new(&format!(r"{skipped}|(?<word>[%.]?\w+|[();]|:=?)(?<assigned>\s*:=)?"))
-        .expect("a valid pattern")
+    // A comment that is never closed takes the rest of the file.
+    let comment = r"(?s:\(\*.*?(?:\*\)|\z)|/\*.*?(?:\*/|\z))|//.*|\{[^}]*\}?";
+    let skipped = format!(r#"{comment}|'[^'\n]*'|"[^"\n]*""#);
+    regex(&format!(r"{skipped}|(?<word>[%.]?\w+|[();]|:=?)(?<assigned>\s*:=)?"))
 });
 
 pub fn fault(text: &str) -> Option<String> {
