@@ -8,7 +8,10 @@ pub mod cli;
 mod crew;
 pub mod engine;
 pub mod event;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod memory;
+mod panics;
 mod paths;
 mod review;
 pub mod store;

@@ -5,7 +5,7 @@ pub mod calls;
 pub mod fence;
 mod message;
 mod model;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub mod scripted;
 #[cfg(test)]
 pub mod seeded;

@@ -54,6 +54,8 @@ pub use self::effort::Effort;
 pub use self::folder::Folder;
 pub use self::means::{Directory, Means, SERVERS};
 pub use self::metered::Models;
+#[cfg(any(test, fuzzing))]
+pub use self::plan::Plan;
 pub use self::record::Record;
 pub use self::requirement::Requirement;
 pub use self::runs::{Kept, Status};

@@ -13,6 +13,7 @@ use tokenizers::pre_tokenizers::sequence::Sequence;
 
 use super::model::Gguf;
 use crate::chat::Piece;
+use crate::panics;
 
 /// Tokens that end a reply whatever the metadata says: models' own files often list only one.
 const STOPS: [&str; 5] =
@@ -151,7 +152,8 @@ fn encoder(gguf: &Gguf) -> Result<tokenizers::Tokenizer> {
     metadata.insert("tokenizer.ggml.ignore_merges".into(), Value::Bool(family == "llama3"));
     let header = Content { metadata, tensor_infos: HashMap::new(), ..gguf.header };
 
-    let mut encoder = tokenizers::Tokenizer::from_gguf(&header)
+    // It overruns a buffer on a merge that is longer than any token.
+    let mut encoder = panics::contain(|| tokenizers::Tokenizer::from_gguf(&header))
         .map_err(|error| anyhow!("its tokenizer is damaged ({error}); download it again"))?;
     // Normalising would change the user's files on their way through the model.
     encoder.with_normalizer(None::<NormalizerWrapper>).map_err(|error| anyhow!(error))?;

@@ -26,6 +26,8 @@ use anyhow::{Context, Result, ensure};
 
 use self::cache::Cache;
 use self::catalogue::Catalogue;
+#[cfg(any(test, fuzzing))]
+pub use self::convert::Blueprint;
 pub use self::disk::{digest, folder_key};
 use self::environment::HubSettings;
 use self::held::Held;

@@ -6,7 +6,8 @@ use std::path::Path;
 use regex::Regex;
 
 /// Each may import only those after it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 17] = [
+    "fuzzing",
     "cli",
     "ui",
     "crew",
@@ -19,15 +20,15 @@ const LAYERS: [&str; 15] = [
     "store",
     "engine",
     "chat",
+    "panics",
     "paths",
     "text",
     "event",
 ];
 
-const MAY_BE_UNSAFE: [&str; 7] = [
+const MAY_BE_UNSAFE: [&str; 6] = [
     "engine/kernels/",
     "engine/gpu/cuda.rs",
-    "engine/model/gguf.rs",
     "workspace/sandbox/",
     "cli/interrupt.rs",
     "cli/mod.rs",

@@ -10,6 +10,7 @@ mod convert;
 mod crews;
 mod devices;
 mod engine;
+mod headers;
 mod help;
 mod hub;
 #[cfg(unix)]

@@ -45,6 +45,11 @@ impl Config {
         let count = |name: &str| {
             optional(name).with_context(|| format!("{} is missing or invalid", key(name)))
         };
+        let positive = |name: &str, default| {
+            let number = gguf.value(&key(name)).map_or(Some(default), |_| gguf.float(&key(name)));
+            let number = number.filter(|it| it.is_finite() && *it > 0.0);
+            number.with_context(|| format!("{} is invalid", key(name)))
+        };
 
         let (hidden, query) = (count("embedding_length")?, count("attention.head_count")?);
         let heads = Heads {
@@ -79,8 +84,8 @@ impl Config {
             heads,
             vocabulary: embedding.dims[0],
             context: count("context_length")?,
-            norm_epsilon: gguf.float(&key("attention.layer_norm_rms_epsilon")).unwrap_or(1e-5),
-            rotary_base: gguf.float(&key("rope.freq_base")).unwrap_or(10_000.0),
+            norm_epsilon: positive("attention.layer_norm_rms_epsilon", 1e-5)?,
+            rotary_base: positive("rope.freq_base", 10_000.0)?,
             rotary_pairs,
             normed_heads,
         })

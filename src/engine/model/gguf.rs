@@ -2,16 +2,18 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Cursor};
-use std::panic::catch_unwind;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use candle_core::quantized::gguf_file::{Content, Value};
-use memmap2::Mmap;
-use positioned_io::ReadAt;
+use positioned_io::{ReadAt, SizeCursor, Slice};
 
 use super::source::{Source, TensorKind};
+use crate::panics;
+
+/// A few times the largest vocabulary. A damaged count would otherwise have the weights read as a list.
+const MAX_HEADER_BYTES: u64 = 32 << 20;
 
 pub struct Gguf {
     /// The first part's, which has the metadata.
@@ -32,9 +34,13 @@ impl Gguf {
         let (mut parts, mut headers, mut tensors) = (vec![], vec![], HashMap::new());
         for (part, path) in part_paths(path).iter().enumerate() {
             let shown = path.display();
+            let metadata = path.metadata().with_context(|| format!("cannot open {shown}"))?;
+            // Opening a named pipe would wait for a writer.
+            ensure!(metadata.is_file(), "{shown} is not a file; name a .gguf file");
             let file = File::open(path).with_context(|| format!("cannot open {shown}"))?;
-            let header = read_header(&file).with_context(|| format!("cannot read {shown}"))?;
             let length = file.metadata()?.len();
+            let header =
+                read_header(&file, length).with_context(|| format!("cannot read {shown}"))?;
             for (name, info) in &header.tensor_infos {
                 let kind = TensorKind { dtype: info.ggml_dtype, dims: info.shape.dims().to_vec() };
                 let size = kind.bytes().with_context(|| {
@@ -104,29 +110,28 @@ impl Source for Gguf {
     }
 }
 
-fn read_header(file: &File) -> Result<Content> {
-    ensure!(file.metadata()?.is_file(), "it is not a file; name a .gguf file");
-    // SAFETY: the map lives only while the header is parsed, and everything is copied out of it.
-    // It is there because candle asks for its position at every string, which is slow on a file.
-    let map = unsafe { Mmap::map(file) }?;
+fn read_header(file: &File, length: u64) -> Result<Content> {
+    // candle asks for its position at every string, which a cursor knows without a system call.
+    let start = Slice::new(file, 0, Some(length.min(MAX_HEADER_BYTES)));
+    let mut reader = BufReader::with_capacity(1 << 16, SizeCursor::new(start));
     ensure!(
-        map.starts_with(b"GGUF"),
+        reader.fill_buf()?.starts_with(b"GGUF"),
         "it is not a GGUF model; name a .gguf file, a safetensors model's folder or a model from \
          `devcrew-local models`"
     );
     // candle divides by the header's alignment, which may be zero.
-    let content = catch_unwind(|| Content::read(&mut Cursor::new(&map[..])));
-    content.unwrap_or_else(|_| Err(candle_core::Error::msg("a value is invalid"))).map_err(
-        |error| {
-            let cause = error.to_string();
-            let cause = cause.lines().next().unwrap_or_default();
-            if cause.contains("unknown dtype") {
-                anyhow!("its quantisation is not supported ({cause}); use a Q4_K_M or Q8_0 file")
-            } else {
-                anyhow!("its header is truncated or damaged ({cause}); download or copy it again")
-            }
-        },
-    )
+    panics::contain(|| Content::read(&mut reader)).map_err(|error| {
+        let cause = error.to_string();
+        let cause = cause.lines().next().unwrap_or_default();
+        if cause.contains("unknown dtype") {
+            anyhow!("its quantisation is not supported ({cause}); use a Q4_K_M or Q8_0 file")
+        } else {
+            anyhow!(
+                "its header is truncated or damaged, or over {} MiB ({cause}); download or copy it again",
+                MAX_HEADER_BYTES >> 20
+            )
+        }
+    })
 }
 
 /// All of `name-00001-of-0000N.gguf` for any one of them; otherwise just `path`.

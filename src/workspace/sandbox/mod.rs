@@ -208,7 +208,7 @@ impl Sandbox {
     }
 
     /// A sandbox as it is on a system without confinement.
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub fn unconfinable(workspace: &Workspace, limits: Limits) -> Self {
         Self { confinement: Err("this is a test".into()), ..Self::new(workspace, limits) }
     }

@@ -1,0 +1,55 @@
+use super::growth::{assert_linear, stretch};
+use super::*;
+
+#[test]
+fn every_target_accepts_its_seeds() {
+    let targets: [(_, Target); _] = [
+        ("replies", replies),
+        ("calls", calls),
+        ("requirements", requirements),
+        ("crews", crews),
+        ("records", records),
+        ("models", models),
+    ];
+    let seeds = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/seeds");
+    for (name, target) in targets {
+        for seed in fs::read_dir(seeds.join(name)).unwrap() {
+            fuzz(target, &fs::read(seed.unwrap().path()).unwrap());
+        }
+    }
+}
+
+#[test]
+#[should_panic = "grows faster"]
+fn quadratic_work_is_a_finding() {
+    assert_eq!(stretch("a«bc»d«e»", 6), "abcbcbcdeee");
+    let quadratic = |input: &[u8]| {
+        let steps = (0..input.len().pow(2) >> 10).map(std::hint::black_box);
+        assert!(steps.max().is_some());
+    };
+    assert_linear(quadratic, "«a»");
+}
+
+#[test]
+fn long_replies_take_linear_time() {
+    for reply in ["«Makefile-»\n```\n", "«```\n'''\n»", "«{a»", "«(*»", "«1 »"] {
+        assert_linear(replies, reply);
+    }
+    for reply in ["«{\"a\": \"\"\"»", "«```python\n'''\n```\n»", "«<function=run>\n»"] {
+        assert_linear(calls, reply);
+    }
+}
+
+#[test]
+fn long_requirements_take_linear_time() {
+    for requirement in [
+        "f(«1,»1) is 1",
+        "«a.md,»",
+        "«`./a` prints ```\na»",
+        "def «a»(x)«\nInput:1 Output:1»",
+        "«f(\"f('»",
+        "```python\n«def f():\n    \"\"\"A.\"\"\"\n»```",
+    ] {
+        assert_linear(requirements, requirement);
+    }
+}
