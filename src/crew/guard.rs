@@ -10,7 +10,7 @@ use crate::text;
 use crate::verify::{Pattern, is_test_file};
 
 static ELISION: LazyLock<Regex> = LazyLock::new(|| {
-    let comment = r"(^|\s)(#|//|/\*|<!--|--|;)";
+    let comment = r#"(^|[\s{])(#|//|/\*|\(\*|<!--|--|;|""")"#;
     let rest = r"(rest|remainder) of|(other|remaining|existing|previous) \w+";
     let kept = r"unchanged|the same|as before|as is|omitted|here|\.\.\.|…";
     let words = format!(
@@ -116,7 +116,8 @@ fn matches(pattern: &Option<Pattern>, line: &str) -> bool {
 
 fn code_lines(text: &str) -> impl Iterator<Item = &str> {
     let is_comment = |line: &str| {
-        ["#", "//", "/*"].iter().any(|mark| line.starts_with(mark)) && !line.starts_with("#[")
+        let marks = ["#", "//", "/*", "{/*", "(* ", "<!--", "-- ", "; "];
+        marks.iter().any(|mark| line.starts_with(mark)) && !line.starts_with("#[")
     };
     text.lines().map(str::trim).filter(move |line| !line.is_empty() && !is_comment(line))
 }
@@ -171,6 +172,18 @@ mod tests {
         {
             assert!(refused(from, to).is_some(), "{from} -> {to}");
         }
+    }
+
+    #[test]
+    fn an_elision_is_refused_in_every_style_of_comment() {
+        let old = "a = 1\nb = 2\nc = 3\n";
+        for style in ["# X", "// X", "/* X */", "{/* X */}", "(* X *)", "<!-- X -->", "-- X", "; X"]
+        {
+            let comment = style.replace('X', "rest of the code unchanged");
+            assert!(refuse_code(old, &format!("a = 1\nb = 2\n{comment}\n")).is_some(), "{style}");
+            assert_eq!(refuse_code(old, &format!("{comment}\n{old}")), None, "{style}");
+        }
+        assert!(refuse_code(old, "a = 1\n\"\"\"Existing code here.\"\"\"\n").is_some());
     }
 
     #[test]
