@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 
 use super::IMPORT;
-use super::relevance::{Ranking, definitions};
+use super::relevance::{self, Ranking, definitions};
 use crate::chat::{ChatModel, fence};
 use crate::crew::definition::Planning;
 use crate::crew::plan::{Part, Plan, Source, literal};
@@ -138,10 +139,10 @@ LABEL: {labels}
 /// something that the first defines.
 fn choose(texts: &Files, request: &str) -> (Vec<(Source, String)>, bool) {
     let pieces: Vec<_> = texts.iter().flat_map(|(path, text)| split(path, text)).collect();
-    let mut ranking = Ranking::new(request);
-    pieces.iter().for_each(|(_, text)| ranking.add("", text));
+    let ranking = Ranking::new(request);
+    let terms: Vec<_> = pieces.iter().map(|(_, text)| ranking.terms("", text)).collect();
     let mut best: Vec<_> =
-        ranking.best().into_iter().map(|(index, score)| (&pieces[index], score)).collect();
+        relevance::best(&terms).into_iter().map(|(index, score)| (&pieces[index], score)).collect();
     let Some(&((first, _), top)) = best.first() else { return (Vec::new(), false) };
 
     // Such a request is about that thing, and about what uses it.
@@ -196,18 +197,19 @@ fn relevant_files(
     request: &str,
     host: &Host,
 ) -> Result<Files> {
-    let mut ranking = Ranking::new(request);
-    for path in &project.files {
+    let ranking = Ranking::new(request);
+    let terms_of = |path: &String| {
         host.proceed()?;
         let is_small =
             workspace.root().join(path).metadata().is_ok_and(|it| it.len() <= MAX_FILE_BYTES);
         let text = is_small.then(|| workspace.read(path).ok()).flatten();
-        ranking.add(path, &text.unwrap_or_default());
-    }
+        Ok(ranking.terms(path, &text.unwrap_or_default()))
+    };
+    let terms: Vec<_> = project.files.par_iter().map(terms_of).collect::<Result<_>>()?;
     for path in project.secrets.iter().filter(|path| ranking.names(path)) {
         host.notice(format!("{path} is left alone, because it may hold secrets"));
     }
-    let (best, mut texts) = (ranking.best(), Files::new());
+    let (best, mut texts) = (relevance::best(&terms), Files::new());
     for &(index, score) in best.iter().take(MAX_FILES) {
         let path = &project.files[index];
         let is_minified = |text: &str| text.lines().any(|line| line.len() > 2_000);

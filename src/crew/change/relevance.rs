@@ -31,14 +31,17 @@ pub fn defines(text: &str, name: &str) -> bool {
     definitions(text).any(|defined| defined == name)
 }
 
-/// Ranks texts as they are added, and keeps none of them.
+/// Ranks texts by their [`Terms`], so that none need be kept.
 pub struct Ranking<'a> {
     request: &'a str,
     names: BTreeSet<&'a str>,
     words: BTreeSet<String>,
-    /// For each text, the worth of each term that it has.
-    texts: Vec<HashMap<String, f32>>,
+    /// Those of the request's words that may be paths, in lower case.
+    paths: BTreeSet<String>,
 }
+
+/// The worth of each term of the request that a text has.
+pub type Terms = HashMap<String, f32>;
 
 fn words(text: &str) -> impl Iterator<Item = String> {
     WORD.find_iter(text).map(|word| word.as_str().to_lowercase().trim_end_matches('s').into())
@@ -47,7 +50,13 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 impl<'a> Ranking<'a> {
     pub fn new(request: &'a str) -> Self {
         let names = NAME.find_iter(request).map(|name| name.as_str()).collect();
-        Self { request, names, words: words(request).collect(), texts: Vec::new() }
+        let paths = request
+            .split(|c: char| c.is_whitespace() || "`'\"(),;:".contains(c))
+            .map(|word| word.trim_end_matches(['.', '?', '!']).trim_start_matches("./"))
+            .filter(|word| word.contains(['.', '/']))
+            .map(str::to_lowercase)
+            .collect();
+        Self { request, names, words: words(request).collect(), paths }
     }
 
     pub fn has_name(&self, name: &str) -> bool {
@@ -56,17 +65,12 @@ impl<'a> Ranking<'a> {
 
     /// Whether the request has the path, or its last name, as a word of its own.
     pub fn names(&self, path: &str) -> bool {
-        let mut typed = self.request.split(|c: char| c.is_whitespace() || "`'\"(),;:".contains(c));
-        typed.any(|word| {
-            let word =
-                word.trim_end_matches(['.', '?', '!']).trim_start_matches("./").to_lowercase();
-            word.contains(['.', '/'])
-                && format!("/{}", path.to_lowercase()).ends_with(&format!("/{word}"))
-        })
+        let path = format!("/{}", path.to_lowercase());
+        path.match_indices('/').any(|(at, _)| self.paths.contains(&path[at + 1..]))
     }
 
-    pub fn add(&mut self, path: &str, text: &str) {
-        let mut counts = HashMap::<String, f32>::new();
+    pub fn terms(&self, path: &str, text: &str) -> Terms {
+        let mut counts = Terms::new();
         let mut length: f32 = 0.0;
         for word in words(text).chain(words(path)) {
             length += 1.0;
@@ -86,23 +90,20 @@ impl<'a> Ranking<'a> {
         if self.names(path) {
             counts.insert(format!("/{path}"), NAMED);
         }
-        self.texts.push(counts);
+        counts
     }
+}
 
-    /// The index and score of each text, the best first. Rare terms count for more.
-    pub fn best(&self) -> Vec<(usize, f32)> {
-        let mut spread = HashMap::<&str, f32>::new();
-        self.texts
-            .iter()
-            .flat_map(HashMap::keys)
-            .for_each(|term| *spread.entry(term).or_default() += 1.0);
-        let rarity = |term: &str| (1.0 + self.texts.len() as f32 / spread[term]).ln();
-        // In whole thousandths, so that the order of a sum cannot change the ranking.
-        let score = |terms: &HashMap<String, f32>| {
-            terms.iter().map(|(it, worth)| (worth * rarity(it) * 1e3).round()).sum::<f32>()
-        };
-        let mut scores: Vec<_> = self.texts.iter().map(score).enumerate().collect();
-        scores.sort_by(|a, b| b.1.total_cmp(&a.1));
-        scores
-    }
+/// The index and score of each text, the best first. Rare terms count for more.
+pub fn best(texts: &[Terms]) -> Vec<(usize, f32)> {
+    let mut spread = HashMap::<&str, f32>::new();
+    texts.iter().flat_map(Terms::keys).for_each(|term| *spread.entry(term).or_default() += 1.0);
+    let rarity = |term: &str| (1.0 + texts.len() as f32 / spread[term]).ln();
+    // In whole thousandths, so that the order of a sum cannot change the ranking.
+    let score = |terms: &Terms| {
+        terms.iter().map(|(it, worth)| (worth * rarity(it) * 1e3).round()).sum::<f32>()
+    };
+    let mut scores: Vec<_> = texts.iter().map(score).enumerate().collect();
+    scores.sort_by(|a, b| b.1.total_cmp(&a.1));
+    scores
 }
