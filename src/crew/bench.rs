@@ -1,5 +1,6 @@
 //! Puts drafts together into files, and tries them out.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
@@ -8,8 +9,9 @@ use anyhow::Result;
 use super::plan::{Plan, Source};
 use super::requirement::Requirement;
 use crate::event::Host;
+use crate::tools::{Broken, Site};
 use crate::verify::{Evidence, Report, Trial};
-use crate::workspace::{Files, Stage};
+use crate::workspace::{Copy, Files, Output, Stage};
 
 pub struct Bench<'a> {
     pub plan: &'a Plan,
@@ -69,6 +71,11 @@ impl Bench<'_> {
         files
     }
 
+    /// Where the writer's tools find `drafts` among the project's files.
+    pub fn site(&self, drafts: &Files) -> impl Site {
+        LateCopy { stage: self.stage, files: self.assemble(drafts), copy: OnceCell::new() }
+    }
+
     /// Gives each command `time`, if that is less than the user's limit. Until a new project has
     /// its tests, they and the user's checks, which may run them, are left out.
     pub fn attempt(&self, drafts: Files, time: Duration, host: &Host) -> Result<Attempt> {
@@ -85,5 +92,41 @@ impl Bench<'_> {
         let trial =
             Trial { stage: self.stage, evidence: &evidence, files, planned: &planned, time, host };
         Ok(Attempt { report: trial.run()?, drafts, took: began.elapsed() })
+    }
+}
+
+/// Most replies call no tool, so the project is copied only at the first call.
+struct LateCopy<'a> {
+    stage: &'a Stage,
+    files: Files,
+    copy: OnceCell<Result<Copy>>,
+}
+
+impl LateCopy<'_> {
+    fn copy(&self) -> Result<&Copy> {
+        let copy = self.copy.get_or_init(|| self.stage.copy(&self.files, Duration::MAX));
+        copy.as_ref().map_err(|error| Broken(format!("{error:#}")).into())
+    }
+}
+
+impl Site for LateCopy<'_> {
+    fn files(&self, host: &Host) -> Result<Vec<String>> {
+        self.copy()?.files(host)
+    }
+
+    fn read(&self, path: &str) -> Result<String> {
+        self.copy()?.read(path)
+    }
+
+    fn replaced(&self, path: &str) -> Result<Option<String>> {
+        self.copy()?.replaced(path)
+    }
+
+    fn write(&self, path: &str, text: &str) -> Result<()> {
+        self.copy()?.write(path, text)
+    }
+
+    fn run(&self, line: &str, host: &Host) -> Result<Output> {
+        self.copy()?.run(line, host)
     }
 }

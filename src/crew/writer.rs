@@ -3,8 +3,6 @@
 //! Each prompt is made afresh from the plan and the present drafts, in the plan's order. So the model
 //! never sees an old version that it might copy, and finds most of the prompt in its cache.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::bench::Bench;
@@ -129,9 +127,9 @@ impl Writer<'_, '_> {
             temperature,
             sequence,
         };
-        let copy = self.bench.stage.copy(&self.bench.assemble(drafts), Duration::MAX)?;
+        let site = self.bench.site(drafts);
         let toolbox =
-            Toolbox::new(tools::on_site(&copy)).only(&self.member.tools).guarded(self.warden);
+            Toolbox::new(tools::on_site(&site)).only(&self.member.tools).guarded(self.warden);
         let mut agent = Agent::new(self.model, &toolbox, self.host);
         let answers = match count {
             1 => agent.write_file(&history, &task).map(|answer| vec![answer]),
