@@ -351,7 +351,12 @@ impl Host {
     }
 
     pub fn emit(&self, event: Event) {
-        self.observer.observe(&event);
+        self.relay(&event);
+    }
+
+    /// For an observer that passes on what it is told.
+    pub fn relay(&self, event: &Event) {
+        self.observer.observe(event);
     }
 
     pub fn notice(&self, text: impl Into<String>) {

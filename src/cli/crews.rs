@@ -48,6 +48,11 @@ pub fn find(wanted: &str) -> Result<Sheets> {
     Sheets::find(wanted, own_folder().as_deref())
 }
 
+/// A crew as it is before its inputs are known.
+pub fn read(wanted: &str) -> Result<Crew> {
+    Crew::read(&find(wanted)?, &Inputs::new())
+}
+
 pub fn names() -> Vec<String> {
     Sheets::names(own_folder().as_deref())
 }
@@ -61,7 +66,7 @@ pub fn run(args: Args, _: &Settings) -> Result<ExitCode> {
             };
             find(&crew)?.files.iter().map(show).collect::<Vec<_>>().join("\n")
         }
-        Action::Check { crew } => describe(&Crew::read(&find(&crew)?, &Inputs::new())?),
+        Action::Check { crew } => describe(&read(&crew)?),
         Action::Copy { crew, to } => {
             let sheets = find(&crew)?;
             ensure!(
@@ -89,7 +94,7 @@ fn list() -> String {
     let names = names();
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
     let row = |name: &String| {
-        let about = match find(name).and_then(|sheets| Crew::read(&sheets, &Inputs::new())) {
+        let about = match read(name) {
             Ok(Crew { folder: None, description, .. }) => description,
             Ok(crew) => format!("(yours) {}", crew.description),
             Err(error) => format!("(yours, and broken) {error:#}"),

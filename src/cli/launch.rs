@@ -3,24 +3,79 @@
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use jiff::SignedDuration;
 use url::Url;
 
+use super::place::Place;
 use super::shelf::Shelf;
-use super::work::Sitting;
 use super::{Settings, crews, runs, sources};
-use crate::crew::{
-    Crew, Directory, Folder, Job, Means, Models, Order, Record, Requirement, SERVERS, Verb,
-};
+use crate::crew::{Crew, Directory, Folder, Job, Means, Models, Order, Requirement, SERVERS, Verb};
 use crate::event::{Host, Outcome};
 use crate::text;
 use crate::tools::mcp::Server;
 use crate::tools::web::{Allowed, Web};
 use crate::workspace::{Sandbox, Workspace};
 
-/// The folder to work in, and the record to go on with.
-pub type Claim<'a> = &'a dyn Fn() -> Result<(Folder, Option<Record>)>;
+/// What holds for this time only, and not for a later `resume`.
+#[derive(Default, clap::Args)]
+pub struct Sitting {
+    /// Stop with the best attempt after this long, such as 90, 90s, 10m or 1h
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub max_time: Option<Duration>,
+    /// Print each event as a line of JSON
+    #[arg(long)]
+    pub json: bool,
+    /// An MCP server that somebody else's crew or project may start; may be repeated
+    #[arg(long = "allow-server", value_name = "NAME")]
+    pub servers: Vec<String>,
+}
+
+fn time(text: &str) -> Result<Duration> {
+    let seconds = text
+        .parse()
+        .or_else(|_| text.to_lowercase().parse().map(|it: SignedDuration| it.as_secs_f64()));
+    let seconds = seconds.ok().filter(|seconds| (0.001..=604_800.0).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .context("give a time of up to a week, such as 90s, 10m or 1h")
+}
+
+/// An order and the crews that it names: its own, and then those that are chained to it.
+pub struct Lineup {
+    pub order: Order,
+    crews: Vec<Crew>,
+}
+
+impl Lineup {
+    /// The order then names each crew by what finds it again from any folder.
+    pub fn read(mut order: Order) -> Result<Self> {
+        order.crew = Some(order.crew_address().into());
+        let mut crews = Vec::new();
+        for wanted in order.crew.iter_mut().chain(&mut order.chain) {
+            let sheets = crews::find(wanted)?;
+            let crew = Crew::prepare(&sheets, &order.requirement, &order.inputs)?;
+            ensure!(
+                crews.is_empty() || crew.works_on_project || crew.build().is_none(),
+                "the crew {wanted} needs an empty folder, so it cannot follow another"
+            );
+            *wanted = sheets.address();
+            crews.push(crew);
+        }
+        ensure!(
+            order.checks.is_empty() || crews[0].last_checked().is_some(),
+            "the crew {} writes no file for your check to try; give a task an output_file",
+            crews[0].name
+        );
+        Ok(Self { order, crews })
+    }
+
+    pub fn works_on_project(&self) -> bool {
+        self.crews[0].works_on_project
+    }
+}
 
 pub struct Launch<'a> {
     pub sitting: &'a Sitting,
@@ -35,52 +90,34 @@ struct Ready {
 }
 
 impl Launch<'_> {
-    pub fn work(&self, order: Order, claim: Claim) -> Result<ExitCode> {
+    pub fn work(&self, lineup: Lineup, place: Place) -> Result<ExitCode> {
         let settings = self.settings;
         let host = if self.sitting.json { settings.json_host() } else { settings.host() };
-        let outcome = self.work_with(order, claim, &mut Shelf::new(settings), host)?;
+        let outcome = self.work_with(lineup, place, &mut Shelf::new(settings), host)?;
         Ok(if outcome.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
     /// With models that may be loaded already. Returns how the last crew that ran ended.
     pub fn work_with(
         &self,
-        mut order: Order,
-        claim: Claim,
+        Lineup { order, crews }: Lineup,
+        place: Place,
         shelf: &mut Shelf,
         host: Host,
     ) -> Result<Outcome> {
-        let settings = self.settings;
-        if order.verb == Verb::Change {
-            order.home = order.folder.clone();
-        } else if !order.home.is_dir() {
-            order.home = Workspace::open(Path::new("."))?.root().into();
-        }
-        let first = self.prepare(order.crew_address(), &order, &host)?;
-        let mut requirement = order.read(&first.crew, &host)?;
-        ensure!(
-            order.checks.is_empty() || first.crew.last_checked().is_some(),
-            "the crew {} writes no file for --check to try; give a task an output_file",
-            first.crew.name
-        );
-        let mut all = vec![first];
-        for address in &order.chain {
-            let next = self.prepare(address, &order, &host)?;
-            ensure!(
-                next.crew.works_on_project || next.crew.build().is_none(),
-                "the crew {address} needs an empty folder, so it cannot follow another"
-            );
-            all.push(next);
-        }
+        let (settings, mut order) = (self.settings, place.admit(order, &crews[0])?);
+        let mut requirement = order.read(&crews[0], &host)?;
+        let prepare = |(index, crew)| self.prepare(crew, index == 0, &order, &host);
+        let all: Vec<_> = crews.into_iter().enumerate().map(prepare).collect::<Result<_>>()?;
         // Tried now to fail early, and let go, so that a kill during a download leaves no folder.
-        drop(claim()?);
+        drop(place.claim()?);
         all.iter().try_for_each(|ready| shelf.stock(&ready.crew, &host))?;
         if let Some(member) = all[0].crew.tasks.iter().find_map(|task| all[0].crew.member_for(task))
         {
             shelf.get(member.model.as_deref(), &host)?;
         }
 
-        let (mut folder, mut resumed) = claim()?;
+        let (mut folder, mut resumed) = place.claim()?;
         let named = settings
             .model
             .as_ref()
@@ -130,10 +167,8 @@ impl Launch<'_> {
         })
     }
 
-    fn prepare(&self, address: &str, order: &Order, host: &Host) -> Result<Ready> {
-        let sheets = crews::find(address)?;
-        let crew = Crew::prepare(&sheets, &order.requirement, &order.inputs)?;
-        if let Some(folder) = sheets.folder.as_ref().filter(|_| sheets.is_trusted) {
+    fn prepare(&self, crew: Crew, is_first: bool, order: &Order, host: &Host) -> Result<Ready> {
+        if let Some(folder) = crew.folder.as_ref().filter(|_| crew.is_trusted) {
             host.notice(format!("using your crew in {}", folder.display()));
         }
         crew.notes.iter().for_each(|note| host.notice(note));
@@ -145,7 +180,7 @@ impl Launch<'_> {
                 ))
             });
         }
-        crew.consent_to_checks(self.is_build && address == order.crew_address(), host)?;
+        crew.consent_to_checks(self.is_build && is_first, host)?;
         Ok(Ready { servers: self.servers(&crew, &order.home, host)?, crew })
     }
 

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::launch::Launch;
+use super::launch::{Launch, Lineup, Sitting};
 use super::place::Place;
 use super::settings::{Wanted, within};
 use super::shelf::Shelf;
-use super::work::{self, Sitting};
-use super::{Settings, crews, runs};
+use super::{Settings, chat, crews, runs};
 use crate::crew::{Inputs, Order};
 use crate::event::Host;
 use crate::paths::expand_home;
@@ -59,29 +58,28 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 
 fn grant(wish: Wish, settings: &Settings, shelf: &mut Shelf, host: Host) -> Result<()> {
     let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-    let (address, crew) = work::read(given(&wish.crew).as_deref().unwrap_or("build"))?;
-    let order = Order {
-        crew: Some(address),
+    let lineup = Lineup::read(Order {
+        crew: given(&wish.crew),
         requirement: crate::text::decode(wish.goal.trim().as_bytes())?,
         inputs: wish.inputs,
         checks: given(&wish.check).into_iter().collect(),
         ..Order::default()
-    };
+    })?;
     let launch = Launch { sitting: &Sitting::default(), settings, is_build: false };
     let folder = given(&wish.folder).map(expand_home);
     let folder = folder.as_deref();
     shelf.start_over(&host);
-    let place = match crew.works_on_project {
+    let place = match lineup.works_on_project() {
         true => Place::Project(folder.unwrap_or(Path::new("."))),
         false => Place::New(folder),
     };
-    launch.work_with(place.admit(order)?, &|| place.claim(), shelf, host)?;
+    launch.work_with(lineup, place, shelf, host)?;
     Ok(())
 }
 
 fn choices(settings: &Settings) -> Result<Choices> {
-    let offer = |name: String| match work::read(&name) {
-        Ok((_, crew)) => CrewChoice {
+    let offer = |name: String| match crews::read(&name) {
+        Ok(crew) => CrewChoice {
             name,
             inputs: crew.missing(&Inputs::new()).into_iter().map(Into::into).collect(),
             description: crew.description,
@@ -92,7 +90,11 @@ fn choices(settings: &Settings) -> Result<Choices> {
     let store = Store::from_env(settings.offline)?;
     let models = store.names().into_iter().filter(|(name, _)| !store.is_embedder(name));
     Ok(Choices {
-        crews: crews::names().into_iter().map(offer).collect(),
+        crews: crews::names()
+            .into_iter()
+            .filter(|name| name != chat::DEFAULT_CREW)
+            .map(offer)
+            .collect(),
         models: models.collect(),
         model: settings.model.as_ref().map(|model| model.name.clone()),
     })

@@ -50,7 +50,10 @@ pub fn folder() -> Result<PathBuf> {
 }
 
 pub fn find(id: Option<&str>, wanted: fn(&Kept) -> bool, settings: &Settings) -> Result<Kept> {
-    Kept::find(&folder()?, id, Workspace::open(Path::new("."))?.root(), wanted, &settings.host())
+    if let Some(id) = id {
+        return Kept::with_id(&folder()?, id);
+    }
+    Kept::latest_in(&folder()?, Workspace::open(Path::new("."))?.root(), wanted, &settings.host())
 }
 
 pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
@@ -130,15 +133,12 @@ pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {
 pub fn take_back(run: &Kept, force: bool, settings: &Settings) -> Result<String> {
     let paths = run.undo(force, &settings.host())?;
     let (count, folder) = (counted(paths.len(), "file"), run.order.folder.display());
-    let text = match paths.is_empty() {
-        true => format!("Run {} has left nothing to undo", run.id),
-        false if run.order.is_turn => format!("Undid {count} in {folder}: {}", paths.join(", ")),
-        false => format!(
-            "Undid {count} in {folder}: {}; to redo it: devcrew-local resume {}",
-            paths.join(", "),
-            run.id
-        ),
-    };
+    let mut text = format!("Undid {count} in {folder}: {}", paths.join(", "));
+    if paths.is_empty() {
+        text = format!("Run {} has left nothing to undo", run.id);
+    } else if run.can_be_resumed() {
+        text += &format!("; to redo it: devcrew-local resume {}", run.id);
+    }
     ui::print(&format!("{}\n", printable_line(&text)));
     Ok(text)
 }

@@ -3,16 +3,14 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::SignedDuration;
 
-use super::launch::Launch;
+use super::launch::{Launch, Lineup, Sitting};
 use super::place::Place;
 use super::settings::{Wanted, within};
-use super::{Settings, crews, runs};
-use crate::crew::{Crew, Effort, Inputs, Kept, Order, Status, Verb};
+use super::{Settings, runs};
+use crate::crew::{Effort, Kept, Order, Status, Verb};
 use crate::text;
 use crate::tools::Access;
 
@@ -105,20 +103,6 @@ struct Wish {
     sitting: Sitting,
 }
 
-/// What holds for this time only, and not for a later `resume`.
-#[derive(Default, clap::Args)]
-pub struct Sitting {
-    /// Stop with the best attempt after this long, such as 90, 90s, 10m or 1h
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    pub max_time: Option<Duration>,
-    /// Print each event as a line of JSON
-    #[arg(long)]
-    pub json: bool,
-    /// An MCP server that somebody else's crew or project may start; may be repeated
-    #[arg(long = "allow-server", value_name = "NAME")]
-    pub servers: Vec<String>,
-}
-
 fn check(text: &str) -> Result<String> {
     ensure!(!text.trim().is_empty(), "give a command, such as \"python3 main.py --help\"");
     Ok(text.into())
@@ -134,23 +118,13 @@ fn repairs(text: &str) -> Result<usize> {
     within(text, "a whole number", 0..=100)
 }
 
-fn time(text: &str) -> Result<Duration> {
-    let seconds = text
-        .parse()
-        .or_else(|_| text.to_lowercase().parse().map(|it: SignedDuration| it.as_secs_f64()));
-    let seconds = seconds.ok().filter(|seconds| (0.001..=604_800.0).contains(seconds));
-    seconds
-        .map(Duration::from_secs_f64)
-        .context("give a time of up to a week, such as 90s, 10m or 1h")
-}
-
 pub fn build(args: Build, settings: &Settings) -> Result<ExitCode> {
     let goal = args
         .wish
         .goal("say what to build, as in: devcrew-local build \"a to-do list in Python\"")?;
-    let order = Order { packages: args.packages, ..args.wish.order(&args.crew, goal)? };
+    let order = Order { packages: args.packages, ..args.wish.order(&args.crew, goal) };
     let launch = Launch { sitting: &args.wish.sitting, settings, is_build: true };
-    work_in(Place::New(args.out.as_deref()), order, &launch)
+    launch.work(Lineup::read(order)?, Place::New(args.out.as_deref()))
 }
 
 pub fn change(args: Change, settings: &Settings) -> Result<ExitCode> {
@@ -158,17 +132,14 @@ pub fn change(args: Change, settings: &Settings) -> Result<ExitCode> {
         .wish
         .goal("say what to change, as in: devcrew-local change \"add a --version flag\"")?;
     let launch = Launch { sitting: &args.wish.sitting, settings, is_build: true };
-    work_in(Place::Project(&args.dir), args.wish.order(&args.crew, goal)?, &launch)
+    launch.work(Lineup::read(args.wish.order(&args.crew, goal))?, Place::Project(&args.dir))
 }
 
 /// As `change` does with no options.
 pub fn change_here(requirement: String, settings: &Settings) -> Result<ExitCode> {
     let order = Order { verb: Verb::Change, requirement, ..Order::default() };
-    work_in(
-        Place::Project(Path::new(".")),
-        order,
-        &Launch { sitting: &Sitting::default(), settings, is_build: true },
-    )
+    let launch = Launch { sitting: &Sitting::default(), settings, is_build: true };
+    launch.work(Lineup::read(order)?, Place::Project(Path::new(".")))
 }
 
 pub fn guide(args: Guide, settings: &Settings) -> Result<ExitCode> {
@@ -176,31 +147,25 @@ pub fn guide(args: Guide, settings: &Settings) -> Result<ExitCode> {
         .wish
         .goal("say what to learn to build, as in: devcrew-local guide \"a word counter\"")?;
     let launch = Launch { sitting: &args.wish.sitting, settings, is_build: false };
-    work_in(Place::New(args.out.as_deref()), args.wish.order("guide", goal)?, &launch)
+    launch.work(Lineup::read(args.wish.order("guide", goal))?, Place::New(args.out.as_deref()))
 }
 
 pub fn run(Run { crew, wish, out, dir }: Run, settings: &Settings) -> Result<ExitCode> {
     let has_goal = wish.requirement.is_some() || wish.file.is_some();
-    let order = wish.order(&crew, if has_goal { wish.goal("")? } else { String::new() })?;
-    let launch = Launch { sitting: &wish.sitting, settings, is_build: false };
-    match dir.or_else(|| (order.verb == Verb::Change && out.is_none()).then(|| ".".into())) {
-        Some(dir) => {
-            let is_crews_folder = dir.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-            work_in(Place::Project(&dir), Order { is_crews_folder, ..order }, &launch)
-        }
-        None => work_in(Place::New(out.as_deref()), order, &launch),
-    }
-}
-
-fn work_in(place: Place, order: Order, launch: &Launch) -> Result<ExitCode> {
-    launch.work(place.admit(order)?, &|| place.claim())
+    let goal = if has_goal { wish.goal("")? } else { String::new() };
+    let mut lineup = Lineup::read(wish.order(&crew, goal))?;
+    let dir = dir.or_else(|| (lineup.works_on_project() && out.is_none()).then(|| ".".into()));
+    lineup.order.is_crews_folder =
+        dir.as_ref().is_some_and(|dir| dir.read_dir().is_ok_and(|mut it| it.next().is_none()));
+    let place = dir.as_deref().map_or(Place::New(out.as_deref()), Place::Project);
+    Launch { sitting: &wish.sitting, settings, is_build: false }.work(lineup, place)
 }
 
 pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
-    let is_wanted = |run: &Kept| run.status != Status::Undone && !run.order.is_turn;
+    let is_wanted = |run: &Kept| run.status != Status::Undone && run.can_be_resumed();
     let run = runs::find(args.id.as_deref(), is_wanted, settings)?;
     ensure!(
-        !run.order.is_turn,
+        run.can_be_resumed(),
         "run {} is a turn of a conversation; ask again in `devcrew-local chat --continue`",
         run.id
     );
@@ -211,15 +176,8 @@ pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
     // Its tests have been consented to, if it has come so far as to be resumed.
     let launch = Launch { sitting: &args.sitting, settings: &settings, is_build: true };
     // A folder that was empty may hold the user's files by now.
-    launch.work(Order { is_crews_folder: false, ..run.order.clone() }, &|| {
-        run.reopen().map(|(record, folder)| (folder, Some(record)))
-    })
-}
-
-/// A crew as it is before its inputs are known, and what finds it again.
-pub fn read(wanted: &str) -> Result<(String, Crew)> {
-    let sheets = crews::find(wanted)?;
-    Ok((sheets.address(), Crew::read(&sheets, &Inputs::new())?))
+    let lineup = Lineup::read(Order { is_crews_folder: false, ..run.order.clone() })?;
+    launch.work(lineup, Place::Kept(&run))
 }
 
 impl Wish {
@@ -234,21 +192,18 @@ impl Wish {
         Ok(goal.trim().into())
     }
 
-    /// Its verb says where the crew is meant to work.
-    fn order(&self, crew: &str, requirement: String) -> Result<Order> {
-        let (address, crew) = read(crew)?;
+    fn order(&self, crew: &str, requirement: String) -> Order {
         let Self { effort, repairs, access, .. } = *self;
-        Ok(Order {
-            verb: if crew.works_on_project { Verb::Change } else { Verb::Build },
-            crew: Some(address),
+        Order {
+            crew: Some(crew.into()),
             requirement,
             inputs: self.inputs.iter().cloned().collect(),
-            chain: self.chain.iter().map(|name| Ok(read(name.trim())?.0)).collect::<Result<_>>()?,
+            chain: self.chain.iter().map(|name| name.trim().into()).collect(),
             checks: self.checks.clone(),
             access,
             effort,
             repairs,
             ..Order::default()
-        })
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::audience::Reader;
 use super::definition::{Member, SEND_MESSAGE};
 use super::kinds::SYSTEM;
 use super::run::Run;
@@ -168,14 +169,15 @@ impl<'a> Run<'a> {
         let activity = format!("answering {} (hop {hop} of at most {MAX_HOPS})", sender.role);
         host.emit(Event::Agent { role: receiver.role.clone(), activity });
         // One whom the user has asked for does the work, and does not pass it on.
-        let (wish, mut tools) = (self.users_wish_of(receiver), receiver.tools.clone());
+        let (wish, mut tools) = (self.audience.wish_of(self, receiver), receiver.tools.clone());
         tools.retain(|tool| tool != SEND_MESSAGE || wish.is_none());
         let mut model = self.meter.model_of(receiver, host)?;
         let toolbox = self.toolbox(receiver, &tools, most, host)?;
         let (temperature, sequence) = model.sampling(0);
         let wish = wish.map(|it| format!("\n\nIn the user's words: {it}")).unwrap_or_default();
         let message = &format!("{message}{wish}");
-        let errand = self.errand(message, &toolbox, &model, &[], host)?;
+        let reader = Reader { toolbox: &toolbox, model: &model, history: &[] };
+        let errand = self.audience.errand(self, message, reader, host)?;
         let task = TextTask {
             preface: &format!("{}{}\n\n", errand.files, receiver.persona()),
             first_tool: errand.first_tool,

@@ -1,22 +1,26 @@
-//! What the program makes of a message before an agent reads it. Small models talk of a file that
-//! they have not read, and describe a call in place of making it.
+//! The user as the audience of a turn, and what the program makes of their words. Small models talk
+//! of a file that they have not read, and describe a call in place of making it.
 
 use std::sync::LazyLock;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use indexmap::IndexSet;
 use regex::Regex;
 
+use super::audience::{Audience, Errand, Reader};
 use super::definition::{Member, SEND_MESSAGE};
 use super::output::show_file;
 use super::run::Run;
-use crate::chat::{ChatModel, Message, ToolCall};
-use crate::event::Host;
-use crate::tools::{FILE_PATH, FILE_WRITER, Site, Toolbox};
+use crate::chat::ToolCall;
+use crate::event::{Event, Host};
+use crate::tools::{FILE_PATH, FILE_WRITER};
+use crate::workspace::{Output, Project, abridge};
 
 const FILE_READ: &str = "file_read";
 /// The files of one message may take one part in this many of the context.
 const FILES_SHARE: usize = 4;
+/// Of a command's output.
+const MAX_SHOWN_CHARS: usize = 3_000;
 
 /// The verb that opens a message, after any courtesy or place, and the word that it acts on.
 static ORDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -26,6 +30,11 @@ static ORDER: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FILE_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[\w./-]*\w\.[a-z]\w{0,3}$").expect("a valid pattern"));
+/// What follows is what to write about, and not where.
+static TOPIC: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\s(of|on|about|what|how|why|(explain|describ|summari[sz])\w*)\s")
+        .expect("a valid pattern")
+});
 static GOES_ON: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)\b(and|then)\b|[.?!] |\n").expect("a valid pattern"));
 
@@ -34,55 +43,40 @@ static GOES_ON: LazyLock<Regex> =
 #[error("a change was denied")]
 pub struct Refused;
 
-#[derive(Default)]
-pub struct Errand {
-    /// Those that the message names. Empty, or ending in a blank line.
-    pub files: String,
-    /// The tool that the message plainly asks for.
-    pub first_tool: Option<&'static str>,
-    /// Whether that call is all that it asks for.
-    pub is_one_call: bool,
+pub struct Speaker<'a> {
+    pub words: &'a str,
 }
 
-impl Run<'_> {
-    /// In a turn, it fails with [`Refused`] once a change has been denied from now on.
-    pub fn until_refused(&self) -> impl Fn() -> Result<()> {
-        let before = self.grants.refused_changes();
-        move || {
-            ensure!(!self.job.order.is_turn || self.grants.refused_changes() == before, Refused);
-            Ok(())
-        }
+impl Audience for Speaker<'_> {
+    fn bear_refusal(&self) -> Result<()> {
+        Err(Refused.into())
     }
 
-    /// What the user said to ask of `receiver` in this turn, which a sender can garble.
-    pub fn users_wish_of(&self, receiver: &Member) -> Option<&str> {
-        let words = &self.job.order.requirement;
-        let order = ORDER.captures(words).filter(|_| self.job.order.is_turn)?;
-        let mut agents = self.crew.agents.iter();
-        agents
-            .any(|(key, it)| {
-                key.eq_ignore_ascii_case(&order["object"]) && std::ptr::eq(it, receiver)
-            })
-            .then(|| words[order.get_match().end()..].trim().trim_start_matches("to "))
+    /// One who has asked for a command wants its output, and not only an agent's account of it.
+    fn hear_command(&self, line: &str, output: &Output, host: &Host) {
+        let text = format!("{}\n", abridge(output.text().trim_end(), MAX_SHOWN_CHARS));
+        host.emit(Event::Result { task: line.into(), text });
     }
 
-    /// A file that `history` holds is not shown again, unless it is to be rewritten.
-    pub fn errand(
-        &self,
-        message: &str,
-        toolbox: &Toolbox,
-        model: &dyn ChatModel,
-        history: &[Message],
-        host: &Host,
-    ) -> Result<Errand> {
-        if !self.job.order.is_turn {
-            return Ok(Errand::default());
-        }
-        let project = self.files(host)?;
-        let named: IndexSet<_> = words(message).filter_map(|word| meant(word, &project)).collect();
-        let is_agent = |name: &str| self.crew.agents.keys().any(|it| it.eq_ignore_ascii_case(name));
+    fn wish_of(&self, run: &Run, receiver: &Member) -> Option<&str> {
+        let order = ORDER.captures(self.words)?;
+        let is_named = |(key, it): (&String, &Member)| {
+            key.eq_ignore_ascii_case(&order["object"]) && std::ptr::eq(it, receiver)
+        };
+        let rest = self.words[order.get_match().end()..].trim().trim_start_matches("to ");
+        run.crew.agents.iter().any(is_named).then_some(rest)
+    }
+
+    /// A file that the reader has been shown is not shown again, unless it is to be rewritten.
+    fn errand(&self, run: &Run, message: &str, reader: Reader, host: &Host) -> Result<Errand> {
+        let (Reader { toolbox, model, history }, stage) = (reader, run.stage.borrow());
+        let distinct: IndexSet<_> = words(message).collect();
+        let named: IndexSet<_> =
+            distinct.into_iter().filter_map(|word| meant(word, &stage.project)).collect();
+        let is_file = |word: &str| meant(word, &stage.project).is_some();
+        let is_agent = |name: &str| run.crew.agents.keys().any(|it| it.eq_ignore_ascii_case(name));
         let has = |name: &str| toolbox.specs().iter().any(|tool| tool.name == name);
-        let mut first_tool = tool_for(message, !named.is_empty(), &is_agent).filter(|it| has(it));
+        let mut first_tool = tool_for(message, &is_file, &is_agent).filter(|it| has(it));
 
         let (mut files, mut room) = (String::new(), model.context() / FILES_SHARE);
         let is_wanted = has(FILE_READ) && first_tool != Some(SEND_MESSAGE);
@@ -112,11 +106,13 @@ impl Run<'_> {
 }
 
 /// The file of that path, or else the only one that ends so.
-fn meant<'a>(word: &str, project: &'a [String]) -> Option<&'a str> {
+fn meant<'a>(word: &'a str, project: &'a Project) -> Option<&'a str> {
+    if project.has(word) {
+        return Some(word);
+    }
     let ends_so = |path: &&String| path.strip_suffix(word).is_some_and(|rest| rest.ends_with('/'));
-    let mut alike = project.iter().filter(ends_so);
-    let only = alike.next().filter(|_| alike.next().is_none() && FILE_NAME.is_match(word));
-    project.iter().find(|path| *path == word).or(only).map(String::as_str)
+    let mut alike = FILE_NAME.is_match(word).then(|| project.files.iter().filter(ends_so))?;
+    alike.next().filter(|_| alike.next().is_none()).map(String::as_str)
 }
 
 /// Less the punctuation around them.
@@ -127,17 +123,22 @@ fn words(message: &str) -> impl Iterator<Item = &str> {
 
 fn tool_for(
     message: &str,
-    names_file: bool,
+    is_file: &dyn Fn(&str) -> bool,
     is_agent: &dyn Fn(&str) -> bool,
 ) -> Option<&'static str> {
     let order = ORDER.captures(message)?;
     // Later lines may be pasted code, where much looks like a file's name.
-    let has_file = names_file || words(message.lines().next()?).any(|it| FILE_NAME.is_match(it));
+    let has_new_file =
+        words(message.lines().next()?).any(|it| FILE_NAME.is_match(it) && !is_file(it));
+    let names_file = |text| words(text).any(is_file);
+    let before_topic = TOPIC.split(message).next()?;
     match &*order["verb"].to_lowercase() {
         "ask" | "tell" | "have" | "get" | "let" if is_agent(&order["object"]) => Some(SEND_MESSAGE),
         "run" | "execute" => Some("command_executor"),
-        "create" | "write" | "add" | "implement" | "save" if has_file => Some(FILE_WRITER),
-        "rewrite" | "fix" | "change" | "edit" | "update" | "refactor" if names_file => {
+        "create" | "write" if has_new_file || names_file(before_topic) => Some(FILE_WRITER),
+        "add" | "implement" | "save" if has_new_file || names_file(message) => Some(FILE_WRITER),
+        "update" if order["object"].eq_ignore_ascii_case("me") => None,
+        "rewrite" | "fix" | "change" | "edit" | "update" | "refactor" if names_file(message) => {
             Some(FILE_WRITER)
         }
         _ => None,
@@ -150,8 +151,10 @@ mod tests {
 
     #[test]
     fn a_file_is_known_by_its_path_or_by_a_name_that_no_other_has() {
-        let project =
-            ["a.py", "src/a.py", "src/b.py", "src/c.py", "lib/c.py", "bin/the"].map(String::from);
+        let mut project = Project::default();
+        for path in ["a.py", "src/a.py", "src/b.py", "src/c.py", "lib/c.py", "bin/the"] {
+            project.add(path.into());
+        }
         let found = ["a.py", "b.py", "c.py", "rc/b.py", "the"].map(|word| meant(word, &project));
         assert_eq!(found, [Some("a.py"), Some("src/b.py"), None, None, None]);
     }
@@ -167,10 +170,18 @@ mod tests {
             ("Write a haiku on Python 3.12", None),
             ("How would you fix calc.py?", None),
             ("Fix absent.py", None),
+            ("Fix the name of add in calc.py", Some(FILE_WRITER)),
+            ("Write calc.py again, on one line", Some(FILE_WRITER)),
+            ("Write a summary of calc.py to NOTES.md", Some(FILE_WRITER)),
+            ("Write a summary of calc.py", None),
+            ("Create a list of the functions in calc.py", None),
+            ("Write down what calc.py does", None),
+            ("Update me on calc.py", None),
             ("Do not change calc.py", None),
             ("Fix this:\nos.path", None),
         ] {
-            assert_eq!(tool_for(message, false, &|name| name == "reviewer"), tool, "{message}");
+            let found = tool_for(message, &|path| path == "calc.py", &|name| name == "reviewer");
+            assert_eq!(found, tool, "{message}");
         }
     }
 }

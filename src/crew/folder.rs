@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::workspace::Workspace;
 
 const DEFAULT: &str = "output";
+const TRIES: usize = 10;
 
 /// A folder, held against other runs. Dropping it removes the folders that were made
 /// for it, if they are still empty.
@@ -26,7 +27,7 @@ impl Folder {
         if let Some(wanted) = wanted {
             return Self::take(base.join(wanted))?.with_context(|| {
                 format!(
-                    "{} already holds files, or another run is using it; give --out a new or empty \
+                    "{} already holds files, or another run is using it; name a new or empty \
                      folder, or work on those files with `devcrew-local change`",
                     wanted.display()
                 )
@@ -40,7 +41,7 @@ impl Folder {
                 return Ok(folder);
             }
         }
-        bail!("every output folder is taken; give --out a new one")
+        bail!("every output folder is taken; name a new one")
     }
 
     /// Takes a folder that exists, whatever it holds.
@@ -62,17 +63,19 @@ impl Folder {
 
     /// `None` if it holds files or another run has it.
     fn take(path: PathBuf) -> Result<Option<Self>> {
-        let advice = format!("cannot write to {}; give --out another folder", path.display());
+        // A run that leaves the folder empty removes it, which can happen between any two steps here.
+        let mut tries = (1..TRIES).map(|_| Self::try_to_take(path.clone()));
+        tries.find(Result::is_ok).unwrap_or_else(|| Self::try_to_take(path))
+    }
+
+    fn try_to_take(path: PathBuf) -> Result<Option<Self>> {
+        let advice = format!("cannot write to {}; name another folder", path.display());
         let absent = |folder: &&Path| {
             let error = folder.symlink_metadata().err();
             !folder.as_os_str().is_empty() && error.is_some_and(|e| e.kind() == ErrorKind::NotFound)
         };
         let made = path.ancestors().take_while(absent).map(Path::to_path_buf).collect();
-        ensure!(
-            path.is_dir() || !path.exists(),
-            "{} is a file; give --out a folder",
-            path.display()
-        );
+        ensure!(path.is_dir() || !path.exists(), "{} is a file; name a folder", path.display());
         fs::create_dir_all(&path).context(advice.clone())?;
         let Some(lock) = Workspace::open(&path).context(advice.clone())?.lock()? else {
             return Ok(None);
@@ -97,6 +100,11 @@ impl Drop for Folder {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+    use std::sync::Mutex;
+    use std::thread;
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
@@ -112,6 +120,20 @@ mod tests {
         let second = Folder::claim(base, None).unwrap();
         assert_eq!(first.path(), base.join("output-3"));
         assert_eq!(second.path(), base.join("output-4"));
+    }
+
+    #[test]
+    fn runs_that_start_together_each_get_a_folder_of_their_own() {
+        let (base, held) = (tempfile::tempdir().unwrap(), Mutex::new(HashSet::new()));
+        let claim_and_leave = || {
+            let folder = Folder::claim(base.path(), None).unwrap();
+            assert!(held.lock().unwrap().insert(folder.path().to_owned()));
+            thread::sleep(Duration::from_millis(5));
+            assert!(folder.path().is_dir() && held.lock().unwrap().remove(folder.path()));
+        };
+        for _ in 0..10 {
+            thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(claim_and_leave))));
+        }
     }
 
     #[test]

@@ -155,17 +155,16 @@ impl Keeper {
         if self.delivers { self.write(&self.state.drafts.clone(), host) } else { Ok(()) }
     }
 
-    /// Writes those of `files` that the project does not hold already.
+    /// The one way into the project. It writes those of `files` that are not there already, and if
+    /// the disk refuses one, none.
     pub fn write(&mut self, files: &Files, host: &Host) -> Result<()> {
-        for (path, text) in files {
-            if !self.project.read(path).is_ok_and(|held| held == *text) {
-                self.journal.write(path, text)?;
-                host.emit(Event::Tool {
-                    name: FILE_WRITER.into(),
-                    subject: path.clone(),
-                    succeeded: true,
-                });
-            }
+        let mut files = files.clone();
+        files.retain(|path, text| !self.project.read(path).is_ok_and(|held| held == *text));
+        if !files.is_empty() {
+            self.journal.write(&files)?;
+        }
+        for subject in files.into_keys() {
+            host.emit(Event::Tool { name: FILE_WRITER.into(), subject, succeeded: true });
         }
         Ok(())
     }

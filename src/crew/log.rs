@@ -54,6 +54,25 @@ pub enum Entry {
     Ended,
 }
 
+impl Entry {
+    fn of(event: &Event) -> Option<Self> {
+        Some(match event {
+            Event::Agent { role, activity } => {
+                Self::Agent { role: role.clone(), activity: activity.clone() }
+            }
+            Event::Notice { text } => Self::Notice { text: text.clone() },
+            Event::Replied { usage } => Self::Replied { usage: *usage },
+            Event::Tool { name, subject, succeeded } => {
+                Self::Tool { name: name.clone(), subject: subject.clone(), succeeded: *succeeded }
+            }
+            Event::Checked { check, output } => {
+                Self::Checked { check: check.clone(), output: abridge(output, MAX_OUTPUT_CHARS) }
+            }
+            _ => return None,
+        })
+    }
+}
+
 /// The lines that this release understands, and that were written to their end.
 pub fn read(record: &Path) -> Vec<Line> {
     let bytes = fs::read(record.join(FILE)).unwrap_or_default();
@@ -108,20 +127,8 @@ impl Log {
 
 impl Observer for Log {
     fn observe(&self, event: &Event) {
-        let entry = match event.clone() {
-            Event::Agent { role, activity } => Some(Entry::Agent { role, activity }),
-            Event::Notice { text } => Some(Entry::Notice { text }),
-            Event::Replied { usage } => Some(Entry::Replied { usage }),
-            Event::Tool { name, subject, succeeded } => {
-                Some(Entry::Tool { name, subject, succeeded })
-            }
-            Event::Checked { check, output } => {
-                Some(Entry::Checked { check, output: abridge(&output, MAX_OUTPUT_CHARS) })
-            }
-            _ => None,
-        };
-        entry.into_iter().for_each(|entry| self.keep(entry));
-        self.host.emit(event.clone());
+        Entry::of(event).into_iter().for_each(|entry| self.keep(entry));
+        self.host.relay(event);
     }
 
     fn ask(&self, question: &Question) -> Option<Answer> {

@@ -5,12 +5,14 @@
 
 mod account;
 mod architect;
+mod audience;
 mod bench;
 mod build;
 mod change;
 mod choice;
 mod conventions;
 mod definition;
+mod delivery;
 mod effort;
 mod equipment;
 mod errand;
@@ -137,7 +139,7 @@ impl Order {
             }
             Verb::Build => Requirement::new(&self.requirement),
             Verb::Change => {
-                let language = change::main_language(&Project::survey(&self.folder, host)?);
+                let language = change::main_language(&Project::paths(&self.folder, host)?);
                 Requirement::in_language(&self.requirement, language)
             }
         }

@@ -15,7 +15,7 @@ pub fn tool(site: &dyn Site) -> Tool<'_> {
     let about = "Show the project's files: short ones whole, and the signatures in long ones.";
     Tool::new("project_outline", about, &[], Effect::Read, |_, host| {
         let mut paths = site.files(host)?;
-        anyhow::ensure!(!paths.is_empty(), "the folder holds no files; give --dir a project");
+        anyhow::ensure!(!paths.is_empty(), "the folder holds no files; name a project's folder");
         let is_readme = |path: &str| path.to_lowercase().starts_with("readme");
         paths.sort_by_key(|path| (is_test_file(path), path.matches('/').count(), !is_readme(path)));
         let (mut text, mut others) = (String::new(), Vec::new());

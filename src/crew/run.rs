@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::audience::{Audience, Nobody};
 use super::build::Build;
 use super::definition::{Kind, Task};
+use super::delivery::Saved;
 use super::keeper::Keeper;
 use super::log::Log;
 use super::metered::{Meter, Models};
 use super::output::{Output, Step};
 use super::record::Record;
-use super::site::Saved;
 use super::{Crew, Job, kinds};
 use crate::event::{Event, Host, Interrupted, Outcome, Question, Verdict};
 use crate::tools::mcp::Connection;
@@ -36,28 +37,10 @@ impl Crew {
         host: &Host,
     ) -> Result<Outcome> {
         let record = resumed.map_or_else(|| Record::start(&job.runs, &job.order), Ok)?;
-        let run = Run::open(self, models, job, record, host)?;
+        let run = Run::open(self, models, job, record, &Nobody, host)?;
 
         let host = &Log::tap(run.keeper.borrow().record.path(), host)?;
-        let halt = match run.work(&host.within(job.max_time), host) {
-            Ok(halt) => halt,
-            Err(error) if error.is::<Interrupted>() && host.proceed().is_ok() => {
-                Some(run.keeper.borrow().out_of_time(host))
-            }
-            Err(error) => {
-                let keeper = run.keeper.borrow();
-                if keeper.state.plan.is_some() || !self.only_builds() {
-                    let id = keeper.record.id();
-                    host.notice(format!(
-                        "the work so far is kept; `devcrew-local resume {id}` goes on from there"
-                    ));
-                }
-                return Err(error);
-            }
-        };
-        let outcome = run.outcome(halt);
-        let record = &mut run.keeper.borrow_mut().record;
-        record.update(serde_json::json!({"checks": outcome.checks, "outcome": outcome}))?;
+        let outcome = run.conclude(host).inspect_err(|_| run.say_what_is_kept(host))?;
         host.emit(Event::Finished(outcome.clone().into()));
         Ok(outcome)
     }
@@ -66,6 +49,7 @@ impl Crew {
 pub struct Run<'a> {
     pub crew: &'a Crew,
     pub job: &'a Job,
+    pub audience: &'a dyn Audience,
     pub meter: Meter<'a>,
     pub keeper: RefCell<Keeper>,
     /// Where commands run. Its project is the folder as the present task found it.
@@ -87,6 +71,7 @@ impl<'a> Run<'a> {
         models: &'a mut dyn Models,
         job: &'a Job,
         record: Record,
+        audience: &'a dyn Audience,
         host: &Host,
     ) -> Result<Self> {
         let keeper = Keeper::open(record, crew, job, host)?;
@@ -95,6 +80,7 @@ impl<'a> Run<'a> {
         Ok(Self {
             crew,
             job,
+            audience,
             meter: Meter::new(models, job.temperature, keeper.state.replies, keeper.state.usage),
             keeper: RefCell::new(keeper),
             stage: RefCell::new(Stage::new(Project::default(), limits, job.confine)?),
@@ -104,6 +90,34 @@ impl<'a> Run<'a> {
             hops: Cell::new(0),
             seen: Cell::default(),
         })
+    }
+
+    /// Works until the tasks or the time are at an end, and records how it went.
+    fn conclude(&self, host: &Host) -> Result<Outcome> {
+        let halt = match self.work(&host.within(self.job.max_time), host) {
+            Err(error) if error.is::<Interrupted>() && host.proceed().is_ok() => {
+                Some(self.keeper.borrow().out_of_time(host))
+            }
+            halt => halt?,
+        };
+        let outcome = self.outcome(halt);
+        let record = &mut self.keeper.borrow_mut().record;
+        record.update(serde_json::json!({"checks": outcome.checks, "outcome": outcome}))?;
+        Ok(outcome)
+    }
+
+    fn say_what_is_kept(&self, host: &Host) {
+        let keeper = self.keeper.borrow();
+        if keeper.state.plan.is_none() && self.crew.only_builds() {
+            return;
+        }
+        let id = keeper.record.id();
+        let mut text =
+            format!("the work so far is kept; `devcrew-local resume {id}` goes on from there");
+        if keeper.journal.has_writes() {
+            text += &format!(", and `devcrew-local undo {id}` takes back the files that it wrote");
+        }
+        host.notice(text);
     }
 
     /// `untimed` is `host` without its time limit.

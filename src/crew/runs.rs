@@ -1,16 +1,20 @@
 //! The runs that have been kept: listing them, finding one, and taking one back.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
 use super::{Folder, Order, Verb};
 use crate::event::{Host, Verdict};
 use crate::workspace::{EDITED, Journal, is_locked};
+
+const ADVICE: &str = "`devcrew-local runs` lists them with their ids";
 
 /// A run, as its record has it.
 #[derive(Serialize)]
@@ -74,54 +78,97 @@ struct Ending {
     applied: Option<bool>,
 }
 
+/// Those under `shelf`, each of which may hold a record.
+pub fn folders(shelf: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(shelf).into_iter().flatten().flatten();
+    let is_folder =
+        |it: &fs::DirEntry| it.file_type().is_ok_and(|it| it.is_dir()) || it.path().is_dir();
+    entries.filter(is_folder).map(|entry| entry.path()).collect()
+}
+
+/// What `read` makes of the records in `folders`. One that it cannot read is named and passed over.
+pub fn read_all<T: Send>(
+    folders: &[PathBuf],
+    read: fn(&Path) -> Result<Option<T>>,
+    host: &Host,
+) -> Vec<T> {
+    let results: Vec<_> = folders.par_iter().map(|path| read(path)).collect();
+    let named = |result: Result<_>| result.inspect_err(|it| host.notice(format!("{it:#}"))).ok()?;
+    results.into_iter().filter_map(named).collect()
+}
+
+/// The second in which a run started, as its folder's name has it.
+fn second_of(folder: &Path) -> Option<u64> {
+    folder.file_name()?.to_str()?.split('-').next()?.parse().ok()
+}
+
 impl Kept {
-    /// The newest first. One that cannot be read is named and passed over.
+    /// The newest first.
     pub fn all(runs: &Path, host: &Host) -> Vec<Self> {
-        let folders = fs::read_dir(runs).into_iter().flatten().flatten().map(|entry| entry.path());
-        let read = |path: PathBuf| {
-            Self::read(path).inspect_err(|error| host.notice(format!("{error:#}"))).ok()?
-        };
-        let mut all: Vec<_> = folders.filter(|path| path.is_dir()).filter_map(read).collect();
+        Self::among(&folders(runs), host)
+    }
+
+    /// Like [`Self::all`], but it reads no further back than it is asked to.
+    pub fn latest(runs: &Path, host: &Host) -> impl Iterator<Item = Self> {
+        let mut by_second = BTreeMap::<_, Vec<_>>::new();
+        for folder in folders(runs) {
+            by_second.entry(second_of(&folder)).or_default().push(folder);
+        }
+        by_second.into_values().rev().flat_map(|folders| Self::among(&folders, host))
+    }
+
+    fn among(folders: &[PathBuf], host: &Host) -> Vec<Self> {
+        let mut all = read_all(folders, Self::read, host);
         all.sort_by_key(|run| Reverse((run.started, run.started_ns)));
         all
     }
 
-    fn read(path: PathBuf) -> Result<Option<Self>> {
-        let head = Record::skim(&path, |head: &Head| head.version)?;
+    fn read(path: &Path) -> Result<Option<Self>> {
+        let head = Record::skim(path, |head: &Head| head.version)?;
         let Head { started, started_ns, job, outcome, undone, .. } = head.unwrap_or_default();
         let Some(order) = job else { return Ok(None) };
         let status = match outcome {
             _ if undone => Status::Undone,
             Some(Ending { verdict, applied }) => Status::of(verdict, applied),
-            None if is_locked(&dunce::canonicalize(&path)?)? => Status::Running,
+            None if is_locked(&dunce::canonicalize(path)?)? => Status::Running,
             None => Status::Stopped,
         };
-        Ok(Some(Self { id: Record::id_at(&path), started, started_ns, status, order, path }))
+        let (id, path) = (Record::id_at(path), path.into());
+        Ok(Some(Self { id, started, started_ns, status, order, path }))
     }
 
-    /// The run with `id`, or else the newest that worked in or under `folder` and is `wanted`.
-    pub fn find(
+    /// The run whose id, or whose folder's name, is `id`.
+    pub fn with_id(runs: &Path, id: &str) -> Result<Self> {
+        let id = id.trim_end_matches('/').rsplit('-').next().unwrap_or(id);
+        let folder =
+            folders(runs).into_iter().find(|it| Record::id_at(it).eq_ignore_ascii_case(id));
+        let run = folder.map(|folder| Self::read(&folder)).transpose()?.flatten();
+        run.with_context(|| format!("there is no run {id}; {ADVICE}"))
+    }
+
+    /// The newest that worked in or under `folder` and is `wanted`.
+    pub fn latest_in(
         runs: &Path,
-        id: Option<&str>,
         folder: &Path,
         wanted: fn(&Self) -> bool,
         host: &Host,
     ) -> Result<Self> {
-        let mut all = Self::all(runs, host).into_iter();
-        let advice = "`devcrew-local runs` lists them with their ids";
-        match id.map(|id| id.trim_end_matches('/').rsplit('-').next().unwrap_or(id)) {
-            Some(id) => all
-                .find(|run| run.id.eq_ignore_ascii_case(id))
-                .context(format!("there is no run {id}; {advice}")),
-            None => (all.find(|run| run.order.folder.starts_with(folder) && wanted(run)))
-                .context(format!("there is no such run in this folder; {advice}")),
-        }
+        let is_meant = |run: &Self| run.order.folder.starts_with(folder) && wanted(run);
+        let run = Self::latest(runs, host).find(is_meant);
+        run.with_context(|| format!("there is no such run in this folder; {ADVICE}"))
     }
 
-    /// Whether it wrote files that have not been taken back.
+    /// Whether it wrote files that have not been taken back. One whose journal is damaged may have,
+    /// and an earlier run must not be undone in its place.
     pub fn can_be_undone(&self) -> bool {
         self.status != Status::Undone
-            && Journal::open(&self.order.folder, &self.path).is_ok_and(|it| it.has_writes())
+            && self.order.folder.is_dir()
+            && Journal::open(&self.order.folder, &self.path).map_or(true, |it| it.has_writes())
+    }
+
+    /// A turn of a conversation cannot.
+    pub fn can_be_resumed(&self) -> bool {
+        !self.order.is_turn
     }
 
     pub fn record(&self) -> Result<Record> {
@@ -130,8 +177,7 @@ impl Kept {
 
     /// Its record and its folder, ready to go on.
     pub fn reopen(&self) -> Result<(Record, Folder)> {
-        let record = self.record()?;
-        let has_state = record.get::<serde_json::Value>("state")?.is_some();
+        let has_state = self.record()?.get::<serde_json::Value>("state")?.is_some();
         ensure!(
             has_state || self.started_ns != 0,
             "an earlier release kept this run, with too little to go on from or undo"
@@ -146,7 +192,8 @@ impl Kept {
             }
             _ => Folder::hold(folder),
         };
-        Ok((record, folder?))
+        // Read once the folder is held, for another `resume` may have been at work until then.
+        folder.and_then(|folder| Ok((self.record()?, folder)))
     }
 
     /// Restores the files that it wrote, and returns their paths.
@@ -173,7 +220,9 @@ impl Kept {
             // This fails on a folder that holds anything, as it should.
             let _ = fs::remove_dir(&self.order.folder);
         }
-        record.set("undone", true)?;
+        record
+            .set("undone", true)
+            .context("the files are restored, but repeat the undo to record it")?;
         Ok(paths)
     }
 }

@@ -5,16 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::definition::Task;
 use super::guard;
 use super::output::Digests;
 use super::run::Run;
-use crate::event::{Effect, Event, Host};
+use crate::event::Host;
 use crate::store::digest;
-use crate::tools::{Denied, FILE_WRITER, Rights, Seen, Site};
-use crate::workspace::{Files, Output, Project, abridge, is_secret, relative_path, unified_diff};
-
-const MAX_SHOWN_CHARS: usize = 3_000;
+use crate::tools::{Broken, Seen, Site};
+use crate::workspace::{
+    Files, Output, Project, is_disk_fault, is_secret, relative_path, unified_diff,
+};
 
 impl Site for Run<'_> {
     fn files(&self, _: &Host) -> Result<Vec<String>> {
@@ -24,7 +23,7 @@ impl Site for Run<'_> {
     fn read(&self, path: &str) -> Result<String> {
         let (path, stage) = (relative_path(path)?, self.stage.borrow());
         ensure!(
-            stage.project.files.contains(&path),
+            stage.project.has(&path),
             "cannot read {path}: it is not there, or is ignored by git, a link or a secret"
         );
         stage.project.text_of(&path)
@@ -39,7 +38,7 @@ impl Site for Run<'_> {
             return Ok(None);
         }
         ensure!(
-            stage.project.files.contains(&path),
+            stage.project.has(&path),
             "{path} is left alone, because it is ignored by git, a link or only just made; move it away"
         );
         keeper
@@ -55,7 +54,9 @@ impl Site for Run<'_> {
         if let Some(why) = refusal.or_else(|| guard::refuse_code(&old, text)) {
             bail!("nothing was written: {why}");
         }
-        self.put(path, text)
+        // The toolbox tells of the call.
+        let files = Files::from([(relative_path(path)?, text.into())]);
+        self.put(&files, &Host::silent()).map_err(fatal_if_the_disks)
     }
 
     fn seen(&self) -> Seen {
@@ -63,24 +64,16 @@ impl Site for Run<'_> {
     }
 
     fn run(&self, line: &str, host: &Host) -> Result<Output> {
-        let output =
-            self.stage.borrow().copy(&Files::new(), Duration::MAX)?.sandbox.run(line, host)?;
-        // One who has asked for a command wants its output, and not only an agent's account of it.
-        if self.job.order.is_turn {
-            let text = format!("{}\n", abridge(output.text().trim_end(), MAX_SHOWN_CHARS));
-            host.emit(Event::Result { task: line.into(), text });
-        }
+        let copy = self.stage.borrow().copy(&Files::new(), Duration::MAX);
+        let output = copy.and_then(|it| it.sandbox.run(line, host)).map_err(fatal_if_the_disks)?;
+        self.audience.hear_command(line, &output, host);
         Ok(output)
     }
 }
 
-/// What came of a task's files.
-#[derive(PartialEq)]
-pub enum Saved {
-    Yes,
-    Denied,
-    /// The user has edited this one since the task read it.
-    Overtaken(String),
+/// An agent is told of its own mistakes. One that was told of a full disk would say that it is done.
+fn fatal_if_the_disks(error: anyhow::Error) -> anyhow::Error {
+    if is_disk_fault(&error) { Broken(format!("{error:#}")).into() } else { error }
 }
 
 impl Run<'_> {
@@ -88,13 +81,11 @@ impl Run<'_> {
     pub fn survey(&self, host: &Host) -> Result<()> {
         let (keeper, mut project) =
             (self.keeper.borrow(), Project::survey(&self.job.order.folder, host)?);
-        let is_unseen = |path: &String| {
-            keeper.project.is_file(path)
-                && !project.files.contains(path)
-                && !project.secrets.contains(path)
-        };
-        let unseen: Vec<_> = keeper.journal.written().into_iter().filter(is_unseen).collect();
-        project.files.extend(unseen);
+        for path in keeper.journal.written() {
+            if keeper.project.is_file(&path) && !project.secrets.contains(&path) {
+                project.add(path);
+            }
+        }
         self.stage.borrow_mut().project = project;
         Ok(())
     }
@@ -108,60 +99,17 @@ impl Run<'_> {
             .collect()
     }
 
-    /// Writes a task's files, which were worked out from those that have the digests `based_on`. The
-    /// crew asks for this and not the agent, so a read-only agent's answer can be saved with consent.
-    pub fn save(
-        &self,
-        task: &Task,
-        files: &Files,
-        based_on: &Digests,
-        host: &Host,
-    ) -> Result<Saved> {
-        let mut warden = self.warden(self.crew.member_for(task));
-        if warden.rights == Rights::ReadOnly {
-            warden.rights = self.warden(None).rights.min(Rights::Reading);
+    /// Writes `files`, which have been allowed, over whatever is there.
+    pub fn put(&self, files: &Files, host: &Host) -> Result<()> {
+        let mut keeper = self.keeper.borrow_mut();
+        for path in files.keys() {
+            // What is there is the user's, so it is what an undo brings back.
+            if keeper.journal.is_edited(path) {
+                keeper.journal.watch(path)?;
+            }
         }
-        let now = self.digests(files.keys());
-        let is_overtaken = |path: &&String| {
-            now.get(*path) != based_on.get(*path) && self.keeper.borrow().journal.is_edited(path)
-        };
-        if let Some(path) = files.keys().find(is_overtaken) {
-            return Ok(Saved::Overtaken(path.clone()));
-        }
-        if self.diff(files)?.is_empty() {
-            return Ok(Saved::Yes);
-        }
-        let paths = files.keys().cloned().collect::<Vec<_>>().join(", ");
-        match warden.permit(
-            FILE_WRITER,
-            &paths,
-            Effect::Write,
-            &|| self.diff(files).map(Some),
-            host,
-        ) {
-            Err(error) if error.is::<Denied>() => return Ok(Saved::Denied),
-            permitted => permitted?,
-        }
-        for (path, text) in files {
-            self.put(path, text)?;
-            host.emit(Event::Tool {
-                name: FILE_WRITER.into(),
-                subject: path.clone(),
-                succeeded: true,
-            });
-        }
-        Ok(Saved::Yes)
-    }
-
-    fn put(&self, path: &str, text: &str) -> Result<()> {
-        let (path, journal) = (relative_path(path)?, &mut self.keeper.borrow_mut().journal);
-        // What is there is the user's, so it is what an undo brings back.
-        if journal.is_edited(&path) {
-            journal.watch(&path)?;
-        }
-        journal.write(&path, text)?;
-        let files = &mut self.stage.borrow_mut().project.files;
-        files.extend((!files.contains(&path)).then_some(path));
+        keeper.write(files, host)?;
+        files.keys().for_each(|path| self.stage.borrow_mut().project.add(path.clone()));
         Ok(())
     }
 

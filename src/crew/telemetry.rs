@@ -16,7 +16,7 @@ pub fn tool<'a>(run: &'a Run) -> Tool<'a> {
     let about = "Report the time, tokens and checks of the latest runs in this folder.";
     Tool::new("run_telemetry", about, &[], Effect::Read, |_, host| {
         let (order, keeper) = (&run.job.order, run.keeper.borrow());
-        let earlier = Kept::all(&run.job.runs, host).into_iter();
+        let earlier = Kept::latest(&run.job.runs, host);
         let earlier =
             earlier.filter(|it| it.order.folder == order.folder && it.id != keeper.record.id());
         let mut sections = Vec::new();

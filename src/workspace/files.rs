@@ -137,8 +137,16 @@ impl Workspace {
 
     /// Replaces a file in one step, keeping its mode and owner, or creates it and its folders.
     pub fn write_bytes(&self, path: &str, content: &[u8]) -> Result<()> {
-        let path = relative_path(path)?;
-        self.replace(Path::new(&path), content).with_context(|| format!("cannot write {path}"))
+        self.draft(path, content)?.place()
+    }
+
+    /// All of [`Self::write_bytes`] that needs room on the disk, and nothing that shows at `path`.
+    pub(super) fn draft(&self, path: &str, content: &[u8]) -> Result<Draft<'_>> {
+        let (path, (start, end)) = (relative_path(path)?, DRAFT);
+        let name = format!("{start}{:016x}{end}", rand::random::<u64>());
+        let draft = Draft { dir: &self.dir, file: Path::new(&path).with_file_name(name), path };
+        self.fill(&draft, content).with_context(|| format!("cannot write {}", draft.path))?;
+        Ok(draft)
     }
 
     /// The text of a file that [`Self::write`] could change and lose nothing else of.
@@ -161,10 +169,16 @@ impl Workspace {
     /// Removes a file, if it is there.
     pub fn remove(&self, path: &str) -> Result<()> {
         self.refuse_links(Path::new(&relative_path(path)?))?;
-        match self.dir.remove_file(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            result => result.with_context(|| format!("cannot remove {path}")),
-        }
+        removed(path, self.dir.remove_file(path))
+    }
+
+    /// Removes a folder with all that it holds, if it is there.
+    pub(super) fn remove_folder(&self, path: &str) -> Result<()> {
+        removed(path, self.dir.remove_dir_all(relative_path(path)?))
+    }
+
+    pub(super) fn remove_folder_if_empty(&self, path: &str) {
+        let _ = self.dir.remove_dir(path);
     }
 
     /// Removes what a write that was killed may have left beside `path`.
@@ -209,7 +223,8 @@ impl Workspace {
         Ok(())
     }
 
-    fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
+    fn fill(&self, draft: &Draft, content: &[u8]) -> Result<()> {
+        let path = Path::new(&draft.path);
         refuse_oversized(content)?;
         self.refuse_links(path)?;
         if let Some(parent) = path.parent() {
@@ -221,19 +236,53 @@ impl Workspace {
         };
         ensure!(old.as_ref().is_none_or(Metadata::is_file), "it is not a regular file");
 
-        let (start, end) = DRAFT;
-        let draft = path.with_file_name(format!("{start}{:016x}{end}", rand::random::<u64>()));
         let mut file =
-            self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
-        let written = old
-            .map_or(Ok(()), |old| take_over(&old, &file))
-            .and_then(|()| file.write_all(content))
-            .and_then(|()| if self.durable { file.sync_all() } else { Ok(()) })
-            .and_then(|()| paths::when_free(|| self.dir.rename(&draft, &self.dir, path)));
-        if written.is_err() {
-            let _ = self.dir.remove_file(&draft);
+            self.dir.open_with(&draft.file, OpenOptions::new().write(true).create_new(true))?;
+        old.map_or(Ok(()), |old| take_over(&old, &file))?;
+        file.write_all(content)?;
+        if self.durable {
+            file.sync_all()?;
         }
-        Ok(written?)
+        Ok(())
+    }
+}
+
+/// A file's next version, written beside it. It is removed unless it is placed.
+pub(super) struct Draft<'a> {
+    dir: &'a Dir,
+    file: PathBuf,
+    path: String,
+}
+
+impl Draft<'_> {
+    pub fn place(self) -> Result<()> {
+        paths::when_free(|| self.dir.rename(&self.file, self.dir, &self.path))
+            .with_context(|| format!("cannot write {}", self.path))
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        let _ = self.dir.remove_file(&self.file);
+    }
+}
+
+/// Whether the disk is full or closed to us, which no other path or text would mend.
+pub fn is_disk_fault(error: &anyhow::Error) -> bool {
+    use ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+
+    // A path that leads out of the folder is denied too, but not by the system.
+    let cause = error.downcast_ref::<io::Error>().filter(|it| it.raw_os_error().is_some());
+    matches!(
+        cause.map(io::Error::kind),
+        Some(StorageFull | QuotaExceeded | ReadOnlyFilesystem | PermissionDenied)
+    )
+}
+
+fn removed(path: &str, result: io::Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        result => result.with_context(|| format!("cannot remove {path}")),
     }
 }
 

@@ -4,13 +4,13 @@
 //! the journal knows of. Anything else is the user's own edit, and is never overwritten.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Workspace, relative_path};
+use super::files::Draft;
+use super::{Files, Workspace, is_disk_fault, relative_path};
 use crate::store::digest;
 
 const FILE: &str = "journal.json";
@@ -23,7 +23,7 @@ pub const EDITED: &str = "edited";
 /// The digest of a file's bytes, or `None` for no file.
 type Content = Option<String>;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Log {
     version: u32,
     files: BTreeMap<String, Entry>,
@@ -33,7 +33,7 @@ struct Log {
     installed: BTreeSet<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Entry {
     before: Content,
     written: BTreeSet<Content>,
@@ -89,7 +89,7 @@ impl Journal {
         let path = relative_path(path)?;
         let bytes = self.project.bytes(&path)?;
         if let Some(bytes) = &bytes {
-            self.store.write_bytes(&format!("{ORIGINALS}/{}", digest(bytes)), bytes)?;
+            self.store(&format!("{ORIGINALS}/{}", digest(bytes)), bytes)?;
         }
         let before = bytes.as_deref().map(digest);
         self.log.files.insert(path, Entry { before, written: BTreeSet::new() });
@@ -107,21 +107,32 @@ impl Journal {
         self.log.files.keys().filter(|path| self.is_edited(path)).cloned().collect()
     }
 
-    /// Writes a file that is watched or new, unless it has been [`Self::edited`].
-    pub fn write(&mut self, path: &str, text: &str) -> Result<()> {
-        let path = &relative_path(path)?;
-        ensure!(
-            !self.is_edited(path),
-            "{path} was edited during the run, and is left alone; `devcrew-local resume` goes on \
-             from your version"
-        );
-        let bytes = self.project.encode(path, text);
-        let new = Entry { before: None, written: BTreeSet::new() };
-        self.log.files.entry(path.clone()).or_insert(new).written.insert(Some(digest(&bytes)));
-        let folders = path.match_indices('/').map(|(at, _)| path[..at].to_owned());
-        self.log.folders.extend(folders.filter(|it| !self.project.root().join(it).exists()));
-        self.keep()?;
-        self.project.write_bytes(path, &bytes)
+    /// Writes `files`, which are watched or new, unless one has been [`Self::edited`]. None takes its
+    /// place until all are on the disk, so a disk that is full or read-only changes none.
+    pub fn write(&mut self, files: &Files) -> Result<()> {
+        let (mut log, mut stored) = (self.log.clone(), Vec::new());
+        for (path, text) in files {
+            let path = relative_path(path)?;
+            ensure!(
+                !self.is_edited(&path),
+                "{path} was edited during the run, and is left alone; `devcrew-local resume` goes \
+                 on from your version"
+            );
+            let bytes = self.project.encode(&path, text);
+            log.files.entry(path.clone()).or_default().written.insert(Some(digest(&bytes)));
+            let folders = path.match_indices('/').map(|(at, _)| path[..at].to_owned());
+            log.folders.extend(folders.filter(|it| !self.project.root().join(it).exists()));
+            stored.push((path, bytes));
+        }
+        self.keep_as(&log)?;
+        let drafts = draft_all(&self.project, &stored).inspect_err(|_| {
+            let made = log.folders.iter().rev().filter(|it| !self.log.folders.contains(*it));
+            made.for_each(|folder| self.project.remove_folder_if_empty(folder));
+            // If this fails too, the journal only knows of writes that were never made.
+            let _ = self.keep();
+        })?;
+        self.log = log;
+        drafts.into_iter().try_for_each(Draft::place)
     }
 
     /// Notes that an installer is about to make `folder`.
@@ -132,11 +143,10 @@ impl Journal {
 
     /// Restores what the run wrote, and returns those paths. A file that was edited since stops
     /// it, unless `force` is set, which first keeps the edit under [`EDITED`].
-    pub fn undo(&mut self, force: bool) -> Result<Vec<String>> {
+    pub fn undo(&self, force: bool) -> Result<Vec<String>> {
         self.tidy();
-        let files = self.log.files.iter().filter(|(_, entry)| !entry.written.is_empty());
-        let paths = files.clone().map(|(path, _)| path.as_str());
-        let edited: Vec<_> = paths.filter(|path| self.is_edited(path)).collect();
+        let paths = self.written();
+        let edited: Vec<_> = paths.iter().filter(|path| self.is_edited(path)).cloned().collect();
         ensure!(
             force || edited.is_empty(),
             "nothing was undone, because these were edited after the run: {}; add --force to undo \
@@ -144,47 +154,120 @@ impl Journal {
             edited.join(", ")
         );
         for path in edited {
-            if let Some(bytes) = self.project.bytes(path)? {
-                self.store.write_bytes(&format!("{EDITED}/{path}"), &bytes)?;
+            if let Some(bytes) = self.project.bytes(&path)? {
+                self.store(&format!("{EDITED}/{path}"), &bytes)?;
             }
         }
-        for (path, entry) in files.clone() {
-            match &entry.before {
-                None => self.project.remove(path)?,
-                Some(name) => {
-                    let original = self.store.bytes(&format!("{ORIGINALS}/{name}"))?;
-                    let original = original.filter(|bytes| digest(bytes) == *name);
-                    let lost = || format!("the run's copy of {path} is lost or damaged");
-                    self.project.write_bytes(path, &original.with_context(lost)?)?;
-                }
+        let drafts = self.originals_of(&paths).and_then(|it| draft_all(&self.project, &it));
+        self.take_back(drafts.context("nothing was undone")?, &paths).with_context(|| {
+            let folder = self.project.root().display();
+            format!("the undo is not complete; check the permissions in {folder}, and repeat it")
+        })?;
+        Ok(paths)
+    }
+
+    /// What those of `paths` held before the run, where they now hold something else.
+    fn originals_of(&self, paths: &[String]) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut originals = Vec::new();
+        for path in paths {
+            let before = &self.log.files[path].before;
+            if let Some(name) = before
+                && self.content(path)? != *before
+            {
+                let original = self.store.bytes(&format!("{ORIGINALS}/{name}"))?;
+                let original = original.filter(|bytes| digest(bytes) == *name);
+                let lost = || format!("the run's copy of {path} is lost or damaged");
+                originals.push((path.clone(), original.with_context(lost)?));
             }
         }
-        for folder in &self.log.installed {
-            let _ = fs::remove_dir_all(self.project.root().join(folder));
-        }
-        for folder in self.log.folders.iter().rev() {
-            // This fails on a folder that holds anything of the user's, as it should.
-            let _ = fs::remove_dir(self.project.root().join(folder));
-        }
-        Ok(files.map(|(path, _)| path.clone()).collect())
+        Ok(originals)
+    }
+
+    fn take_back(&self, originals: Vec<Draft>, paths: &[String]) -> Result<()> {
+        originals.into_iter().try_for_each(Draft::place)?;
+        let mut made = paths.iter().filter(|path| self.log.files[*path].before.is_none());
+        made.try_for_each(|path| self.project.remove(path))?;
+        self.log.installed.iter().try_for_each(|folder| self.project.remove_folder(folder))?;
+        self.log.folders.iter().rev().for_each(|it| self.project.remove_folder_if_empty(it));
+        Ok(())
     }
 
     /// Whether the file is now as the run wrote it.
     pub fn holds_what_it_wrote(&self, path: &str) -> bool {
-        let now = self.project.bytes(path).ok().flatten().as_deref().map(digest);
+        let now = self.content(path).unwrap_or_default();
         self.log.files.get(path).is_some_and(|entry| entry.written.contains(&now))
     }
 
     pub fn is_edited(&self, path: &str) -> bool {
-        let Ok(now) = self.project.bytes(path) else { return true };
-        let now = now.as_deref().map(digest);
+        let Ok(now) = self.content(path) else { return true };
         match self.log.files.get(path) {
             Some(entry) => now != entry.before && !entry.written.contains(&now),
             None => now.is_some(),
         }
     }
 
+    fn content(&self, path: &str) -> Result<Content> {
+        Ok(self.project.bytes(path)?.as_deref().map(digest))
+    }
+
     fn keep(&self) -> Result<()> {
-        self.store.write(FILE, &serde_json::to_string_pretty(&self.log)?)
+        self.keep_as(&self.log)
+    }
+
+    fn keep_as(&self, log: &Log) -> Result<()> {
+        self.store(FILE, &serde_json::to_vec_pretty(log)?)
+    }
+
+    fn store(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.store.write_bytes(name, bytes).map_err(|error| with_advice(error, &self.store))
+    }
+}
+
+fn draft_all<'a>(project: &'a Workspace, files: &[(String, Vec<u8>)]) -> Result<Vec<Draft<'a>>> {
+    let drafts = files.iter().map(|(path, bytes)| project.draft(path, bytes));
+    drafts.collect::<Result<_>>().map_err(|error| with_advice(error, project))
+}
+
+fn with_advice(error: anyhow::Error, folder: &Workspace) -> anyhow::Error {
+    if !is_disk_fault(&error) {
+        return error;
+    }
+    error.context(format!("{} is full or read-only; mend that first", folder.root().display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    fn files(texts: &[(&str, &str)]) -> Files {
+        texts.iter().map(|&(path, text)| (path.into(), text.into())).collect()
+    }
+
+    #[test]
+    fn files_are_written_together_or_not_at_all() {
+        let [project, store] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let open = || Journal::open(project.path(), store.path()).unwrap();
+        let too_large = "x".repeat(crate::text::MAX_BYTES + 1);
+        open().write(&files(&[("a", "new"), ("b/c/d", "new"), ("e", &too_large)])).unwrap_err();
+        assert_eq!(fs::read_dir(&project).unwrap().count(), 0);
+        assert!(!open().has_writes());
+    }
+
+    #[test]
+    fn an_undo_that_lacks_one_original_restores_none() {
+        let [project, store] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let mut journal = Journal::open(project.path(), store.path()).unwrap();
+        for path in ["a", "b"] {
+            fs::write(project.path().join(path), path).unwrap();
+            journal.watch(path).unwrap();
+        }
+        journal.write(&files(&[("0", "new"), ("a", "new"), ("b", "new")])).unwrap();
+        fs::write(store.path().join(ORIGINALS).join(digest("b")), "damaged").unwrap();
+
+        let error = format!("{:#}", journal.undo(false).unwrap_err());
+        assert_eq!(error, "nothing was undone: the run's copy of b is lost or damaged");
+        assert!(["0", "a", "b"].iter().all(|path| journal.holds_what_it_wrote(path)));
     }
 }

@@ -20,20 +20,25 @@ pub fn is_locked(folder: &Path) -> io::Result<bool> {
 
 fn take_within(folder: &Path, tries: usize) -> io::Result<Option<File>> {
     // A process that is being started or killed can hold an old lock for a moment.
-    for _ in 0..tries {
+    for _ in 1..tries {
         if let Some(lock) = try_once(folder)? {
             return Ok(Some(lock));
         }
         std::thread::sleep(PAUSE);
     }
-    Ok(None)
+    try_once(folder)
 }
 
 #[cfg(unix)]
 fn try_once(folder: &Path) -> io::Result<Option<File>> {
+    use std::os::unix::fs::MetadataExt;
+
     let lock = File::open(folder)?;
     // A file system without locks is no reason to refuse the work.
-    Ok((!matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock))).then_some(lock))
+    let is_taken = matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock));
+    // The last holder may have removed the folder, and another run have made a new one there.
+    let is_there = lock.metadata()?.ino() == folder.metadata()?.ino();
+    Ok((!is_taken && is_there).then_some(lock))
 }
 
 /// Windows locks no folders, so a temporary file that only one can open stands for it.

@@ -14,7 +14,7 @@ mod stage;
 
 pub use abridge::abridge;
 pub use diff::unified_diff;
-pub use files::{Workspace, relative_path};
+pub use files::{Workspace, is_disk_fault, relative_path};
 pub use git::git;
 pub use journal::{EDITED, Journal};
 pub use lock::is_locked;

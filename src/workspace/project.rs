@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use ignore::{DirEntry, WalkBuilder};
-use regex::Regex;
+use rayon::prelude::*;
+use regex::{Regex, bytes};
 
 use super::{Workspace, relative_path};
 use crate::event::Host;
@@ -29,8 +30,9 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let folders = r"\.(ssh|aws|gnupg|kube|docker|secrets)/.*|(secrets|credentials)/[^/.]*(\.(json|ya?ml|toml|ini|txt))?";
     Regex::new(&format!("(?i)(^|/)({whole}|{data}|{typed}|{folders})$")).expect("a valid pattern")
 });
-static PRIVATE_KEY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/]{16}").expect("valid"));
+static PRIVATE_KEY: LazyLock<bytes::Regex> = LazyLock::new(|| {
+    bytes::Regex::new(r"PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/]{16}").expect("valid")
+});
 
 #[derive(Clone, Debug, Default)]
 pub struct Project {
@@ -45,11 +47,28 @@ pub struct Project {
 
 impl Project {
     pub fn survey(root: &Path, host: &Host) -> Result<Self> {
-        let mut project = Self::environments_of(root);
+        let (mut project, small) = Self::list(root, host)?;
+        let is_key = |path: &String| host.proceed().is_ok() && holds_key(&root.join(path));
+        let keys: Vec<_> = small.into_par_iter().filter(is_key).collect();
+        host.proceed()?;
+        project.files.retain(|path| place_in(&keys, path).is_err());
+        project.secrets.extend(keys);
+        Ok(project)
+    }
+
+    /// The paths of [`Self::survey`]'s files and of any keys among them, for which no file is read.
+    pub fn paths(root: &Path, host: &Host) -> Result<Vec<String>> {
+        Ok(Self::list(root, host)?.0.files)
+    }
+
+    /// Goes by names alone. Also gives the files that are small enough to be keys.
+    fn list(root: &Path, host: &Host) -> Result<(Self, Vec<String>)> {
+        let (mut project, mut small) = (Self::environments_of(root), Vec::new());
         let is_wanted = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            let is_made = ["pyvenv.cfg", "CACHEDIR.TAG"].map(|it| entry.path().join(it).exists());
-            !(NEVER.contains(&&*name) || name == "node_modules" || is_made.contains(&true))
+            let is_made = !entry.file_type().is_some_and(|kind| kind.is_file())
+                && ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|it| entry.path().join(it).exists());
+            !(NEVER.contains(&&*name) || name == "node_modules" || is_made)
         };
         let mut walk = walk_as_git(root);
         walk.filter_entry(is_wanted);
@@ -63,14 +82,12 @@ impl Project {
             if relative_path(&path).is_err() || !(kind.is_file() || kind.is_symlink()) {
                 continue;
             }
-            let size = entry.metadata()?.len();
-            if is_secret(&path)
-                || (kind.is_file() && size <= MAX_KEY_BYTES && holds_key(entry.path()))
-            {
+            if is_secret(&path) {
                 project.secrets.push(path);
             } else if kind.is_symlink() {
                 project.links.push(path);
-            } else {
+            } else if let Ok(size) = entry.metadata().map(|it| it.len()) {
+                small.extend((size <= MAX_KEY_BYTES).then(|| path.clone()));
                 project.files.push(path);
                 bytes += size;
             }
@@ -82,7 +99,18 @@ impl Project {
                 MAX_BYTES >> 30
             );
         }
-        Ok(project)
+        Ok((project, small))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        place_in(&self.files, path).is_ok()
+    }
+
+    /// Counts a file that has been made since the survey.
+    pub fn add(&mut self, path: String) {
+        if let Err(place) = place_in(&self.files, &path) {
+            self.files.insert(place, path);
+        }
     }
 
     pub fn read(&self, path: &str) -> Option<String> {
@@ -109,6 +137,11 @@ impl Project {
     }
 }
 
+/// A binary search of `paths`, which are in the order of a walk.
+fn place_in(paths: &[String], path: &str) -> Result<usize, usize> {
+    paths.binary_search_by(|it| it.split('/').cmp(path.split('/')))
+}
+
 /// In order and with hidden files, less what git would ignore, in a repository or not.
 pub fn walk_as_git(folder: &Path) -> WalkBuilder {
     // In a repository no `.gitignore` above it counts.
@@ -127,11 +160,11 @@ pub fn is_secret(path: &str) -> bool {
 
 /// Whether its name or its content says so.
 pub fn holds_secrets(path: &str, content: &[u8]) -> bool {
-    is_secret(path) || PRIVATE_KEY.is_match(&String::from_utf8_lossy(content))
+    is_secret(path) || PRIVATE_KEY.is_match(content)
 }
 
 fn holds_key(file: &Path) -> bool {
-    fs::read(file).is_ok_and(|bytes| PRIVATE_KEY.is_match(&String::from_utf8_lossy(&bytes)))
+    fs::read(file).is_ok_and(|bytes| PRIVATE_KEY.is_match(&bytes))
 }
 
 #[cfg(test)]
@@ -156,6 +189,19 @@ mod tests {
         {
             assert!(!is_secret(path), "{path}");
         }
+    }
+
+    #[test]
+    fn every_file_is_found_though_a_walk_is_not_in_the_order_of_strings() {
+        let root = tempfile::tempdir().unwrap();
+        let (workspace, paths) =
+            (Workspace::open(root.path()).unwrap(), ["a/b", "a/é", "a b", "a-b/c", "a.py", "b"]);
+        paths.iter().for_each(|path| workspace.write(path, "").unwrap());
+        let mut project = Project::survey(root.path(), &Host::silent()).unwrap();
+        ["a/c", "b"].into_iter().for_each(|path| project.add(path.into()));
+        assert_eq!(project.files.len(), 7);
+        assert!(paths.iter().all(|path| project.has(path)) && project.has("a/c"));
+        assert!(!project.has("a"));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Where files are tried out. Commands run on a copy, so nothing that they create or change can
 //! reach the project, or the next trial.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::sandbox::Scratch;
 use super::{Limits, Project, Sandbox, Workspace};
 
 /// Texts by path.
@@ -24,7 +25,7 @@ pub struct Stage {
     pub limits: Limits,
     confine: Confine,
     /// Holds the copies, and the compilers' cache that they share.
-    folder: TempDir,
+    folder: Scratch,
 }
 
 /// A temporary folder, and the way to run commands in it.
@@ -36,11 +37,7 @@ pub struct Copy {
 
 impl Stage {
     pub fn new(project: Project, limits: Limits, confine: Confine) -> Result<Self> {
-        let mut folder = tempfile::Builder::new();
-        #[cfg(unix)]
-        folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = folder.prefix("devcrew-").tempdir().context(ADVICE)?;
-        Ok(Self { project, limits, confine, folder })
+        Ok(Self { project, limits, confine, folder: Scratch::new(&[])? })
     }
 
     pub fn is_confined(&self) -> Result<bool> {
@@ -49,22 +46,30 @@ impl Stage {
 
     /// The project with `files` written over it, where a command may run for `time` at most.
     pub fn copy(&self, files: &Files, time: Duration) -> Result<Copy> {
-        let folder = TempDir::new_in(self.folder.path()).context(ADVICE)?;
+        self.make_copy(files, time).with_context(|| {
+            let folder = self.folder.path().display();
+            format!("cannot copy the project to {folder}; check TMPDIR and free space")
+        })
+    }
+
+    fn make_copy(&self, files: &Files, time: Duration) -> Result<Copy> {
+        let folder = TempDir::new_in(self.folder.path())?;
         let workspace = Workspace::create(&folder.path().join("project"))?.temporary();
         let cache = Workspace::create(&self.folder.path().join("cache"))?;
         let mut sandbox =
             (self.confine)(&workspace, self.limits).within(time).with_cache(cache.root());
 
         let Project { root, links, environments, .. } = &self.project;
-        let place = |path: &String, how: fn(&Path, &Path) -> io::Result<()>| {
+        let mut made = HashSet::new();
+        let mut place = |path: &String, how: fn(&Path, &Path) -> io::Result<()>| {
             let target = workspace.root().join(path);
-            let made = target.parent().map_or(Ok(()), fs::create_dir_all);
-            match made.and_then(|()| how(&root.join(path), &target)) {
+            if let Some(parent) = target.parent().filter(|it| made.insert(it.to_path_buf())) {
+                fs::create_dir_all(parent)?;
+            }
+            match how(&root.join(path), &target) {
                 // The user goes on working meanwhile.
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                result => {
-                    result.with_context(|| format!("cannot copy {path} to a temporary folder"))
-                }
+                result => result.with_context(|| format!("cannot copy {path}")),
             }
         };
         for path in &self.project.files {
@@ -83,8 +88,6 @@ impl Stage {
         Ok(Copy { workspace, sandbox, _folder: folder })
     }
 }
-
-const ADVICE: &str = "cannot make a temporary folder; check TMPDIR and free space";
 
 /// The first of `files` that `workspace` does not hold as it is.
 pub fn first_changed<'a>(files: &'a Files, workspace: &Workspace) -> Option<&'a str> {

@@ -26,7 +26,7 @@ pub fn build(scratch: &Scratch, args: &[&str]) -> std::process::Command {
 }
 
 #[cfg(unix)]
-fn finished(run: &Run) -> Value {
+pub fn finished(run: &Run) -> Value {
     let events: Vec<Value> =
         run.stdout.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
     let last = events.last().unwrap().clone();
@@ -140,4 +140,13 @@ fn a_requirement_past_the_context_leaves_no_folder() {
     let scratch = Scratch::new();
     Run::of(&mut build(&scratch, &[&"word ".repeat(1000)])).exits(2).says("raise --context");
     assert!(!scratch.path("output").exists());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_planned_file_that_never_came_exits_1() {
+    let (scratch, plan) = (Scratch::new(), REPLIES[1]);
+    let mut command = build(&scratch, &["One, in Python"]);
+    parrot::write_choice(&scratch.home().join("parrot.gguf"), &["```\n", plan]);
+    Run::of(&mut command).exits(1).prints("planned files are missing: one.py");
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{Run, Scratch, parrot};
+use crate::{Run, Scratch, build, parrot};
 
 pub const GOAL: &str = "Make one() give one";
 pub const CHECK: &str = "python3 -c 'import a, lib.b; assert a.one() == lib.b.one() == 1'";
@@ -81,4 +81,27 @@ fn records_without_a_journal_are_listed_and_those_of_a_later_version_are_named()
     keep("bb", 2);
     scratch.run(&["runs"]).exits(0).prints("build   passed       Add").says("a later release kept");
     scratch.run(&["undo", "aa"]).exits(2).says("no journal");
+}
+
+#[test]
+fn a_damaged_journal_is_named_and_no_earlier_run_is_undone_in_its_place() {
+    let scratch = Scratch::new();
+    Run::of(&mut build::build(&scratch, &["One"])).exits(0);
+    let events = Run::of(&mut change(&scratch, &["--yes", "--json"])).exits(0);
+    let record = PathBuf::from(build::finished(&events)["record"].as_str().unwrap());
+    fs::write(record.join("journal.json"), "{").unwrap();
+    scratch.run(&["undo"]).exits(2).says("is damaged");
+    assert!(scratch.path("output/one.py").exists());
+}
+
+#[test]
+fn a_damaged_record_costs_the_list_only_itself() {
+    let scratch = Scratch::new();
+    for (name, started) in [("aa", serde_json::json!(1)), ("bb", "soon".into())] {
+        let run = serde_json::json!({"version": 1, "started": started, "job": {}});
+        scratch
+            .write(scratch.home().join(format!("devcrew/runs/1-{name}/run.json")), run.to_string());
+    }
+    scratch.run(&["runs"]).exits(0).prints("aa  ").says("is damaged");
+    scratch.run(&["runs", "show", "bb"]).exits(2).says("is damaged");
 }

@@ -15,7 +15,7 @@ const REPLIES: [&str; 4] = [
 ];
 const ANSWER: &str = "Fine.\\u{1b}[2J";
 
-fn chat(scratch: &Scratch, args: &[&str]) -> Command {
+pub fn chat(scratch: &Scratch, args: &[&str]) -> Command {
     let model = scratch.home().join("parrot.gguf");
     if !model.exists() {
         parrot::write_choice(&model, &REPLIES);
@@ -141,4 +141,10 @@ fn a_file_that_undo_removed_is_written_again() {
     // Whatever file it is asked for, this model writes a.py.
     Run::with_input(&mut chat(&scratch, &["--yes"]), "Create a.py\n/undo\nCreate b.py").exits(0);
     assert!(scratch.path("a.py").exists());
+}
+
+#[test]
+fn a_message_past_the_limit_is_refused_and_the_next_is_answered() {
+    let (scratch, lines) = (Scratch::new(), format!("{}\nHello", "word ".repeat(60_000)));
+    Run::with_input(&mut chat(&scratch, &[]), lines).exits(2).says("over 256 KiB").prints(ANSWER);
 }

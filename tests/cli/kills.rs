@@ -1,39 +1,24 @@
 //! Builds and changes that are killed outright, at seeded moments.
 
-use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use crate::tree::tree;
 use crate::{Run, Scratch, build, change};
 
 const KILLS: u64 = 25;
 
-type Tree = BTreeMap<String, Vec<u8>>;
-
-fn tree(scratch: &Scratch) -> Tree {
-    let entries = ignore::WalkBuilder::new(scratch.path("")).standard_filters(false).build();
-    let files = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
-    files
-        .map(|path| {
-            (
-                path.strip_prefix(scratch.path("")).unwrap().display().to_string(),
-                fs::read(&path).unwrap(),
-            )
-        })
-        .collect()
-}
-
 fn survives_kills(start: fn(&Scratch) -> Command) {
     let scratch = Scratch::new();
     let mut command = start(&scratch);
-    let before = tree(&scratch);
+    let before = tree(&scratch.path(""));
     let events = Run::of(&mut command).exits(0).stdout;
-    let after = tree(&scratch);
+    let after = tree(&scratch.path(""));
     // Files are written just after these events, so half of the kills aim there.
     let events: Vec<_> =
         events.lines().enumerate().skip_while(|(_, it)| !it.contains("planning")).collect();
@@ -50,7 +35,7 @@ fn survives_kills(start: fn(&Scratch) -> Command) {
         child.kill().unwrap();
         child.wait().unwrap();
 
-        let left = tree(&scratch);
+        let left = tree(&scratch.path(""));
         assert!(before.keys().all(|path| left.contains_key(path)), "seed {seed} lost a file");
         for (path, bytes) in left.iter().filter(|(path, _)| !path.ends_with(".tmp")) {
             assert!(
@@ -61,7 +46,7 @@ fn survives_kills(start: fn(&Scratch) -> Command) {
         let id = scratch.run(&["runs", "--json"]).json()["id"].as_str().unwrap().to_owned();
         let (verb, expected) = if seed % 2 == 0 { ("resume", &after) } else { ("undo", &before) };
         scratch.run(&[verb, &id, "--yes", "--temperature", "0"]).exits(0);
-        assert_eq!(tree(&scratch), *expected, "seed {seed}, {verb}");
+        assert_eq!(tree(&scratch.path("")), *expected, "seed {seed}, {verb}");
     }
 }
 

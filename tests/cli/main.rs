@@ -9,6 +9,8 @@ mod checkpoint;
 mod convert;
 mod crews;
 mod devices;
+#[cfg(target_os = "linux")]
+mod disks;
 mod engine;
 mod headers;
 mod help;
@@ -30,10 +32,16 @@ mod pull;
 #[cfg(unix)]
 mod report;
 mod review;
+#[cfg(unix)]
+mod rivals;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod scratch;
 mod settings;
+#[cfg(unix)]
+mod streams;
+#[cfg(unix)]
+mod tree;
 #[cfg(unix)]
 mod troubles;
 #[cfg(windows)]

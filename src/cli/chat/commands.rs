@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{CommandFactory, Parser};
 
 use super::{Chat, kept};
+use crate::cli::launch::Lineup;
 use crate::cli::place::Place;
 use crate::cli::{review, runs};
 use crate::crew::{Conversation, Kept, Verb};
@@ -131,11 +132,10 @@ impl Chat<'_> {
             Verb::Build => Place::New(None),
             Verb::Change => Place::Project(&self.project),
         };
-        let (order, host) =
-            (place.admit(self.order(verb, requirement))?, self.host(Replies::AsProgress));
+        let (lineup, host) =
+            (Lineup::read(self.order(verb, requirement))?, self.host(Replies::AsProgress));
         self.models.start_over(&host);
-        let outcome =
-            self.launch.work_with(order, &|| place.claim(), &mut self.models, host.clone());
+        let outcome = self.launch.work_with(lineup, place, &mut self.models, host.clone());
         self.models.start_over(&host);
         self.models.stock(&self.talk.crew, &host)?;
         let outcome = outcome?;

@@ -28,8 +28,7 @@ pub fn list(shelf: &Path, host: &Host) -> Result<()> {
     };
     row(["NAME", "LAST USED", "TURNS", "STARTS WITH"]);
     for it in all {
-        let start = it.turns.first().map(|turn| turn.gist()).unwrap_or_default();
-        row([&it.name, &local_time(it.updated_ms / 1000), &it.turns.len().to_string(), &start]);
+        row([&it.name, &local_time(it.updated_ms / 1000), &it.turns().to_string(), &it.gist()]);
     }
     Ok(())
 }

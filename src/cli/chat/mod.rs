@@ -6,13 +6,12 @@ mod kept;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::commands::Command;
-use super::launch::Launch;
+use super::launch::{Launch, Sitting};
 use super::shelf::Shelf;
-use super::work::{self, Sitting};
-use super::{Settings, crews, interrupt, place, report};
+use super::{Settings, crews, interrupt, place, report, work};
 use crate::chat::ChatModel;
 use crate::crew::{Conversation, Crew, Folder, Models, Order, Talk, Verb};
 use crate::event::Host;
@@ -21,7 +20,7 @@ use crate::tools::Access;
 use crate::tools::mcp::Server;
 use crate::ui::{self, Completion, Editor, Replies, Stoppable};
 
-const DEFAULT_CREW: &str = "chat";
+pub const DEFAULT_CREW: &str = "chat";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -107,13 +106,17 @@ impl Chat<'_> {
             interrupt::survive_ctrl_c();
             kept::introduce(&self.talk.conversation);
         }
-        while !(self.is_over || interrupt::was_signalled() || ui::stdout_failed()) {
+        while !(self.is_over || interrupt::was_signalled()) {
             let prompt = format!("@{} {}%> ", self.talk.conversation.agent, self.percent_used());
             let Some(line) = editor.read(&prompt)? else { break };
             brake.recover();
             if interrupt::was_signalled() {
                 break;
             }
+            ensure!(
+                !ui::stdout_failed(),
+                "standard output takes no more, so the remaining lines were not acted on"
+            );
             match line.and_then(|line| self.obey(line.trim())) {
                 Ok(false) if status == ExitCode::SUCCESS => status = ExitCode::FAILURE,
                 Ok(_) => {}
@@ -145,7 +148,6 @@ impl Chat<'_> {
             crew: Some(self.talk.conversation.crew.clone()),
             inputs: self.talk.conversation.inputs.clone(),
             model: self.model(&host)?.name().into(),
-            is_turn: true,
             ..self.order(Verb::Change, words.into())
         };
         let folder = Folder::hold(&self.project)?;

@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use super::Build;
-use crate::crew::change;
+use crate::crew::delivery::Saved;
 use crate::crew::keeper::State;
 use crate::crew::plan::Plan;
-use crate::event::{Host, Outcome, Verdict};
+use crate::event::{Host, Outcome, Question, Verdict};
 use crate::tools::Rights;
-use crate::workspace::{first_changed, native_line};
+use crate::workspace::{Files, first_changed, native_line};
 
 impl Build<'_, '_> {
     /// `setback` is why the work was not carried to its end. A change is offered to the user here.
@@ -43,9 +43,7 @@ impl Build<'_, '_> {
             files.retain(|path, text| {
                 is_checked && self.keeper.state.originals.get(path) != Some(text)
             });
-            let must_ask = self.run.warden(Some(self.member(1))).rights < Rights::Writing;
-            let delivery =
-                change::deliver(&files, verdict, self.keeper, self.run.job, must_ask, host)?;
+            let delivery = self.deliver(&files, verdict, host)?;
             applied = Some(delivery == Ok(true));
             if let Some(obstacle) = delivery.err().filter(|_| is_checked) {
                 (verdict, reason) = (Verdict::Failed, Some(obstacle));
@@ -84,6 +82,29 @@ impl Build<'_, '_> {
                 .filter(|(_, is_complete)| *is_complete)
                 .map(|(findings, _)| findings.len()),
             ..Outcome::default()
+        })
+    }
+
+    /// Says whether `files` were written, or what other than the user's answer stands in the way.
+    fn deliver(
+        &mut self,
+        files: &Files,
+        verdict: Verdict,
+        host: &Host,
+    ) -> Result<Result<bool, String>> {
+        if files.is_empty() {
+            let advice = "say more exactly what to change, and where";
+            return Ok(Err(format!("the writer changed nothing; {advice}")));
+        }
+        let (folder, failed) =
+            (self.run.job.folder.path().to_string_lossy().into(), verdict == Verdict::Failed);
+        let must_ask = failed || self.run.warden(Some(self.member(1))).rights < Rights::Writing;
+        let question = must_ask.then_some(Question::Apply { folder, failed });
+        Ok(match self.keeper.apply(files, question, host)? {
+            Saved::Overtaken(paths) => {
+                Err(format!("{paths} was edited meanwhile, so nothing was applied"))
+            }
+            saved => Ok(saved == Saved::Yes),
         })
     }
 }

@@ -1,22 +1,18 @@
-//! What `change` has that `build` has not: a project to read first, and a diff to approve at the end.
+//! What `change` has that `build` has not: a project to read first, and files that are edited in parts.
 
 mod offer;
 mod relevance;
 
 use std::sync::LazyLock;
 
-use anyhow::Result;
 use regex::Regex;
 
 pub use self::offer::Offer;
 pub use self::relevance::defines;
-use super::Job;
 use super::bench::Bench;
-use super::keeper::Keeper;
 use crate::chat::fence;
-use crate::event::{Event, Host, Question, Verdict};
 use crate::verify::Language;
-use crate::workspace::{Files, Project, abridge, unified_diff};
+use crate::workspace::{Files, abridge};
 
 /// Of the names in the file around a part.
 const MAX_SURROUNDINGS_CHARS: usize = 1_000;
@@ -28,16 +24,10 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-/// The language in which most of `project` is written, or the default.
-pub fn main_language(project: &Project) -> &'static Language {
-    let count = |language: &&Language| {
-        project
-            .files
-            .iter()
-            .filter_map(|path| Language::for_path(path))
-            .filter(|it| it.name == language.name)
-            .count()
-    };
+/// The language in which most of `paths` are written, or the default.
+pub fn main_language(paths: &[String]) -> &'static Language {
+    let used: Vec<_> = paths.iter().filter_map(|path| Language::for_path(path)).collect();
+    let count = |language: &&Language| used.iter().filter(|it| it.name == language.name).count();
     Language::all().iter().rev().max_by_key(count).expect("there are languages")
 }
 
@@ -116,48 +106,4 @@ pub fn fit(text: &str, original: &str) -> String {
     let body: String = text.trim_end().split_inclusive('\n').map(line).collect();
     let before = original.len() - original.trim_start_matches('\n').len();
     format!("{}{body}{}", &original[..before], &original[original.trim_end().len()..])
-}
-
-/// Shows the diff, and writes `files` if the user agrees. Says whether they were written, or what
-/// stands in the way.
-pub fn deliver(
-    files: &Files,
-    verdict: Verdict,
-    keeper: &mut Keeper,
-    job: &Job,
-    must_ask: bool,
-    host: &Host,
-) -> Result<Result<bool, String>> {
-    if files.is_empty() {
-        return Ok(Err(
-            "the writer changed nothing; say more exactly what to change, and where".into()
-        ));
-    }
-    let diff = |(path, text): (&String, &String)| {
-        unified_diff(path, keeper.state.originals.get(path).map(String::as_str), text)
-    };
-    let patch: String = files.iter().map(diff).collect();
-    keeper.record.write("change.diff", &patch)?;
-    host.emit(Event::Diff { patch });
-
-    let folder = job.folder.path().to_string_lossy().into();
-    let failed = verdict == Verdict::Failed;
-    let answer =
-        if must_ask || failed { host.ask(&Question::Apply { folder, failed }) } else { Some(true) };
-    host.proceed()?;
-    if answer.is_none() && !failed {
-        host.notice("there is nobody to approve the change; add --yes to apply it");
-    }
-    // Looked at last, since the question can wait for a long time.
-    let edited = keeper.journal.edited();
-    if !edited.is_empty() {
-        return Ok(Err(format!(
-            "{} was edited meanwhile, so nothing was applied",
-            edited.join(", ")
-        )));
-    }
-    if answer == Some(true) {
-        keeper.write(files, host)?;
-    }
-    Ok(Ok(crate::workspace::first_changed(files, &keeper.project).is_none()))
 }

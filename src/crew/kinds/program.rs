@@ -23,7 +23,8 @@ pub fn checks(run: &Run, task: &Task, host: &Host) -> Result<Output> {
     let stage = run.stage.borrow();
     let project = &stage.project;
     let mut evidence = Evidence { checks: run.commands_of(task), ..Evidence::default() };
-    evidence.add_tests_of(project, [main_language(project)].into_iter().chain(Language::all()));
+    evidence
+        .add_tests_of(project, [main_language(&project.files)].into_iter().chain(Language::all()));
     let mut planned: Vec<_> = project
         .files
         .iter()

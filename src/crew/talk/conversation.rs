@@ -10,12 +10,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::turn::Turn;
+use super::turn::{Turn, gist};
 use crate::chat::Message;
 use crate::crew::kinds::SYSTEM;
+use crate::crew::runs::{folders, read_all};
 use crate::crew::{Inputs, Record};
 use crate::event::Host;
 use crate::store;
+use crate::workspace::Workspace;
 
 const FIELD: &str = "conversation";
 const MAX_NAME_CHARS: usize = 40;
@@ -49,6 +51,54 @@ pub struct Conversation {
     lock: Option<File>,
 }
 
+/// What a list needs of a conversation.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Listed {
+    pub name: String,
+    pub updated_ms: i64,
+    turns: Vec<Said>,
+    #[serde(skip)]
+    path: PathBuf,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Said {
+    words: String,
+}
+
+impl Listed {
+    fn read(path: &Path) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Head {
+            version: u64,
+            conversation: Option<Listed>,
+        }
+        let listed = Record::skim(path, |head: &Head| head.version)?.and_then(|it| it.conversation);
+        Ok(listed.map(|listed| Self { path: path.into(), ..listed }))
+    }
+
+    pub fn turns(&self) -> usize {
+        self.turns.len()
+    }
+
+    /// How it starts.
+    pub fn gist(&self) -> String {
+        self.turns.first().map(|it| gist(&it.words)).unwrap_or_default()
+    }
+
+    /// It is read only once it is held, for another chat may be adding its last turn.
+    fn take(self) -> Result<Conversation> {
+        let advice = || format!("{} is open in another chat; leave that one first", self.name);
+        let lock = Some(Workspace::open(&self.path)?.lock()?.with_context(advice)?);
+        let gone = || format!("{} has just been forgotten", self.name);
+        let record = Record::open(&self.path)?.with_context(gone)?;
+        let (kept, shelf) = (record.get(FIELD)?.with_context(gone)?, self.path.with_file_name(""));
+        Ok(Conversation { shelf, record: Some(record), lock, ..kept })
+    }
+}
+
 impl Conversation {
     /// Where the conversations on `project`, which is absolute, are kept.
     pub fn shelf(home: &Path, project: &Path) -> PathBuf {
@@ -56,20 +106,10 @@ impl Conversation {
     }
 
     /// The latest first. One that cannot be read is named and passed over.
-    pub fn all(shelf: &Path, host: &Host) -> Vec<Self> {
-        let read = |path: PathBuf| {
-            Self::read(&path).inspect_err(|error| host.notice(format!("{error:#}"))).ok()?
-        };
-        let folders = fs::read_dir(shelf).into_iter().flatten().flatten().map(|it| it.path());
-        let mut all: Vec<_> = folders.filter(|path| path.is_dir()).filter_map(read).collect();
+    pub fn all(shelf: &Path, host: &Host) -> Vec<Listed> {
+        let mut all = read_all(&folders(shelf), Listed::read, host);
         all.sort_by_key(|it| Reverse(it.updated_ms));
         all
-    }
-
-    fn read(path: &Path) -> Result<Option<Self>> {
-        let Some(record) = Record::open(path)? else { return Ok(None) };
-        let shelf = path.with_file_name("");
-        Ok(record.get(FIELD)?.map(|kept| Self { shelf, record: Some(record), ..kept }))
     }
 
     /// Takes the one of that `name`, or starts one, which with no name gets a number.
@@ -81,7 +121,7 @@ impl Conversation {
             None => numbered.find(|name| all.iter().all(|it| it.name != *name)).unwrap_or_default(),
         };
         match all.into_iter().find(|it| it.name == name) {
-            Some(kept) => kept.held(),
+            Some(kept) => kept.take(),
             None => Ok(Self {
                 name,
                 started: Timestamp::now().as_second(),
@@ -89,14 +129,6 @@ impl Conversation {
                 ..Self::default()
             }),
         }
-    }
-
-    fn held(mut self) -> Result<Self> {
-        if let Some(record) = &self.record {
-            let advice = || format!("{} is open in another chat; leave that one first", self.name);
-            self.lock = Some(record.lock()?.with_context(advice)?);
-        }
-        Ok(self)
     }
 
     pub fn rename(&mut self, name: &str, host: &Host) -> Result<()> {
@@ -139,7 +171,8 @@ impl Conversation {
         }
         self.updated_ms = Timestamp::now().as_millisecond();
         let fields = json!({FIELD: self});
-        self.record.as_mut().map_or(Ok(()), |record| record.update(fields))
+        let kept = self.record.as_mut().map_or(Ok(()), |record| record.update(fields));
+        kept.context("cannot save the conversation; make room, or start another if it is too long")
     }
 
     /// What the model sees if it starts at the turn `first`. Each agent's tools are explained once,

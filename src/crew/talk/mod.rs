@@ -10,16 +10,17 @@ use std::mem::take;
 use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 pub use self::conversation::Conversation;
 use self::turn::Turn;
 use self::window::Window;
+use super::audience::Reader;
 use super::definition::Member;
-use super::errand::Refused;
+use super::errand::{Refused, Speaker};
 use super::log::Log;
 use super::run::Run;
-use super::{Crew, Job, Models, Record, Requirement, change};
+use super::{Crew, Job, Models, Order, Record, Requirement, change};
 use crate::agent::{Agent, TextTask};
 use crate::chat::{ContextOverflow, Message};
 use crate::event::{CrewSummary, Event, Host, Outcome};
@@ -29,6 +30,7 @@ use crate::verify::Language;
 use crate::workspace::Project;
 
 const MAX_REPLY_TOKENS: usize = 2_000;
+const MAX_MESSAGE_BYTES: usize = 256 << 10;
 
 pub struct Talk {
     pub crew: Crew,
@@ -53,7 +55,7 @@ impl Talk {
             bail!("{}: {{{name}}} has no value; add --input {name}=...", crew.inputs[name]);
         }
         let mut talk = Self {
-            language: change::main_language(&Project::survey(project, host)?),
+            language: change::main_language(&Project::paths(project, host)?),
             conversation: Conversation::default(),
             grants: Grants::default(),
             connections: HashMap::new(),
@@ -99,8 +101,16 @@ impl Talk {
     /// Has the agent answer the job's order. Whatever happens, the conversation keeps what was said.
     /// Returns whether an answer came, with no change denied.
     pub fn say(&mut self, models: &mut dyn Models, job: &Job, host: &Host) -> Result<bool> {
-        let record = Record::start(&job.runs, &job.order)?;
-        let mut run = Run::open(&self.crew, models, job, record, host)?;
+        let speaker = Speaker { words: &job.order.requirement };
+        ensure!(
+            speaker.words.len() <= MAX_MESSAGE_BYTES,
+            "the message is over {} KiB, more than a model can read; shorten it",
+            MAX_MESSAGE_BYTES >> 10
+        );
+        let record = Record::start(&job.runs, Order { is_turn: true, ..job.order.clone() })?;
+        let path = record.path().to_owned();
+        let mut run = Run::open(&self.crew, models, job, record, &speaker, host)
+            .inspect_err(|_| drop(std::fs::remove_dir_all(path)))?;
         (run.grants, run.connections) =
             (take(&mut self.grants), take(&mut self.connections).into());
         let member = &self.crew.agents[&self.conversation.agent];
@@ -133,7 +143,8 @@ fn answer(
     run.seen.set(seen.clone());
     let toolbox = run.toolbox(member, &member.tools, Rights::Everything, host)?;
     let history = conversation.messages_from(conversation.dropped);
-    let errand = run.errand(words, &toolbox, &model, &history, host)?;
+    let reader = Reader { toolbox: &toolbox, model: &model, history: &history };
+    let errand = run.audience.errand(run, words, reader, host)?;
     let task = TextTask {
         // It follows the last result, where an order would read as one to do it again.
         prompt: if errand.first_tool.is_some() { "Say briefly what came of it." } else { words },

@@ -43,10 +43,14 @@ impl Turn {
         self.messages.push(Message::assistant(format!("{reply} [stopped]").trim_start()));
     }
 
-    /// The first words, to know it by.
     pub fn gist(&self) -> String {
-        let line = self.words.lines().next().unwrap_or_default();
-        let gist: String = line.chars().take(GIST_CHARS).collect();
-        if gist == self.words { gist } else { gist + "…" }
+        gist(&self.words)
     }
+}
+
+/// The first of `words`, to know them by.
+pub fn gist(words: &str) -> String {
+    let line = words.lines().next().unwrap_or_default();
+    let gist: String = line.chars().take(GIST_CHARS).collect();
+    if gist == words { gist } else { gist + "…" }
 }

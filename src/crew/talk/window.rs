@@ -25,15 +25,15 @@ impl Window<'_> {
     fn make_room(&mut self, host: &Host) -> Result<()> {
         let (context, conversation) = (self.model.context(), &*self.conversation);
         let size = |first| self.model.count_messages(&conversation.messages_from(first));
-        let (mut first, present) = (conversation.dropped, conversation.turns.len() - 1);
+        let (first, present) = (conversation.dropped, conversation.turns.len() - 1);
         if size(first)? <= context - context / REPLY_SHARE {
             return Ok(());
         }
         let tokens = size(present)?;
         ensure!(tokens < context, ContextOverflow { tokens, context });
-        while first < present && size(first)? > context / 2 {
-            first += 1;
-        }
+        let starts: Vec<_> = (first..present).collect();
+        let is_too_early = |&start: &usize| size(start).is_ok_and(|size| size > context / 2);
+        let first = first + starts.partition_point(is_too_early);
         let dropped = &conversation.turns[conversation.dropped..first];
         if !dropped.is_empty() {
             let list: String = dropped
@@ -74,7 +74,7 @@ impl ChatModel for Window<'_> {
             if let Event::Text { text } = event {
                 copy.lock().expect("no holder panics").push_str(text);
             }
-            outer.emit(event.clone());
+            outer.relay(event);
         });
         let messages = self.conversation.messages_from(self.conversation.dropped);
         let reply = self.model.reply(&Request { messages, ..request.clone() }, &listening);

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 
@@ -209,4 +210,28 @@ fn the_projects_own_environment_is_read_and_not_copied() {
         &mut editor(&["from only_here import ONE\ndef add(a, b=ONE):\n    return a + b\n"]),
         Verdict::Passed,
     );
+}
+
+#[test]
+fn the_project_is_copied_for_checks_and_not_for_each_reply() {
+    static COPIES: AtomicUsize = AtomicUsize::new(0);
+    let copies_with = |unusable: usize| {
+        let mut desk = defaulting();
+        desk.confine = |workspace, limits| {
+            COPIES.fetch_add(1, Ordering::SeqCst);
+            Sandbox::new(workspace, limits)
+        };
+        let elided = "# The rest of the code is unchanged\n";
+        desk.expect(&mut editor(&[vec![elided; unusable], vec![NEW]].concat()), Verdict::Passed);
+        COPIES.swap(0, Ordering::SeqCst)
+    };
+    assert_eq!(copies_with(0), copies_with(2));
+}
+
+#[test]
+fn a_writer_that_keeps_eliding_code_is_asked_three_times_and_nothing_is_applied() {
+    let (mut desk, mut cast) = (defaulting(), editor(&["# The rest of the code is unchanged\n"]));
+    assert_eq!(desk.expect(&mut cast, Verdict::Failed).applied, Some(false));
+    assert_eq!((cast.asked("calc.py").len(), desk.read("calc.py")), (3, OLD.into()));
+    assert!(desk.noticed("a comment stands in for part of the code"));
 }

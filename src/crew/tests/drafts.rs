@@ -1,5 +1,7 @@
 //! From the requirement to the verdict on the first drafts.
 
+use std::time::Duration;
+
 use super::*;
 use crate::chat::Stop;
 use crate::chat::scripted::ScriptedModel;
@@ -206,4 +208,59 @@ fn a_package_is_installed_only_with_consent() {
         desk.read("pyproject.toml").contains(r#"dependencies = ["pygame"]"#)
             && desk.rounds().is_empty()
     );
+}
+
+#[test]
+fn a_small_build_has_short_prompts() {
+    let mut cast = adders(&[CODE], &[TESTS]);
+    let outcome = Desk::adder().expect(&mut cast, Verdict::Passed);
+    let longest = (0..4).map(|index| told(&cast.model, index).len()).max().unwrap();
+    assert!(
+        longest < 3_000 && outcome.usage.prompt_tokens < 1_600,
+        "{longest}, {:?}",
+        outcome.usage
+    );
+}
+
+#[test]
+fn the_limit_on_commands_is_none_on_the_model() {
+    let mut desk = Desk::adder();
+    desk.limits.time = Duration::from_millis(1);
+    desk.order.repairs = Some(0);
+    desk.watch(|event| {
+        if matches!(event, Event::Text { .. }) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    });
+    desk.try_run(&mut adders(&[CODE], &[TESTS])).unwrap();
+    assert!(desk.read("test_calc.py").ends_with(TESTS) && !desk.noticed("the time ran out"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn code_that_runs_wild_fails_its_build_and_reaches_nothing() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let outside = tempfile::NamedTempFile::new().unwrap();
+    let path = outside.path().display();
+    let forks = "for _ in range(20): os.fork() or (time.sleep(30), os._exit(0))\ntime.sleep(30)";
+    for (code, seconds, words) in [
+        ("while True: pass", 3, "stopped at its time limit"),
+        (forks, 30, "more than 10 processes"),
+        ("print('x' * 20_000_000); os._exit(1)", 30, "left out"),
+        (&format!("open('{path}', 'w').write('x')"), 30, "PermissionError"),
+        (&format!("open('{path}')"), 30, "PermissionError"),
+        (&format!("socket.create_connection(('127.0.0.1', {port}))"), 30, "create_connection"),
+    ] {
+        let mut desk = Desk::adder();
+        (desk.limits.time, desk.limits.processes) = (Duration::from_secs(seconds), 10);
+        desk.order.repairs = Some(0);
+        let tests = format!("import os, socket, time\n{code}\n{TESTS}");
+        desk.expect(&mut adders(&[CODE], &[&tests]), Verdict::Failed);
+        let log = desk.recorded("events.jsonl");
+        assert!(log.contains(words) && log.len() < 100_000, "{code}: {log:.5000}");
+        assert_eq!(desk.read("calc.py"), CODE);
+    }
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err() && fs::read(&outside).unwrap().is_empty());
 }

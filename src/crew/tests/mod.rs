@@ -107,6 +107,7 @@ impl Models for OneModel<'_> {
 
 struct Desk {
     order: Order,
+    limits: Limits,
     confine: Confine,
     means: Means,
     log: Arc<Mutex<Log>>,
@@ -122,6 +123,7 @@ impl Desk {
         let order = Order { requirement: requirement.into(), folder, ..Order::default() };
         Self {
             order,
+            limits: Limits::default(),
             confine: Sandbox::new,
             means: Means::default(),
             host: Host::new(log.clone()),
@@ -202,7 +204,7 @@ impl Desk {
             folder,
             temperature: 0.2,
             max_time: None,
-            limits: Limits::default(),
+            limits: self.limits,
             confine: self.confine,
             runs: self.runs(),
             means: std::mem::take(&mut self.means),

@@ -20,7 +20,7 @@ impl Desk {
     }
 
     fn say(&mut self, talk: &mut Talk, model: &mut ScriptedModel, words: &str) -> Result<bool> {
-        (self.order.requirement, self.order.is_turn) = (words.into(), true);
+        self.order.requirement = words.into();
         let job = self.job(talk.requirement()?, Folder::hold(&self.order.folder)?);
         let result = talk.say(&mut OneModel(model), &job, &self.host);
         self.host.recover();
@@ -193,16 +193,43 @@ fn a_turn_that_is_stopped_before_its_write_goes_on_in_a_later_chat() {
 
 #[test]
 fn a_conversation_is_private_and_open_in_one_chat_and_a_later_format_is_left_alone() {
-    let (desk, is_named) = (desk(), |it: &Conversation| it.name == "ours");
+    let desk = desk();
     let (shelf, mut conversation) = (desk.root.path().join("chats"), desk.conversation());
     conversation.note("/undo", "Undone.").unwrap();
     let second = Conversation::open(&shelf, Some("OURS"), &desk.host);
     assert!(second.is_err_and(|it| it.to_string().contains("open in another chat")));
-    assert!(Conversation::all(&shelf, &desk.host).iter().any(is_named));
+    assert!(Conversation::all(&shelf, &desk.host).iter().any(|it| it.name == "ours"));
 
     let folder = fs::read_dir(&shelf).unwrap().next().unwrap().unwrap().path();
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&folder.metadata().unwrap()) & 0o77, 0);
     fs::write(folder.join("run.json"), r#"{"version": 2}"#).unwrap();
     assert!(Conversation::all(&shelf, &desk.host).is_empty() && desk.noticed("a later release"));
+}
+
+#[test]
+fn a_question_has_a_short_prompt_however_many_files_there_are() {
+    let (mut desk, mut model) = (desk(), ScriptedModel::new(["Yes."]));
+    (0..300).for_each(|number| desk.write(&format!("lib/file{number}.py"), ""));
+    desk.say(&mut desk.talk(), &mut model, "Is it Python?").unwrap();
+    assert!(told(&model, 0).len() < 2_000, "{}", told(&model, 0));
+}
+
+#[test]
+fn a_chat_that_waited_for_another_to_leave_has_its_last_turn() {
+    let desk = desk();
+    let mut first = desk.conversation();
+    first.note("/undo", "One.").unwrap();
+    let shelf = desk.root.path().join("chats");
+    let second = std::thread::spawn(move || {
+        loop {
+            if let Ok(it) = Conversation::open(&shelf, Some("ours"), &Host::silent()) {
+                break it.turns.len();
+            }
+        }
+    });
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    first.note("/undo", "Two.").unwrap();
+    drop(first);
+    assert_eq!(second.join().unwrap(), 2);
 }

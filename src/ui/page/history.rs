@@ -68,5 +68,5 @@ pub async fn file(
 }
 
 fn find(site: &Site, id: &str) -> Result<Kept> {
-    Kept::find(&site.runs, Some(id), &site.runs, |_| true, &Host::silent())
+    Kept::with_id(&site.runs, id)
 }

@@ -55,7 +55,7 @@ use self::linux as system;
 use self::macos as system;
 pub use self::output::Output;
 pub use self::programs::{find_program, native_line};
-use self::scratch::Scratch;
+pub(super) use self::scratch::Scratch;
 use self::system::Confinement;
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 use self::unconfinable as system;

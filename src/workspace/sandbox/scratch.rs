@@ -1,4 +1,4 @@
-//! A command's private temporary folder, which is also its home.
+//! A private temporary folder, which goes away whatever commands have left in it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,8 +9,10 @@ pub struct Scratch(PathBuf);
 
 impl Scratch {
     pub fn new(files: &[(&str, &str)]) -> Result<Self> {
-        Self::create(files)
-            .context("cannot prepare a temporary folder; check TMPDIR and free space")
+        Self::create(files).with_context(|| {
+            let parent = std::env::temp_dir();
+            format!("cannot prepare a folder in {}; check TMPDIR and free space", parent.display())
+        })
     }
 
     fn create(files: &[(&str, &str)]) -> io::Result<Self> {

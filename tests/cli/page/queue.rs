@@ -75,3 +75,22 @@ fn cancelling_stops_work_and_a_signal_stops_the_server() {
     assert_eq!(server.child.wait().unwrap().code(), Some(130));
     assert_eq!(scratch.run(&["runs"]).stdout.matches("change  stopped").count(), 2);
 }
+
+#[test]
+fn the_form_offers_no_chat_and_its_errors_name_no_flag() {
+    let scratch = Scratch::new();
+    scratch.write(".git/config", "");
+    let server = Server::start(&scratch, &project_and_model(&scratch), &[]);
+    let crews = server.get("api/choices").json()["crews"].to_string();
+    assert!(crews.contains(r#""name":"change""#) && !crews.contains(r#""name":"chat""#));
+    for (crew, folder, words) in [
+        ("build", "lib", "already holds files"),
+        ("build", "a.py", "is a file"),
+        ("build", "a.py/new", "cannot write to"),
+        ("change", ".git", "off limits"),
+    ] {
+        let job = server.submit(json!({"crew": crew, "goal": GOAL, "folder": folder}));
+        let shown = server.when(job, "error")["entries"].to_string();
+        assert!(shown.contains(words) && !shown.contains("--"), "{shown}");
+    }
+}

@@ -92,6 +92,11 @@ fn a_line_arrives_as_it_is_and_python_answers_in_utf8() {
 }
 
 #[test]
+fn output_that_is_not_utf8_loses_only_its_bad_bytes() {
+    assert_eq!(Fixture::new(Limits::default()).allows(r"printf 'caf\351 ok'"), "caf\u{fffd} ok");
+}
+
+#[test]
 fn home_and_temporary_files_are_in_the_private_folder() {
     let code = "import tempfile; print(tempfile.gettempdir(), os.path.expanduser('~'))";
     let output = Fixture::new(Limits::default()).run(&python(code));
