@@ -1,6 +1,6 @@
-//! What `review --format sarif` prints, against OASIS's schema.
+//! What `review --format sarif` prints, against the standard's schema.
 
-use crate::{Scratch, parrot, python, shared};
+use crate::{Scratch, parrot, python};
 
 const REPLIES: [&str; 2] = [
     "Code: `x = {0}`\nProblem: It is a set.\nCategory: bug\nSeverity: high\nFix: `x = [0]`",
@@ -8,8 +8,8 @@ const REPLIES: [&str; 2] = [
 ];
 
 #[test]
-#[ignore = "needs ../shared and Python with jsonschema"]
-fn a_report_with_findings_fixes_and_gaps_fits_the_official_schema() {
+#[ignore = "needs SARIF's schema, and Python with jsonschema"]
+fn a_report_with_findings_fixes_and_gaps_fits_the_schema() {
     let scratch = Scratch::new();
     parrot::write_choice(&scratch.home().join("m.gguf"), &REPLIES);
     scratch.write("my dir/é.py", "x = {0}\n");
@@ -17,6 +17,7 @@ fn a_report_with_findings_fixes_and_gaps_fits_the_official_schema() {
     let line = "review . /absent --format sarif --min-confidence 0 --model ../home/m.gguf";
     let run = scratch.run(&line.split(' ').collect::<Vec<_>>()).exits(1);
     let sarif = run.prints("fixes").prints("prod.env").prints("skipped").stdout;
-    let schema = shared("data/sarif-schema-2.1.0.json");
-    python("validate_json.py", &[schema.to_str().unwrap()], &sarif);
+    let schema = std::env::var("DEVCREW_TEST_SARIF_SCHEMA")
+        .expect("DEVCREW_TEST_SARIF_SCHEMA names the JSON schema of SARIF 2.1.0");
+    python("validate_json.py", &[&schema], &sarif);
 }
