@@ -46,9 +46,13 @@ impl Stage {
 
     /// The project with `files` written over it, where a command may run for `time` at most.
     pub fn copy(&self, files: &Files, time: Duration) -> Result<Copy> {
-        self.make_copy(files, time).with_context(|| {
+        self.make_copy(files, time).map_err(|error| {
+            let advice = match error.downcast_ref().map(io::Error::kind) {
+                Some(ErrorKind::PermissionDenied) => "add what you cannot read to .gitignore",
+                _ => "check TMPDIR and free space",
+            };
             let folder = self.folder.path().display();
-            format!("cannot copy the project to {folder}; check TMPDIR and free space")
+            error.context(format!("cannot copy the project to {folder}; {advice}"))
         })
     }
 

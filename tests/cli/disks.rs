@@ -221,14 +221,18 @@ fn one_read_only_folder_holds_back_a_whole_change_and_a_whole_undo() {
     assert!(tree(&project(&scratch)) == after && after != before);
 }
 
+/// As an ordinary user's command is, even if it is root's.
+fn bound_by_modes(scratch: &Scratch, command: Command) -> Run {
+    with_read_only(&scratch.write(scratch.home().join("unused"), ""), command)
+}
+
 #[test]
 fn a_copy_goes_away_though_a_check_locked_a_folder_in_it() {
     let scratch = Scratch::new();
     let mut command = change(&scratch, &["--yes", "--check", "chmod 555 lib"]);
     fs::create_dir(temporary(&scratch)).unwrap();
     command.env("TMPDIR", temporary(&scratch));
-    // This binds root by modes too.
-    with_read_only(&scratch.write("unused", ""), command).exits(0);
+    bound_by_modes(&scratch, command).exits(0);
     assert_eq!(fs::read_dir(temporary(&scratch)).unwrap().count(), 0);
 }
 
