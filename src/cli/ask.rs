@@ -17,6 +17,9 @@ use crate::ui::{self, Replies, Terminal};
 pub struct Args {
     /// What to ask; `-` reads it from standard input
     prompt: String,
+    /// `-` adds standard input to the prompt
+    #[arg(value_name = "-", value_parser = only_a_dash)]
+    with_input: Option<()>,
     /// Continue the prompt as it is: no chat template, and no stop when the model loops
     #[arg(long)]
     raw: bool,
@@ -34,6 +37,11 @@ pub struct Args {
     json: bool,
 }
 
+fn only_a_dash(text: &str) -> Result<()> {
+    ensure!(text == "-", "put the whole prompt in quotes; only `-` may follow it");
+    Ok(())
+}
+
 fn max_tokens(text: &str) -> Result<usize> {
     within(text, "a whole number", 1..=u32::MAX as usize)
 }
@@ -43,9 +51,11 @@ fn candidates(text: &str) -> Result<u64> {
 }
 
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let prompt = match args.prompt.as_str() {
-        "-" => text::read_from(io::stdin()).context("cannot read standard input")?,
-        _ => args.prompt,
+    let input = || text::read_from(io::stdin()).context("cannot read standard input");
+    let prompt = match (args.prompt.as_str(), args.with_input) {
+        ("-", _) => input()?,
+        (question, Some(())) => format!("{question}\n\n{}", input()?),
+        (_, None) => args.prompt,
     };
     ensure!(!prompt.trim().is_empty(), "the prompt is empty; say what you want to ask");
 
@@ -54,6 +64,10 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         brake: settings.host(),
     });
     let mut engine = settings.load_engine(!args.no_speculation, &host)?;
+    // It may be meant for the rest of a script, so it is never taken unasked.
+    if has_unread_input() {
+        host.notice("standard input is not part of the prompt; put `-` after the prompt to add it");
+    }
     let max_tokens = args.max_tokens;
     let request =
         Request { messages: vec![Message::user(&prompt)], max_tokens, ..Request::default() };
@@ -87,6 +101,16 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn has_unread_input() -> bool {
+    cfg_select! {
+        unix => {
+            !io::IsTerminal::is_terminal(&io::stdin())
+                && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+        }
+        _ => false,
+    }
 }
 
 #[derive(Serialize)]

@@ -80,3 +80,18 @@ fn bad_input_exits_2_with_its_cause() {
         .exits(2)
         .says("raise --context");
 }
+
+#[test]
+fn a_dash_after_the_prompt_adds_standard_input_and_unread_input_is_pointed_out() {
+    let scratch = with_model(&["Hello"]);
+    let input = scratch.write("input", "12345");
+    let ask = |more: &[&str]| {
+        let mut command = scratch.command(&["ask", "Sum", "--raw", "--json", "--model", "m.gguf"]);
+        Run::of(command.args(more).stdin(std::fs::File::open(&input).unwrap()))
+    };
+    let (with, without) = (ask(&["-"]).exits(0), ask(&[]).exits(0));
+    assert_eq!([&with, &without].map(|run| run.json()["prompt_tokens"].clone()), [10, 3]);
+    let is_told = |run: &Run| run.stderr.contains("put `-` after the prompt");
+    assert_eq!((is_told(&with), is_told(&without)), (false, cfg!(unix)));
+    ask(&["these"]).exits(2).says("in quotes");
+}
