@@ -126,6 +126,9 @@ pub fn review(
         Some(changes) => Inputs::changed(&changes, &args.paths, host)?,
         None => Inputs::read(&args.paths, &args.stdin_name, host)?,
     };
+    if args.staged && inputs.sources.is_empty() && inputs.skipped.is_empty() {
+        host.notice("no new lines are staged; `git add` some, or review the rest with --diff HEAD");
+    }
     let folder = Store::home().ok().filter(|_| !args.no_cache);
     let memo = &Memo { folder: folder.map(|home| home.join("reviews")) };
     let mut model = None;

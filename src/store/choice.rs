@@ -43,7 +43,8 @@ impl Store {
             } else {
                 match self.download(&hub, name, &entry.release(), host) {
                     Ok(held) => {
-                        explain(entry, &obstacles.join(", and "), step.as_ref().unwrap_or(&pull));
+                        let why = obstacles.first().map_or("", String::as_str);
+                        explain(entry, why, step.as_ref().unwrap_or(&pull));
                         return self.prepare_download(&Wanted::Catalogued(entry), &held, host);
                     }
                     Err(error) => match error.downcast_ref::<Refused>() {

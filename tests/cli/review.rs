@@ -211,7 +211,8 @@ fn a_review_of_changes_reads_what_git_holds_and_reports_on_changed_lines() {
     scratch
         .run(&["review", "--staged", "--fail-on", "low"])
         .exits(0)
-        .prints("No findings in 0 files");
+        .prints("No findings in 0 files")
+        .says("no new lines are staged");
 
     scratch.write("mean.py", old.replace("/ len(xs)", "/ 2"));
     scratch.write("sub dir/é.png", b"\x89PNG\0");
