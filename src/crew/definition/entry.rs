@@ -106,6 +106,7 @@ impl Entry {
 
     pub fn need<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<T> {
         self.get(key)?.with_context(|| match self.fields.keys().find(|it| is_slip(it, key)) {
+            Some(typed) if typed == key => format!("{}: give `{key}` a value", self.place(key)),
             Some(typed) => {
                 format!("{}: `{typed}` is no key; did you mean `{key}`?", self.place(typed))
             }

@@ -136,6 +136,7 @@ fn a_mistake_is_given_with_its_file_and_line() {
         ),
         (task("context: [look]", "gather: [tea]"), "tasks.yaml:5: there is no tool tea"),
         (task("  description: Tell of it.\n", ""), "tasks.yaml:5: tell needs `description`"),
+        (task(" Tell of it.", ""), "tasks.yaml:6: give `description` a value"),
         (task("[look]", "[look"), "tasks.yaml:"),
     ] {
         let error = format!("{:#}", load(&agents, &tasks).unwrap_err());
