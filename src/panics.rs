@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 
 thread_local!(static IS_EXPECTED: Cell<bool> = const { Cell::new(false) });
 
-/// Turns a panic in `read` into an error, with nothing printed. It must change nothing that outlives it.
+/// Turns a panic in `read` into an error, with nothing printed. Drop whatever it was changing.
 pub fn contain<T, E: Into<anyhow::Error>>(read: impl FnOnce() -> Result<T, E>) -> Result<T> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {

@@ -3,8 +3,9 @@
 mod tojson;
 
 use std::io::Cursor;
+use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, context};
@@ -12,6 +13,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::{Message, ToolSpec};
+use crate::panics;
 
 /// The template for a model file that has none.
 pub const CHATML: &str = "{% for message in messages %}\
@@ -19,6 +21,12 @@ pub const CHATML: &str = "{% for message in messages %}\
     {% endfor %}{{ '<|im_start|>assistant\\n' }}";
 
 const NAME: &str = "chat template";
+
+/// Several times what real ones take.
+const MAX_SOURCE_BYTES: usize = 32 << 10;
+
+/// minijinja recurses at each link of a chain such as `a+a+a`, and sets no bound on that.
+const STACK_FOR_A_BYTE: usize = 4096;
 
 /// How many bytes a template may add to twice the size of its input.
 const OUTPUT_ALLOWANCE: usize = 1 << 20;
@@ -56,9 +64,7 @@ impl Template {
         });
         environment.add_global("bos_token", bos.to_owned());
         environment.add_global("eos_token", eos.to_owned());
-        // Jinja reads every kind of line ending in a template as "\n".
-        environment
-            .add_template_owned(NAME, source.replace("\r\n", "\n"))
+        compile(source, &mut environment)
             .context("the model's chat template is not valid; use another copy of the model")?;
 
         controls.retain(|control| !control.is_empty());
@@ -107,13 +113,23 @@ impl Template {
         // A cursor over a slice refuses to grow, which stops a template that writes without end.
         let mut buffer = vec![0; 2 * input.to_string().len() + OUTPUT_ALLOWANCE];
         let mut output = Cursor::new(&mut buffer[..]);
-        self.environment
-            .get_template(NAME)?
-            .render_captured_to(variables, &mut output)
+        let template = self.environment.get_template(NAME)?;
+        panics::contain(|| template.render_captured_to(variables, &mut output))
             .context("the model's chat template failed on this conversation; use another model")?;
         let written = output.position() as usize;
         Ok(str::from_utf8(&buffer[..written])?.to_owned())
     }
+}
+
+fn compile(source: &str, environment: &mut Environment<'static>) -> Result<()> {
+    ensure!(source.len() <= MAX_SOURCE_BYTES, "it is over {} KiB", MAX_SOURCE_BYTES >> 10);
+    // Jinja reads every kind of line ending in a template as "\n".
+    let add = || environment.add_template_owned(NAME, source.replace("\r\n", "\n"));
+    let compiler = thread::Builder::new().stack_size((source.len() + 1024) * STACK_FOR_A_BYTE);
+    thread::scope(|scope| {
+        let compiled = compiler.spawn_scoped(scope, || panics::contain(add))?.join();
+        compiled.expect("its panics are contained")
+    })
 }
 
 fn message_json(message: &Message) -> Value {

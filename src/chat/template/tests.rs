@@ -92,6 +92,20 @@ fn faulty_templates_are_errors() {
     assert!(failure(&endless.replace("{{ 'x' * 999 }}", "")).contains("out of fuel"));
 }
 
+#[test]
+fn a_long_template_compiles_or_is_refused() {
+    for (start, link, end) in
+        [("{{ a", "+a", " }}"), ("{{ a", "()", " }}"), ("{%if a%}", "{%elif a%}", "{%endif%}")]
+    {
+        let compiled = |bytes: usize| {
+            let source = [start, &link.repeat(bytes / link.len()), end].concat();
+            Template::new(&source, "", "", Vec::new()).map(drop)
+        };
+        compiled(MAX_SOURCE_BYTES - 20).unwrap();
+        assert!(format!("{:#}", compiled(70_000).unwrap_err()).contains("over 32 KiB"));
+    }
+}
+
 proptest! {
     #![proptest_config(seeded::config())]
 
