@@ -72,8 +72,13 @@ impl Bench<'_> {
     }
 
     /// Where the writer's tools find `drafts` among the project's files.
-    pub fn site(&self, drafts: &Files) -> impl Site {
-        LateCopy { stage: self.stage, files: self.assemble(drafts), copy: OnceCell::new() }
+    pub fn site(&self, drafts: &Files, host: &Host) -> impl Site {
+        LateCopy {
+            stage: self.stage,
+            files: self.assemble(drafts),
+            host: host.clone(),
+            copy: OnceCell::new(),
+        }
     }
 
     /// Gives each command `time`, if that is less than the user's limit. Until a new project has
@@ -99,12 +104,14 @@ impl Bench<'_> {
 struct LateCopy<'a> {
     stage: &'a Stage,
     files: Files,
+    host: Host,
     copy: OnceCell<Result<Copy>>,
 }
 
 impl LateCopy<'_> {
     fn copy(&self) -> Result<&Copy> {
-        let copy = self.copy.get_or_init(|| self.stage.copy(&self.files, Duration::MAX));
+        let copy =
+            self.copy.get_or_init(|| self.stage.copy(&self.files, Duration::MAX, &self.host));
         copy.as_ref().map_err(|error| Broken(format!("{error:#}")).into())
     }
 }

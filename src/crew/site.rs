@@ -64,7 +64,7 @@ impl Site for Run<'_> {
     }
 
     fn run(&self, line: &str, host: &Host) -> Result<Output> {
-        let copy = self.stage.borrow().copy(&Files::new(), Duration::MAX);
+        let copy = self.stage.borrow().copy(&Files::new(), Duration::MAX, host);
         let output = copy.and_then(|it| it.sandbox.run(line, host)).map_err(fatal_if_the_disks)?;
         self.audience.hear_command(line, &output, host);
         Ok(output)

@@ -127,7 +127,7 @@ impl Writer<'_, '_> {
             temperature,
             sequence,
         };
-        let site = self.bench.site(drafts);
+        let site = self.bench.site(drafts, self.host);
         let toolbox =
             Toolbox::new(tools::on_site(&site)).only(&self.member.tools).guarded(self.warden);
         let mut agent = Agent::new(self.model, &toolbox, self.host);

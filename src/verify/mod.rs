@@ -44,7 +44,7 @@ pub fn command_for_people(
     let Some(language) = language.filter(|_| passed > 0) else { return Ok(None) };
 
     let command = language.runner_command(&paths);
-    let ran = stage.copy(files, Duration::MAX)?.sandbox.run(&command, host)?;
+    let ran = stage.copy(files, Duration::MAX, host)?.sandbox.run(&command, host)?;
     let agrees = ran.succeeded() == tests.clone().all(|check| check.status == Status::Passed);
     Ok((agrees && language.found.count(&ran.text()) >= Some(passed)).then_some(command))
 }

@@ -56,7 +56,7 @@ pub fn check_syntax(path: &str, text: &str, stage: &Stage, host: &Host) -> Resul
     if is_dialect || (suspect.is_none() && parser.overlooked.is_none()) {
         return Ok(Syntax::Sound);
     }
-    let copy = stage.copy(&Files::from([(name.clone(), text.into())]), Duration::MAX)?;
+    let copy = stage.copy(&Files::from([(name.clone(), text.into())]), Duration::MAX, host)?;
     let ran = copy.sandbox.run_with(&language.parse_command(&name), &HELPERS, &host.muted())?;
     let output = ran.text();
     let Some(error) = parser.error.captures(&output) else {

@@ -34,7 +34,7 @@ impl Trial<'_> {
     /// Emits [`Event::Checked`] for each command that counted.
     pub fn run(self) -> Result<Report> {
         let mut run = Run { trial: self, report: Report::default() };
-        let copy = self.stage.copy(self.files, self.time)?;
+        let copy = self.stage.copy(self.files, self.time, self.host)?;
         let present = self.planned.iter().filter(|path| self.files.contains_key(**path));
         let sources: Vec<_> =
             present.filter_map(|&path| Some((path, Language::for_path(path)?))).collect();
@@ -135,7 +135,7 @@ impl Run<'_> {
             return Ok(());
         };
         // Their own copy, so that neither they nor the tests find what the others stored.
-        let mut copy = stage.copy(files, time)?;
+        let mut copy = stage.copy(files, time, self.trial.host)?;
         let (patient, start_up) =
             (copy.sandbox.clone(), START_UP + Duration::from_secs(language.compile_seconds.min(5)));
         for (index, command @ Command { line, expected }) in evidence.commands.iter().enumerate() {

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::sandbox::Scratch;
 use super::{Limits, Project, Sandbox, Workspace};
+use crate::event::Host;
 
 /// Texts by path.
 pub type Files = BTreeMap<String, String>;
@@ -45,8 +46,8 @@ impl Stage {
     }
 
     /// The project with `files` written over it, where a command may run for `time` at most.
-    pub fn copy(&self, files: &Files, time: Duration) -> Result<Copy> {
-        self.make_copy(files, time).map_err(|error| {
+    pub fn copy(&self, files: &Files, time: Duration, host: &Host) -> Result<Copy> {
+        self.make_copy(files, time, host).map_err(|error| {
             let advice = match error.downcast_ref().map(io::Error::kind) {
                 Some(ErrorKind::PermissionDenied) => "add what you cannot read to .gitignore",
                 _ => "check TMPDIR and free space",
@@ -56,7 +57,7 @@ impl Stage {
         })
     }
 
-    fn make_copy(&self, files: &Files, time: Duration) -> Result<Copy> {
+    fn make_copy(&self, files: &Files, time: Duration, host: &Host) -> Result<Copy> {
         let folder = TempDir::new_in(self.folder.path())?;
         let workspace = Workspace::create(&folder.path().join("project"))?.temporary();
         let cache = Workspace::create(&self.folder.path().join("cache"))?;
@@ -66,6 +67,7 @@ impl Stage {
         let Project { root, links, environments, .. } = &self.project;
         let mut made = HashSet::new();
         let mut place = |path: &String, how: fn(&Path, &Path) -> io::Result<()>| {
+            host.proceed()?;
             let target = workspace.root().join(path);
             if let Some(parent) = target.parent().filter(|it| made.insert(it.to_path_buf())) {
                 fs::create_dir_all(parent)?;
@@ -125,6 +127,23 @@ impl Copy {
     pub fn holding(files: &[(&str, &str)]) -> (Self, Stage) {
         let stage = Stage::new(Project::default(), Limits::default(), Sandbox::new).unwrap();
         let files = files.iter().map(|&(path, text)| (path.into(), text.into())).collect();
-        (stage.copy(&files, Duration::MAX).unwrap(), stage)
+        (stage.copy(&files, Duration::MAX, &Host::silent()).unwrap(), stage)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Interrupted;
+
+    /// Or the program would leave in the middle of a long copy, and the copy stay behind.
+    #[test]
+    fn an_interruption_ends_a_copy() {
+        let ((original, _stage), host) = (Copy::holding(&[("a.py", "")]), Host::silent());
+        let project = Project::survey(original.workspace.root(), &host).unwrap();
+        let stage = Stage::new(project, Limits::default(), Sandbox::new).unwrap();
+        host.interrupt();
+        let copy = stage.copy(&Files::new(), Duration::MAX, &host);
+        assert!(copy.is_err_and(|error| error.is::<Interrupted>()));
     }
 }
