@@ -159,7 +159,7 @@ fn root_works_in_another_users_folder_and_that_user_has_loopback() {
         command
     };
     let trial = as_nobody("unshare").args(["-rn", "python3", "-c", ""]).output();
-    if !trial.is_ok_and(|trial| trial.status.success()) {
+    if !(rustix::process::geteuid().is_root() && trial.is_ok_and(|it| it.status.success())) {
         return;
     }
     let project = tempfile::tempdir().unwrap();
