@@ -32,7 +32,7 @@ fn quadratic_work_is_a_finding() {
 
 #[test]
 fn long_replies_take_linear_time() {
-    for reply in ["«Makefile-»\n```\n", "«```\n'''\n»", "«{a»", "«(*»", "«1 »"] {
+    for reply in ["«Makefile-»\n```\n", "«```\n'''\n»", "«{a»", "«(*»", "«1 »«2 »"] {
         assert_linear(replies, reply);
     }
     for reply in ["«{\"a\": \"\"\"»", "«```python\n'''\n```\n»", "«<function=run>\n»"] {
@@ -46,7 +46,7 @@ fn long_requirements_take_linear_time() {
         "f(«1,»1) is 1",
         "«a.md,»",
         "«`./a` prints ```\na»",
-        "def «a»(x)«\nInput:1 Output:1»",
+        "def f(x)«\nInput: 1 Output: 1»",
         "«f(\"f('»",
         "```python\n«def f():\n    \"\"\"A.\"\"\"\n»```",
     ] {

@@ -54,6 +54,7 @@ fn a_description_is_no_example() {
         "def size() -> None",
         "stack.push(1) returns 1",
         "def a(n):\ndef b(n):\nInput: 1\nOutput: 2",
+        &format!("def {}(n):\nInput: 1\nOutput: 2", "a".repeat(201)),
     ] {
         assert_eq!(read_calls(text), "", "{text}");
     }
