@@ -4,173 +4,36 @@
 //! gives the verdict; nothing that the model says about its work counts.
 
 mod account;
-mod architect;
-mod audience;
-mod bench;
 mod build;
 mod change;
-mod choice;
-mod conventions;
 mod definition;
-mod delivery;
 mod effort;
-mod equipment;
-mod errand;
-mod evidence;
 mod folder;
-mod guard;
-mod keeper;
+mod kept;
 mod kinds;
-mod layout;
-mod log;
-mod material;
+mod language;
 mod means;
-mod metered;
-mod outcome;
-mod output;
-mod overview;
-mod packages;
+mod order;
 mod plan;
 mod prompt;
 mod record;
 mod requirement;
 mod run;
-mod runs;
 mod search;
-mod site;
 mod talk;
-mod telemetry;
 #[cfg(test)]
 mod tests;
-mod writer;
-
-use std::path::PathBuf;
-use std::time::Duration;
-
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 pub use self::account::{Account, Cost, Deed, File, Span};
 pub use self::definition::{Crew, Inputs, Sheets};
 pub use self::effort::Effort;
 pub use self::folder::Folder;
+pub use self::kept::{Kept, Status};
 pub use self::means::{Directory, Means, SERVERS};
-pub use self::metered::Models;
+pub use self::order::{Job, Order, Verb};
 #[cfg(any(test, fuzzing))]
 pub use self::plan::Plan;
 pub use self::record::Record;
 pub use self::requirement::Requirement;
-pub use self::runs::{Kept, Status};
+pub use self::run::metered::Models;
 pub use self::talk::{Conversation, Talk};
-use crate::event::Host;
-use crate::tools::Access;
-use crate::verify::Language;
-use crate::workspace::{Confine, Limits, Project};
-
-/// Whether a run starts from an empty folder, or from a project.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verb {
-    #[default]
-    Build,
-    Change,
-}
-
-/// What the user asked for. The record keeps it, so that the run can go on.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Order {
-    pub verb: Verb,
-    /// A name or a folder, unless it is the crew that is named as the verb is.
-    pub crew: Option<String>,
-    /// The goal, which some crews do without.
-    pub requirement: String,
-    pub inputs: Inputs,
-    pub access: Option<Access>,
-    /// The crews that follow on the result.
-    pub chain: Vec<String>,
-    /// The result of the crew that came before.
-    pub handed: String,
-    /// Whether the project is empty, or all made by the crews that came before.
-    pub is_crews_folder: bool,
-    /// Whether it is one turn of a conversation, which only `chat` goes on with.
-    pub is_turn: bool,
-    pub language: String,
-    /// As the user could name it again.
-    pub model: String,
-    /// Absolute.
-    pub folder: PathBuf,
-    pub made_folder: bool,
-    /// The folder whose notes and servers count: the project, or where a new one was asked for.
-    pub home: PathBuf,
-    /// The user's commands, all of which must pass.
-    pub checks: Vec<String>,
-    pub effort: Effort,
-    /// Overrides the effort's number of rounds.
-    pub repairs: Option<usize>,
-    /// Those that may be installed without asking.
-    pub packages: Vec<String>,
-}
-
-impl Order {
-    /// What [`Sheets::find`] takes.
-    pub fn crew_address(&self) -> &str {
-        self.crew.as_deref().unwrap_or(if self.verb == Verb::Build { "build" } else { "change" })
-    }
-
-    pub fn crew_name(&self) -> &str {
-        self.crew_address().rsplit(['/', '\\']).find(|name| *name != "config").unwrap_or_default()
-    }
-
-    pub fn holds_users_files(&self) -> bool {
-        self.verb == Verb::Change && !self.is_crews_folder
-    }
-
-    /// Reads the requirement. That of a change is in the language of the project.
-    pub fn read(&self, crew: &Crew, host: &Host) -> Result<Requirement> {
-        match self.verb {
-            // Its goal need not be about code.
-            _ if crew.build().is_none() => {
-                let language =
-                    choice::language_of(&self.requirement).unwrap_or(&Language::all()[0]);
-                let text =
-                    if self.requirement.is_empty() { "Do your tasks." } else { &self.requirement };
-                Requirement::in_language(text, language)
-            }
-            Verb::Build => Requirement::new(&self.requirement),
-            Verb::Change => {
-                let language = change::main_language(&Project::paths(&self.folder, host)?);
-                Requirement::in_language(&self.requirement, language)
-            }
-        }
-    }
-}
-
-/// An order, and the bounds within which it is worked on this time.
-pub struct Job {
-    pub order: Order,
-    pub requirement: Requirement,
-    pub folder: Folder,
-    /// The model's setting, from which retries grow warmer.
-    pub temperature: f32,
-    pub max_time: Option<Duration>,
-    pub limits: Limits,
-    pub confine: Confine,
-    /// The folder that keeps the records of all runs.
-    pub runs: PathBuf,
-    pub means: Means,
-}
-
-impl Job {
-    fn budget(&self, is_confined: bool) -> effort::Budget {
-        let mut budget = self.order.effort.budget();
-        budget.rounds = self.order.repairs.unwrap_or(budget.rounds);
-        budget.opinions = budget.opinions.min(budget.rounds);
-        if !is_confined {
-            // Each command needs the user's approval, which candidates would ask for by the dozen.
-            (budget.rounds, budget.revises) = (budget.rounds.min(2), false);
-            (budget.candidates, budget.opinions) = (1, 0);
-        }
-        budget
-    }
-}

@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::choice::language_of;
-use super::conventions::Conventions;
+use super::language::choice::language_of;
+use super::language::conventions::Conventions;
 use crate::text::regex;
 use crate::verify::examples::{self, Command};
 use crate::verify::{Language, Pattern, formats};

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use crate::crew::keeper::State;
+use crate::crew::run::keeper::State;
 use crate::crew::{Kept, Record};
 use crate::text;
 use crate::workspace::{Files, Journal, Workspace, holds_secrets, unified_diff};

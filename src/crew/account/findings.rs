@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::crew::Record;
-use crate::crew::keeper::State;
+use crate::crew::run::keeper::State;
 use crate::review::Finding;
 use crate::workspace::holds_secrets;
 

@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use crate::crew::keeper::State;
-use crate::crew::log::{Entry, Line};
+use crate::crew::run::keeper::State;
+use crate::crew::run::log::{Entry, Line};
 use crate::event::{CheckSummary, Usage};
 
 /// One agent's piece of work, with the checks that followed it.

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::Build;
-use crate::crew::delivery::Saved;
-use crate::crew::keeper::State;
 use crate::crew::plan::Plan;
+use crate::crew::run::delivery::Saved;
+use crate::crew::run::keeper::State;
 use crate::event::{Host, Outcome, Question, Verdict};
 use crate::tools::Rights;
 use crate::workspace::{Files, first_changed, native_line};

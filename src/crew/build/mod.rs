@@ -1,24 +1,30 @@
 //! A plan, its files and their review: the tasks of `build` and `change`, in whatever crew they stand.
 
+mod architect;
+pub mod bench;
 mod ending;
+pub mod evidence;
+pub mod layout;
+mod packages;
 mod tasks;
+pub mod writer;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::architect::Architect;
-use super::bench::{Attempt, Bench};
+use self::architect::Architect;
+use self::bench::{Attempt, Bench};
+use self::layout::Layout;
+use self::writer::Writer;
 use super::change::Offer;
 use super::definition::{Kind, Member, Planning, Task};
-use super::keeper::{Keeper, State};
-use super::layout::Layout;
-use super::output::{Output, Promises};
 use super::plan::Plan;
 use super::run::Run;
+use super::run::keeper::{Keeper, State};
+use super::run::output::{Output, Promises};
 use super::search::Search;
-use super::writer::Writer;
-use super::{Job, Verb, evidence, packages};
+use super::{Job, Verb};
 use crate::chat::{Message, fence};
 use crate::event::{Host, Interrupted, Outcome};
 use crate::tools::Rights;

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
+use super::bench::Bench;
+use super::layout::{Layout, README};
+use super::writer::Writer;
 use crate::chat::ContextOverflow;
-use crate::crew::bench::Bench;
 use crate::crew::definition::{Member, Task};
-use crate::crew::layout::{Layout, README};
-use crate::crew::metered::Metered;
+use crate::crew::run::metered::Metered;
 use crate::crew::search::Search;
-use crate::crew::writer::Writer;
 use crate::review::{Reviewer, Sieve, Source};
 use crate::verify;
 

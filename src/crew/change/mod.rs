@@ -9,7 +9,7 @@ use regex::Regex;
 
 pub use self::offer::Offer;
 pub use self::relevance::defines;
-use super::bench::Bench;
+use super::build::bench::Bench;
 use crate::chat::fence;
 use crate::verify::Language;
 use crate::workspace::{Files, abridge};

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use regex::Regex;
 
 use super::{Crew, Inputs, Sheets};
-use crate::crew::choice::language_in;
+use crate::crew::language::choice::language_in;
 use crate::crew::requirement::{self, Requirement};
 use crate::text::regex;
 

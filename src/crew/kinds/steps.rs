@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use super::SYSTEM;
 use crate::chat::{ChatModel, Message, Request, Stop};
 use crate::crew::definition::{Stepping, Task};
-use crate::crew::output::{Output, Step};
 use crate::crew::plan::literal;
 use crate::crew::run::Run;
+use crate::crew::run::output::{Output, Step};
 use crate::event::{Event, Host};
 use crate::workspace::relative_path;
 

@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::pool::Standing;
 use super::{Round, Search, Technique};
-use crate::crew::bench::Bench;
-use crate::crew::writer::{Manner, Order, Writer};
+use crate::crew::build::bench::Bench;
+use crate::crew::build::writer::{Manner, Order, Writer};
 use crate::text::counted;
 
 /// Enough to confirm a first draft that is right, at little more than the cost of one.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::doubt::Test;
 use crate::chat::fence;
-use crate::crew::bench::{Attempt, Bench};
+use crate::crew::build::bench::{Attempt, Bench};
 use crate::text::counted;
 use crate::verify::{Check, Kind, Status};
 use crate::workspace::abridge;

@@ -1,6 +1,6 @@
 //! The versions of one draft that have been tried, and how far they agree.
 
-use crate::crew::bench::Attempt;
+use crate::crew::build::bench::Attempt;
 use crate::verify::{Case, Kind, Report};
 use crate::workspace::Files;
 

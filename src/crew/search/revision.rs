@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Round, Search, Technique};
-use crate::crew::writer::{Manner, Order, Writer};
+use crate::crew::build::writer::{Manner, Order, Writer};
 use crate::event::Verdict;
 use crate::review::{Finding, Severity};
 

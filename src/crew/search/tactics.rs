@@ -1,9 +1,9 @@
 //! What to ask the writer for next, and in how many versions.
 
 use super::failure::Failure;
+use crate::crew::build::writer::Manner;
 use crate::crew::definition::Writing;
 use crate::crew::effort::Budget;
-use crate::crew::writer::Manner;
 use crate::verify::Kind;
 
 /// Repairs of one draft differ little, so more at once would be the same ones again.

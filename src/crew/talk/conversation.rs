@@ -12,8 +12,8 @@ use serde_json::json;
 
 use super::turn::{Turn, gist};
 use crate::chat::Message;
+use crate::crew::kept::{folders, read_all};
 use crate::crew::kinds::SYSTEM;
-use crate::crew::runs::{folders, read_all};
 use crate::crew::{Inputs, Record};
 use crate::event::Host;
 use crate::store;

@@ -2,6 +2,7 @@
 //! warden and journal, and `undo` takes it back. One that writes nothing leaves no record.
 
 mod conversation;
+mod errand;
 mod turn;
 mod window;
 
@@ -13,13 +14,13 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 
 pub use self::conversation::Conversation;
+use self::errand::{Refused, Speaker};
 use self::turn::Turn;
 use self::window::Window;
-use super::audience::Reader;
 use super::definition::Member;
-use super::errand::{Refused, Speaker};
-use super::log::Log;
 use super::run::Run;
+use super::run::audience::Reader;
+use super::run::log::Log;
 use super::{Crew, Job, Models, Order, Record, Requirement, change};
 use crate::agent::{Agent, TextTask};
 use crate::chat::{ContextOverflow, Message};

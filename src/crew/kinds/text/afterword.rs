@@ -8,7 +8,7 @@ use super::judge::Draft;
 use crate::agent::{Agent, TextTask};
 use crate::chat::{Message, ToolCall, fence};
 use crate::crew::kinds::{SYSTEM, program};
-use crate::crew::output::{Output, show_file};
+use crate::crew::run::output::{Output, show_file};
 use crate::event::Verdict;
 use crate::tools::{Toolbox, notes};
 use crate::verify::Kind;

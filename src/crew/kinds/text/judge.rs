@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::crew::build::evidence;
+use crate::crew::build::layout::Layout;
 use crate::crew::definition::{Answering, Task};
-use crate::crew::layout::Layout;
-use crate::crew::output::Promises;
 use crate::crew::plan::{Plan, Source};
 use crate::crew::run::Run;
-use crate::crew::{Requirement, Verb, evidence};
+use crate::crew::run::output::Promises;
+use crate::crew::{Requirement, Verb};
 use crate::event::Host;
 use crate::tools::Site;
 use crate::verify::examples::{self, Command, Expected};

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Answerer;
 use super::judge::{Draft, Judge};
-use crate::crew::output::show_file;
+use crate::crew::run::output::show_file;
 use crate::crew::search::{describe, time_for_candidates};
 use crate::event::Event;
 use crate::tools::Site;

@@ -3,9 +3,9 @@
 
 use anyhow::Result;
 
-use super::definition::Member;
-use super::run::Run;
+use super::Run;
 use crate::chat::{ChatModel, Message};
+use crate::crew::definition::Member;
 use crate::event::Host;
 use crate::tools::Toolbox;
 use crate::workspace::Output;

@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::prompt::Prompt;
+use crate::crew::prompt::Prompt;
 use crate::verify::{Language, Pattern};
 
 static TABLE: LazyLock<HashMap<String, Conventions>> = LazyLock::new(|| {
-    serde_saphyr::from_str(include_str!("builtin/conventions.yaml"))
+    serde_saphyr::from_str(include_str!("../builtin/conventions.yaml"))
         .expect("the built-in table is valid")
 });
 

@@ -7,8 +7,8 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use serde_json::json;
 
-use super::plan::Plan;
-use super::requirement::Requirement;
+use crate::crew::plan::Plan;
+use crate::crew::requirement::Requirement;
 use crate::verify::stem;
 use crate::workspace::{Files, native_line};
 
@@ -55,7 +55,7 @@ impl Layout<'_> {
         });
         let purpose = self.plan.source(&self.plan.entry).map(|source| &source.purpose);
         let more = json!({"test": test.map(native_line), "install": install, "purpose": purpose});
-        self.render(include_str!("builtin/README.md.jinja"), &Files::new(), more)
+        self.render(include_str!("../builtin/README.md.jinja"), &Files::new(), more)
     }
 
     fn render(

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::plan::{Plan, Source};
-use super::requirement::Requirement;
+use crate::crew::plan::{Plan, Source};
+use crate::crew::requirement::Requirement;
 use crate::event::Host;
 use crate::tools::{Broken, Site};
 use crate::verify::{Evidence, Report, Trial};

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::definition::Member;
 use crate::chat::{ChatModel, Reply, Request, total_usage};
+use crate::crew::definition::Member;
 use crate::event::{Host, Usage};
 
 /// How much warmer each retry is, and where warming stops.

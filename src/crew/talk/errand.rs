@@ -7,11 +7,11 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::audience::{Audience, Errand, Reader};
-use super::definition::{Member, SEND_MESSAGE};
-use super::output::show_file;
-use super::run::Run;
 use crate::chat::ToolCall;
+use crate::crew::definition::{Member, SEND_MESSAGE};
+use crate::crew::run::Run;
+use crate::crew::run::audience::{Audience, Errand, Reader};
+use crate::crew::run::output::show_file;
 use crate::event::{Event, Host};
 use crate::tools::{FILE_PATH, FILE_WRITER};
 use crate::workspace::{Output, Project, abridge};

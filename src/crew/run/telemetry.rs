@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Kept;
+use super::Run;
 use super::keeper::State;
-use super::run::Run;
+use crate::crew::Kept;
 use crate::event::{CheckSummary, Effect, Usage};
 use crate::text::{counted, printable_line};
 use crate::tools::Tool;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::bench::Bench;
-use super::change;
-use super::keeper::Keeper;
-use super::plan::{Plan, Source};
-use super::requirement::Requirement;
+use crate::crew::change;
+use crate::crew::plan::{Plan, Source};
+use crate::crew::requirement::Requirement;
+use crate::crew::run::keeper::Keeper;
 use crate::event::{Event, Host};
 use crate::verify::examples::{self, Call, Command, Expected};
 use crate::verify::{Evidence, Kind, Language, Trial};

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::output::{Digests, Output};
-use super::run::{Halt, Run};
+use super::{Halt, Run};
 use crate::event::{CheckSummary, CrewSummary, Outcome, Subject, TaskSummary, Verdict};
 
 impl Run<'_> {

@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::metered::Meter;
 use super::output::Output;
-use super::plan::Plan;
-use super::record::Record;
-use super::search::Round;
-use super::{Crew, Job, Verb};
 use crate::chat::Message;
+use crate::crew::plan::Plan;
+use crate::crew::record::Record;
+use crate::crew::search::Round;
+use crate::crew::{Crew, Job, Verb};
 use crate::event::{Event, Host, Usage};
 use crate::review::Finding;
 use crate::tools::{FILE_WRITER, Rights};

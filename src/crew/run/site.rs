@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::guard;
+use super::Run;
 use super::output::Digests;
-use super::run::Run;
+use crate::crew::language::guard;
 use crate::event::Host;
 use crate::store::digest;
 use crate::tools::{Broken, Seen, Site};

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Job;
-use super::keeper::Keeper;
-use super::plan::Plan;
+use crate::crew::Job;
+use crate::crew::plan::Plan;
+use crate::crew::run::keeper::Keeper;
 use crate::event::{Event, Host, Question};
 use crate::workspace::{Journal, Limits, Workspace, abridge, native_line};
 

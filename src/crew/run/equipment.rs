@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::Run;
 use super::audience::Reader;
-use super::definition::{Member, SEND_MESSAGE};
-use super::kinds::SYSTEM;
-use super::run::Run;
-use super::{Crew, Order, overview, telemetry};
+use super::{overview, telemetry};
 use crate::agent::{Agent, TextTask};
 use crate::chat::Message;
+use crate::crew::definition::{Member, SEND_MESSAGE};
+use crate::crew::kinds::SYSTEM;
+use crate::crew::{Crew, Order};
 use crate::event::{Effect, Event, Host};
 use crate::tools::mcp::Connection;
 use crate::tools::{self, Access, Rights, Tool, Toolbox, Warden};

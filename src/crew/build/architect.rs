@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 
-use super::change::Offer;
-use super::definition::{Member, Planning, Task};
-use super::metered::Metered;
-use super::plan::Plan;
-use super::requirement::Requirement;
 use crate::chat::{ChatModel, Message, Request, Stop};
+use crate::crew::change::Offer;
+use crate::crew::definition::{Member, Planning, Task};
+use crate::crew::plan::Plan;
+use crate::crew::requirement::Requirement;
+use crate::crew::run::metered::Metered;
 use crate::event::{Answer, Event, Host, Question};
 
 pub struct Architect<'a, 'model> {

@@ -1,5 +1,18 @@
 //! Runs a crew's tasks in order, from wherever the record says that they were left.
 
+pub mod audience;
+pub mod delivery;
+mod equipment;
+pub mod keeper;
+pub mod log;
+mod material;
+pub mod metered;
+mod outcome;
+pub mod output;
+mod overview;
+mod site;
+mod telemetry;
+
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -7,14 +20,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::audience::{Audience, Nobody};
+use self::audience::{Audience, Nobody};
+use self::delivery::Saved;
+use self::keeper::Keeper;
+use self::log::Log;
+use self::metered::{Meter, Models};
+use self::output::{Output, Step};
 use super::build::Build;
 use super::definition::{Kind, Task};
-use super::delivery::Saved;
-use super::keeper::Keeper;
-use super::log::Log;
-use super::metered::{Meter, Models};
-use super::output::{Output, Step};
 use super::record::Record;
 use super::{Crew, Job, kinds};
 use crate::event::{Event, Host, Interrupted, Outcome, Question, Verdict};

@@ -4,10 +4,10 @@
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
-use super::definition::Task;
+use super::Run;
 use super::output::show_file;
-use super::run::Run;
 use crate::chat::{ChatModel, fence};
+use crate::crew::definition::Task;
 use crate::event::Host;
 use crate::tools::{Site, notes};
 use crate::verify::formats;

@@ -6,15 +6,15 @@
 use anyhow::Result;
 
 use super::bench::Bench;
-use super::change;
-use super::conventions::Conventions;
-use super::definition::{Member, Task, Writing};
-use super::guard;
 use super::layout::Layout;
-use super::metered::Metered;
-use super::prompt::Prompt;
 use crate::agent::{self, Agent, FileTask, NoAnswer};
 use crate::chat::{ChatModel, ContextOverflow, Message, fence};
+use crate::crew::change;
+use crate::crew::definition::{Member, Task, Writing};
+use crate::crew::language::conventions::Conventions;
+use crate::crew::language::guard;
+use crate::crew::prompt::Prompt;
+use crate::crew::run::metered::Metered;
 use crate::event::{Event, Host};
 use crate::tools::{self, Toolbox, Warden};
 use crate::verify::{formats, outline};

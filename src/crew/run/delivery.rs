@@ -3,10 +3,10 @@
 
 use anyhow::Result;
 
-use super::definition::Task;
+use super::Run;
 use super::keeper::Keeper;
 use super::output::Digests;
-use super::run::Run;
+use crate::crew::definition::Task;
 use crate::event::{Effect, Event, Host, Question};
 use crate::tools::{Denied, FILE_WRITER, Rights};
 use crate::workspace::{Files, first_changed, unified_diff};

@@ -1,0 +1,145 @@
+//! How a run ended, and the checks that its verdict rests on.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Usage;
+
+/// How a crew's run ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    /// Why the verdict is not `passed`.
+    pub reason: Option<String>,
+    /// Its name and its tasks, unless all that it does is a build or a change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crew: Option<CrewSummary>,
+    /// Of a change: whether it was written to the project.
+    pub applied: Option<bool>,
+    /// What `resume` and `undo` know the run by.
+    pub id: String,
+    pub model: String,
+    pub folder: String,
+    /// Relative to `folder`.
+    pub files: Vec<String>,
+    pub checks: Vec<CheckSummary>,
+    /// The command that runs the result from `folder`.
+    pub run: Option<String>,
+    /// A command that was seen to run the tests from `folder`.
+    pub test: Option<String>,
+    /// How many findings the review has, if it was completed.
+    pub findings: Option<usize>,
+    /// The folder that keeps the plan and the review.
+    pub record: String,
+    pub usage: Usage,
+}
+
+impl Outcome {
+    pub fn is_success(&self) -> bool {
+        self.verdict.is_good() && self.applied != Some(false)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CrewSummary {
+    pub name: String,
+    pub tasks: Vec<TaskSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TaskSummary {
+    pub name: String,
+    /// `None` if the run stopped before it.
+    pub verdict: Option<Verdict>,
+    /// The file in the record that keeps what it yielded.
+    pub page: Option<String>,
+}
+
+/// In the order in which the verdict of one task outweighs that of another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Nothing failed, and there was no test to run. Never said of a build or a change.
+    #[default]
+    Done,
+    Passed,
+    Unverified,
+    Failed,
+}
+
+impl Verdict {
+    pub fn is_good(self) -> bool {
+        self <= Self::Passed
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckSummary {
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// As it ran. It may name helpers that only the sandbox holds.
+    pub command: String,
+    pub passed: bool,
+}
+
+/// What was checked, in plain words.
+impl fmt::Display for CheckSummary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.subject {
+            Subject::Syntax { file } => write!(f, "syntax of {file}"),
+            Subject::Tests { file, tests_passed } => {
+                write!(f, "tests in {file} ({tests_passed} passed)")
+            }
+            Subject::Calls { tests_passed } => {
+                write!(f, "the requirement's examples ({tests_passed} passed)")
+            }
+            Subject::Suite { tests_passed: 0 } => write!(f, "the project's tests"),
+            Subject::Suite { tests_passed } => {
+                write!(f, "the project's tests ({tests_passed} passed)")
+            }
+            // A script may say what it checks in a first comment.
+            Subject::User => {
+                match self.command.strip_prefix("# ").and_then(|it| it.split_once('\n')) {
+                    Some((about, _)) => write!(f, "the check that {about}"),
+                    None => write!(f, "your check `{}`", self.command),
+                }
+            }
+            Subject::Example => write!(f, "the example `{}`", self.command),
+            Subject::Figures => write!(f, "the figures, against the data"),
+        }
+    }
+}
+
+/// What a check is of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Subject {
+    Syntax {
+        file: String,
+    },
+    Tests {
+        file: String,
+        tests_passed: usize,
+    },
+    /// One of the user's `--check` commands, or of a task's.
+    User,
+    /// The requirement's examples of calls.
+    Calls {
+        tests_passed: usize,
+    },
+    /// The tests that the project had already.
+    Suite {
+        tests_passed: usize,
+    },
+    /// An example of how to run the project, from the requirement or the plan.
+    Example,
+    /// That an answer holds no number but those that it was given.
+    Figures,
+}
