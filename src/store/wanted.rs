@@ -20,6 +20,9 @@ pub enum Wanted<'a> {
 
 impl<'a> Wanted<'a> {
     pub fn parse(text: &'a str, catalogue: &'a Catalogue) -> Result<Self> {
+        // As CrewAI spells it.
+        let text =
+            text.strip_prefix("ollama/").filter(|_| !Path::new(text).exists()).unwrap_or(text);
         ensure!(!text.trim().is_empty(), "the model's name is empty; `{}` lists some", super::LIST);
         if let Some(entry) = catalogue.get(text.trim()) {
             return Ok(Self::Catalogued(entry));

@@ -143,7 +143,7 @@ fn ollamas_names_and_its_variable_are_read_as_it_reads_them() {
     let scratch = Scratch::new();
     let blob = library(&scratch, "llama3/latest");
     let quoted = format!(" \"{}\" ", scratch.home().join(".ollama/models").display());
-    for name in ["library/llama3", "registry.ollama.ai/library/llama3:latest"] {
+    for name in ["library/llama3", "ollama/llama3", "registry.ollama.ai/library/llama3:latest"] {
         let mut command = scratch.command(&["pull", name]);
         assert_eq!(pulled(crate::Run::of(command.env("OLLAMA_MODELS", &quoted))), blob);
     }
