@@ -419,3 +419,28 @@ fn only_the_cores_that_we_may_use_get_a_thread_unless_the_user_says_otherwise() 
         assert_eq!(Run::of(&mut pinned).exits(0).json()["threads"], threads);
     }
 }
+
+#[test]
+fn a_file_that_is_written_to_as_it_loads_is_refused_and_one_that_is_replaced_is_not() {
+    let overwrite: fn(&Path) = |path| ModelFile::random(64, GgmlDType::Q8_0).write(path);
+    let truncate: fn(&Path) = |path| fs::write(path, "").unwrap();
+    let replace: fn(&Path) = |path| {
+        fs::write(path.with_extension("new"), "another").unwrap();
+        fs::rename(path.with_extension("new"), path).unwrap();
+    };
+    for (meddle, is_refused) in [(overwrite, true), (truncate, true), (replace, false)] {
+        let scratch = with_model(&small());
+        let path = scratch.path("m.gguf");
+        let file = fs::File::options().write(true).open(&path).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        let (once, target) = (std::sync::Once::new(), path.clone());
+        let host = Host::new(move |event: &Event| {
+            if matches!(event, Event::Progress { .. }) {
+                once.call_once(|| meddle(&target));
+            }
+        });
+        let error = Engine::load("m", &path, None, &Options::default(), &host).err();
+        let is_told = error.map(|error| format!("{error:#}").contains("changed as it loaded"));
+        assert_eq!(is_told, is_refused.then_some(true));
+    }
+}

@@ -34,6 +34,10 @@ impl<S: Source> Source for Coarsened<S> {
     fn names(&self) -> Vec<&str> {
         self.0.names()
     }
+
+    fn ensure_unchanged(&self) -> io::Result<()> {
+        self.0.ensure_unchanged()
+    }
 }
 
 /// Q8_0 puts a block's largest weight at ±127. That one goes to -8, and the rest in proportion.

@@ -1,7 +1,7 @@
 //! Opening a GGUF model, whole or split, and checking that it is all there.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
@@ -18,8 +18,14 @@ const MAX_HEADER_BYTES: u64 = 32 << 20;
 pub struct Gguf {
     /// The first part's, which has the metadata.
     pub header: Content,
-    parts: Vec<File>,
+    parts: Vec<Part>,
     tensors: HashMap<String, Placed>,
+}
+
+struct Part {
+    file: File,
+    /// When it was opened.
+    metadata: Metadata,
 }
 
 struct Placed {
@@ -38,7 +44,8 @@ impl Gguf {
             // Opening a named pipe would wait for a writer.
             ensure!(metadata.is_file(), "{shown} is not a file; name a .gguf file");
             let file = File::open(path).with_context(|| format!("cannot open {shown}"))?;
-            let length = file.metadata()?.len();
+            let metadata = file.metadata()?;
+            let length = metadata.len();
             let header =
                 read_header(&file, length).with_context(|| format!("cannot read {shown}"))?;
             for (name, info) in &header.tensor_infos {
@@ -55,7 +62,7 @@ impl Gguf {
                 );
                 tensors.insert(name.clone(), Placed { kind, part, start });
             }
-            parts.push(file);
+            parts.push(Part { file, metadata });
             headers.push(header);
         }
         let gguf = Self { header: headers.swap_remove(0), parts, tensors };
@@ -102,11 +109,23 @@ impl Source for Gguf {
     // shrank meanwhile would crash us.
     fn read(&self, name: &str, offset: usize, buffer: &mut [u8]) -> io::Result<()> {
         let placed = &self.tensors[name];
-        self.parts[placed.part].read_exact_at(placed.start + offset as u64, buffer)
+        let read = self.parts[placed.part].file.read_exact_at(placed.start + offset as u64, buffer);
+        read.or_else(|error| self.ensure_unchanged().and(Err(error)))
     }
 
     fn names(&self) -> Vec<&str> {
         self.tensors.keys().map(String::as_str).collect()
+    }
+
+    fn ensure_unchanged(&self) -> io::Result<()> {
+        let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
+        for Part { file, metadata } in &self.parts {
+            if stamp(&file.metadata()?) != stamp(metadata) {
+                let cause = "its file changed as it loaded; try again once nothing writes to it";
+                return Err(io::Error::other(cause));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -113,6 +113,7 @@ impl<'a> Loader<'a> {
     /// A model with tensors that we have no use for would run, and be wrong.
     pub fn finish(self) -> Result<()> {
         self.report(self.total);
+        self.source.ensure_unchanged()?;
         match self.unread.first() {
             Some(name) => bail!("its tensor {name} is not supported; use another model"),
             None => Ok(()),

@@ -30,6 +30,11 @@ pub trait Source: Sync {
 
     fn names(&self) -> Vec<&str>;
 
+    /// Fails if what was read may be a mix of two models.
+    fn ensure_unchanged(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// The tensor that gives logits, without its `.weight`.
     fn output_name(&self) -> &'static str {
         if self.kind("output.weight").is_some() { "output" } else { "token_embd" }
