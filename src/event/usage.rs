@@ -21,10 +21,10 @@ pub struct Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
-        self.prompt_tokens += other.prompt_tokens;
-        self.cached_tokens += other.cached_tokens;
-        self.generated_tokens += other.generated_tokens;
-        self.passes += other.passes;
+        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.generated_tokens = self.generated_tokens.saturating_add(other.generated_tokens);
+        self.passes = self.passes.saturating_add(other.passes);
         self.prefill_s += other.prefill_s;
         self.decode_s += other.decode_s;
         self.seconds += other.seconds;

@@ -53,3 +53,24 @@ fn long_requirements_take_linear_time() {
         assert_linear(requirements, requirement);
     }
 }
+
+#[test]
+fn a_record_with_impossible_numbers_or_paths_is_read_without_a_panic() {
+    let most = u64::MAX.to_string();
+    for (seed, sound, damaged) in [
+        ("build", r#""column":1"#, "0"),
+        ("build", r#""column":1"#, &most),
+        ("build", r#""line":1"#, &most),
+        ("build", r#""prompt_tokens":9"#, &most),
+        ("build", r#""entry":"a.py""#, r#""\u0000""#),
+        ("build", r#""drafts":{"a.py":"x = 1\n"}"#, "{}"),
+        ("change", r#""end":1"#, "9"),
+        ("change", r#""start":0"#, "2"),
+        ("change", r#""originals":{"a.py":"x = 1\n"}"#, "{}"),
+    ] {
+        let seed = format!("{}/tests/seeds/records/{seed}.txt", env!("CARGO_MANIFEST_DIR"));
+        let (seed, (key, _)) = (fs::read_to_string(seed).unwrap(), sound.split_once(':').unwrap());
+        assert!(seed.contains(sound));
+        records(seed.replace(sound, &format!("{key}:{damaged}")).as_bytes());
+    }
+}

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::form::literal;
 use super::requirement::Requirement;
 use crate::verify::examples::Command;
+use crate::workspace::{Files, relative_path};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -99,6 +100,24 @@ impl Plan {
     /// Whether `label` is a file of tests that the model wrote for a new project.
     pub fn is_test(&self, label: &str) -> bool {
         self.tests.iter().any(|test| test == label)
+    }
+
+    /// Whether one that a record kept can be carried out on these `originals`.
+    pub fn fits(&self, originals: &Files) -> bool {
+        let mut parts: Vec<_> =
+            self.sources.iter().filter_map(|it| Some((&it.path, it.part.as_ref()?))).collect();
+        parts.sort_by_key(|(path, part)| (*path, part.lines.start, part.lines.end));
+        parts.dedup();
+        let is_within = |(path, Part { lines, .. }): &(&String, &Part)| {
+            let length = originals.get(*path).map(|text| text.lines().count());
+            lines.start <= lines.end && length >= Some(lines.end)
+        };
+        let mut paths = self.sources.iter().map(|it| &it.path).chain(&self.tests);
+        paths.all(|path| relative_path(path).is_ok())
+            && (self.is_change() || relative_path(&self.entry).is_ok())
+            && parts.iter().all(is_within)
+            && parts
+                .is_sorted_by(|(a, first), (b, next)| a != b || first.lines.end <= next.lines.start)
     }
 
     pub fn is_change(&self) -> bool {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::metered::Meter;
 use super::output::Output;
 use crate::chat::Message;
-use crate::crew::plan::Plan;
+use crate::crew::plan::{Plan, Source};
 use crate::crew::record::Record;
 use crate::crew::search::Round;
 use crate::crew::{Crew, Job, Verb};
@@ -53,6 +53,15 @@ impl State {
             ..record.get("state")?.unwrap_or_default()
         })
     }
+
+    /// Whether its parts agree, as the work that goes on from it takes for granted.
+    fn is_sound(&self) -> bool {
+        let is_drafted = |source: &Source| self.drafts.contains_key(&source.label());
+        let fits = |plan: &Plan| {
+            plan.fits(&self.originals) && (self.done < 2 || plan.sources.iter().all(is_drafted))
+        };
+        self.plan.as_ref().is_none_or(fits) && u32::try_from(self.replies).is_ok()
+    }
 }
 
 pub struct Keeper {
@@ -71,6 +80,8 @@ impl Keeper {
         let _running =
             record.lock()?.context("that run is still going on; wait for it, or stop it")?;
         let mut state = State::of(&record)?;
+        let place = record.path().display();
+        ensure!(state.is_sound(), "`state` in {place} is damaged; start a new run");
         let (project, journal) =
             (Workspace::open(job.folder.path())?, Journal::open(job.folder.path(), record.path())?);
         // What failed is done again, as is what an undo took back. A build goes on by itself.

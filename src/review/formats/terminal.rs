@@ -3,10 +3,11 @@
 use annotate_snippets::{AnnotationKind, Level, Patch, Renderer, Snippet};
 
 use crate::review::{Finding, Report, Severity};
-use crate::text::{printable, printable_line};
+use crate::text::{MAX_BYTES, printable, printable_line};
 
 /// Wide enough for any quote, so that none is trimmed.
 const WIDTH: usize = 400;
+const MAX_INDENT: usize = 1000;
 
 impl Report {
     /// For standard output, in colour if that is a terminal.
@@ -34,7 +35,9 @@ fn snippet(finding: &Finding, renderer: &Renderer) -> String {
     let [path, quote, message, suggestion] =
         [&finding.path, &finding.quote, &finding.message, &finding.suggestion]
             .map(|it| printable_line(it));
-    let indentation = " ".repeat(finding.column - 1);
+    // A damaged record may hold any numbers.
+    let (line, column) = ((*line).clamp(1, MAX_BYTES), finding.column.clamp(1, MAX_INDENT));
+    let indentation = " ".repeat(column - 1);
     let code = format!("{indentation}{quote}\n");
     let span = indentation.len()..code.len() - 1;
 
@@ -43,7 +46,7 @@ fn snippet(finding: &Finding, renderer: &Renderer) -> String {
         Severity::Medium => Level::WARNING,
         Severity::Low => Level::NOTE,
     };
-    let source = Snippet::source(&code).line_start(*line).path(&path);
+    let source = Snippet::source(&code).line_start(line).path(&path);
     let title =
         level.with_name(severity.to_string()).primary_title(message).id(category.to_string());
     let mut problem = title.element(source.annotation(AnnotationKind::Primary.span(span.clone())));
@@ -55,7 +58,7 @@ fn snippet(finding: &Finding, renderer: &Renderer) -> String {
     match fix.as_deref().filter(|fix| !fix.is_empty()) {
         Some(fix) => {
             let patch = Patch::new(span, printable(fix).replace('\n', &format!("\n{indentation}")));
-            let patched = Snippet::source(&code).line_start(*line).path(&path).patch(patch);
+            let patched = Snippet::source(&code).line_start(line).path(&path).patch(patch);
             renderer.render(&[problem, help.secondary_title("change the line").element(patched)])
         }
         None => renderer.render(&[problem.element(help.message(suggestion))]),
