@@ -78,12 +78,18 @@ impl Offer {
         let taken: String =
             self.texts.keys().map(|path| format!(" & ~{}", literal(path))).collect();
         let new = self.new_paths.iter().map(|path| format!("({path}{taken})"));
+        // A model that has more entries than choices spends them on saying the same again.
+        let choices = if self.new_paths.is_empty() { self.pieces.len() } else { usize::MAX };
+        let more = match limits.max_files.min(choices) {
+            // Lark has no repetition of at most none.
+            0 | 1 => String::new(),
+            most => format!(r#" ("\n\n" entry){{0,{}}}"#, most - 1),
+        };
         format!(
-            r#"start: entry ("\n\n" entry){{0,{more}}}
+            r#"start: entry{more}
 entry: "File: " LABEL "\nChange: " /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,{line}}}/
 LABEL: {labels}
 "#,
-            more = limits.max_files - 1,
             line = limits.max_line,
             labels = labels.chain(new).collect::<Vec<_>>().join(" | "),
         )
