@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{TokEnv, TokRxInfo, TokTrie, TokenizerEnv};
 use llguidance::{Matcher, ParserFactory};
 
 use super::tokenizer::Tokenizer;
+
+/// llguidance's trie panics on a longer one.
+const LONGEST_TOKEN: usize = 1023;
 
 /// Compiles grammars for one vocabulary.
 pub struct Grammars(ParserFactory);
@@ -15,6 +18,10 @@ pub struct Grammars(ParserFactory);
 impl Grammars {
     /// `logits` may be more than the tokenizer has tokens.
     pub fn new(tokenizer: &Arc<Tokenizer>, logits: usize) -> Result<Self> {
+        ensure!(
+            tokenizer.longest() <= LONGEST_TOKEN,
+            "the model has a token of over {LONGEST_TOKEN} bytes, which no grammar can take; use another"
+        );
         let mut words: Vec<_> = (0..logits as u32).map(|id| tokenizer.bytes(id).to_vec()).collect();
         for &id in tokenizer.controls().values() {
             words[id as usize].insert(0, TokTrie::SPECIAL_TOKEN_MARKER);

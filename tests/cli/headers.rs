@@ -39,3 +39,15 @@ fn a_damaged_count_does_not_make_a_list_of_the_weights() {
     std::fs::File::options().write(true).open(path).unwrap().set_len(BYTES + 4096).unwrap();
     ask(&scratch).says("over 32 MiB");
 }
+
+#[test]
+fn a_token_too_long_for_a_grammar_is_an_error() {
+    let scratch = Scratch::new();
+    scratch.write("a.py", "x = 1\n");
+    for (bytes, status) in [(1023, 0), (1024, 2)] {
+        let words = ["No problems found.", &"z".repeat(bytes)];
+        crate::parrot::write_choice(&scratch.path("model.gguf"), &words);
+        let run = scratch.run(&["review", "a.py", "--model", "./model.gguf", "--no-cache"]);
+        assert_eq!(run.exits(status).stderr.contains("token of over 1023 bytes"), status == 2);
+    }
+}
