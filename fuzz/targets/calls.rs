@@ -1,5 +1,5 @@
 #![no_main]
 
-use devcrew_local::fuzzing::{fuzz, calls};
+use devcrew_local::fuzzing::{calls, fuzz};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz(calls, input));

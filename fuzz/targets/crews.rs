@@ -1,5 +1,5 @@
 #![no_main]
 
-use devcrew_local::fuzzing::{fuzz, crews};
+use devcrew_local::fuzzing::{crews, fuzz};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz(crews, input));

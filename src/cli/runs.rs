@@ -49,17 +49,28 @@ pub fn folder() -> Result<PathBuf> {
     Ok(Store::home()?.join("runs"))
 }
 
-pub fn find(id: Option<&str>, wanted: fn(&Kept) -> bool, settings: &Settings) -> Result<Kept> {
+pub fn find(
+    id: Option<&str>,
+    verb: &str,
+    wanted: fn(&Kept) -> bool,
+    settings: &Settings,
+) -> Result<Kept> {
     if let Some(id) = id {
         return Kept::with_id(&folder()?, id);
     }
-    Kept::latest_in(&folder()?, Workspace::open(Path::new("."))?.root(), wanted, &settings.host())
+    Kept::latest_in(
+        &folder()?,
+        Workspace::open(Path::new("."))?.root(),
+        verb,
+        wanted,
+        &settings.host(),
+    )
 }
 
 pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
     if let Some(Action::Show { id, html }) = args.action {
         ensure!(!args.json, "--json is for the list; a run's own JSON is run.json in its record");
-        return show(&find(id.as_deref(), |_| true, settings)?, html.as_deref());
+        return show(&find(id.as_deref(), "show", |_| true, settings)?, html.as_deref());
     }
     let runs = Kept::all(&folder()?, &settings.host());
     if args.json {
@@ -124,7 +135,7 @@ fn row([id, started, crew, status, wish, folder]: [&str; 6], width: usize) -> St
 }
 
 pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {
-    let run = find(args.id.as_deref(), Kept::can_be_undone, settings)?;
+    let run = find(args.id.as_deref(), "undo", Kept::can_be_undone, settings)?;
     take_back(&run, args.force, settings)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -163,7 +163,7 @@ pub fn run(Run { crew, wish, out, dir }: Run, settings: &Settings) -> Result<Exi
 
 pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
     let is_wanted = |run: &Kept| run.status != Status::Undone && run.can_be_resumed();
-    let run = runs::find(args.id.as_deref(), is_wanted, settings)?;
+    let run = runs::find(args.id.as_deref(), "resume", is_wanted, settings)?;
     ensure!(
         run.can_be_resumed(),
         "run {} is a turn of a conversation; ask again in `devcrew-local chat --continue`",

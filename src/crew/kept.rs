@@ -146,16 +146,17 @@ impl Kept {
         run.with_context(|| format!("there is no run {id}; {ADVICE}"))
     }
 
-    /// The newest that worked in or under `folder` and is `wanted`.
+    /// The newest that worked in or under `folder` and is `wanted` for `verb`.
     pub fn latest_in(
         runs: &Path,
         folder: &Path,
+        verb: &str,
         wanted: fn(&Self) -> bool,
         host: &Host,
     ) -> Result<Self> {
         let is_meant = |run: &Self| run.order.folder.starts_with(folder) && wanted(run);
         let run = Self::latest(runs, host).find(is_meant);
-        run.with_context(|| format!("there is no such run in this folder; {ADVICE}"))
+        run.with_context(|| format!("there is no run to {verb} in this folder; {ADVICE}"))
     }
 
     /// Whether it wrote files that have not been taken back. One whose journal is damaged may have,

@@ -87,7 +87,8 @@ fn a_refusal_moves_down_the_list_without_a_question() {
     assert_eq!(name, "low");
     assert_eq!(heard.matches("asked about").count(), 1);
     let last = heard.lines().last().unwrap();
-    for part in ["using low", "refuses big (HTTP 403)", "refuses mid (HTTP 404)", "pull big"] {
+    assert_eq!(heard.matches("refuses mid (HTTP 404)").count(), 1, "{heard}");
+    for part in ["using low", "refuses big (HTTP 403)", "pull big"] {
         assert!(last.contains(part), "{last}");
     }
 }

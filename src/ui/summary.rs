@@ -8,7 +8,8 @@ use crate::text::{counted, printable, printable_line, shell_word};
 
 pub fn usage(usage: &Usage) -> String {
     let speed = |tokens: usize, seconds: f64| match tokens {
-        1.. if seconds > 0.0 => format!(" at {:.1} tokens/s", tokens as f64 / seconds),
+        // One token's time is all overhead.
+        2.. if seconds > 0.0 => format!(" at {:.1} tokens/s", tokens as f64 / seconds),
         _ => String::new(),
     };
     let fresh = usage.prompt_tokens.saturating_sub(usage.cached_tokens);
@@ -68,6 +69,9 @@ pub fn outcome(outcome: &Outcome) -> String {
     };
     let verdict = match outcome.verdict {
         Verdict::Done => style(format!("{work} is done; no test checked its work")),
+        Verdict::Passed if outcome.applied == Some(false) => {
+            style(format!("{work} passed its checks, and is not applied")).yellow()
+        }
         Verdict::Passed => style(format!("{work} passed")).green(),
         Verdict::Failed => style(format!("{work} failed")).red(),
         Verdict::Unverified => style(format!("{work} unverified")).yellow(),

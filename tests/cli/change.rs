@@ -37,10 +37,11 @@ fn a_change_is_shown_then_applied_listed_and_undone() {
     Run::of(&mut change(&scratch, &[]))
         .exits(1)
         .prints("-    return 0\n+    return 1\n")
-        .says("add --yes");
+        .says("add --yes")
+        .prints("Change passed its checks, and is not applied");
     assert_eq!(read(&scratch, "a.py"), OLD);
     scratch.run(&["runs"]).exits(0).prints("change  not applied  Make one() give one");
-    scratch.run(&["undo"]).exits(2).says("no such run in this folder");
+    scratch.run(&["undo"]).exits(2).says("no run to undo in this folder");
 
     scratch.run(&["resume", "--yes"]).exits(0).prints("Change passed");
     assert_eq!(read(&scratch, "lib/b.py"), NEW);

@@ -213,7 +213,7 @@ fn one_read_only_folder_holds_back_a_whole_change_and_a_whole_undo() {
     let before = tree(&project(&scratch));
     refused(&["resume", "--yes"]).says("is full or read-only").says("devcrew-local resume");
     assert_eq!(tree(&project(&scratch)), before);
-    scratch.run(&["undo"]).exits(2).says("no such run");
+    scratch.run(&["undo"]).exits(2).says("no run to undo");
 
     scratch.run(&["resume", "--yes"]).exits(0);
     let after = tree(&project(&scratch));

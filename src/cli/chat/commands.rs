@@ -160,7 +160,7 @@ impl Chat<'_> {
 
     fn undo(&mut self, args: &runs::Undo, line: &str) -> Result<()> {
         let (settings, conversation) = (self.launch.settings, &mut self.talk.conversation);
-        let run = match runs::find(args.id.as_deref(), Kept::can_be_undone, settings) {
+        let run = match runs::find(args.id.as_deref(), "undo", Kept::can_be_undone, settings) {
             found if args.id.is_some() => found?,
             Ok(run) if run.started >= conversation.started => run,
             _ => bail!(
