@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::files::Draft;
@@ -123,6 +123,9 @@ impl Journal {
             let folders = path.match_indices('/').map(|(at, _)| path[..at].to_owned());
             log.folders.extend(folders.filter(|it| !self.project.root().join(it).exists()));
             stored.push((path, bytes));
+        }
+        if let Some((path, _)) = stored.iter().find(|(path, _)| log.folders.contains(path)) {
+            bail!("{path} cannot be both a file and a folder; give one of them another name");
         }
         self.keep_as(&log)?;
         let drafts = draft_all(&self.project, &stored).inspect_err(|_| {
@@ -251,6 +254,7 @@ mod tests {
         let open = || Journal::open(project.path(), store.path()).unwrap();
         let too_large = "x".repeat(crate::text::MAX_BYTES + 1);
         open().write(&files(&[("a", "new"), ("b/c/d", "new"), ("e", &too_large)])).unwrap_err();
+        open().write(&files(&[("a", "new"), ("b", "new"), ("b/c", "new")])).unwrap_err();
         assert_eq!(fs::read_dir(&project).unwrap().count(), 0);
         assert!(!open().has_writes());
     }

@@ -119,9 +119,10 @@ impl Sheets {
 
     /// What finds it again from any folder.
     pub fn address(&self) -> String {
-        match &self.folder {
-            Some(folder) if !self.is_named => folder.to_string_lossy().into(),
-            _ => self.name.clone(),
+        if self.is_named || self.is_built_in() {
+            self.name.clone()
+        } else {
+            self.root.to_string_lossy().into()
         }
     }
 

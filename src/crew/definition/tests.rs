@@ -273,3 +273,15 @@ proptest! {
         prop_assert_eq!(shlex::split(&crew.tasks[0].checks[0]).unwrap(), ["echo", &value, "${HOME}"]);
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn a_crew_is_found_again_at_its_address_with_the_links_that_it_was_allowed() {
+    let project = tempfile::tempdir().unwrap();
+    let config = project.path().join("config");
+    Sheets::find("research", None).unwrap().copy_to(&config).unwrap();
+    std::fs::rename(config.join("crew.yaml"), project.path().join("about")).unwrap();
+    std::os::unix::fs::symlink("../about", config.join("crew.yaml")).unwrap();
+    let first = Sheets::find(project.path().to_str().unwrap(), None).unwrap();
+    assert_eq!(Sheets::find(&first.address(), None).unwrap().files, first.files);
+}

@@ -10,13 +10,15 @@ use crate::text;
 use crate::verify::{Pattern, is_test_file};
 
 static ELISION: LazyLock<Regex> = LazyLock::new(|| {
-    let comment = r#"(^|[\s{])(#|//|/\*|\(\*|<!--|--|;|""")"#;
+    let comment = r#"(^|[\s{])(#|//|/\*|\(\*|<!--|--|;)"#;
     let rest = r"(rest|remainder) of|(other|remaining|existing|previous) \w+";
-    let kept = r"unchanged|the same|as before|as is|omitted|here|\.\.\.|…";
+    let kept = r"unchanged|the same|as before|as is|omitted|\bhere\b|\.\.\.|…";
     let words = format!(
         r"({rest}).*({kept})|(\.\.\.|…).*({rest}|unchanged)|(unchanged|same as before)\W*$"
     );
-    Regex::new(&format!("(?i){comment}.*?({words})")).expect("a valid pattern")
+    // A docstring describes code, so it counts only if it is nothing but the placeholder.
+    let docstring = format!(r#"^\s*"""\W*(the )?({rest})( \w+){{0,3}} ({kept})\W*$"#);
+    text::regex(&format!("(?i){comment}.*?({words})|{docstring}"))
 });
 
 /// A reply as a file's text.
@@ -184,6 +186,9 @@ mod tests {
             assert_eq!(refuse_code(old, &format!("{comment}\n{old}")), None, "{style}");
         }
         assert!(refuse_code(old, "a = 1\n\"\"\"Existing code here.\"\"\"\n").is_some());
+        for honest in ["Return the text unchanged.", "Return the previous value if there is one."] {
+            assert_eq!(refuse_code(old, &format!("a = 1\n\"\"\"{honest}\"\"\"\n")), None);
+        }
     }
 
     #[test]

@@ -17,8 +17,10 @@ impl Scratch {
 
     fn create(files: &[(&str, &str)]) -> io::Result<Self> {
         let parent = dunce::canonicalize(std::env::temp_dir())?;
-        let scratch = Self(tempfile::Builder::new().prefix("devcrew-").tempdir_in(parent)?.keep());
-        make_private(scratch.path());
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let scratch = Self(builder.prefix("devcrew-").tempdir_in(parent)?.keep());
         for (name, content) in files {
             fs::write(scratch.path().join(name), content)?;
         }
