@@ -243,8 +243,7 @@ fn a_folder_is_converted_once_and_again_when_it_changes() {
 fn two_pulls_at_once_convert_once() {
     let scratch = Scratch::new();
     Checkpoint::small().write(&scratch);
-    let children = [(); 2].map(|()| scratch.command(PULL).spawn().unwrap());
-    let runs = children.map(|child| crate::Run::from(child.wait_with_output().unwrap()));
+    let runs = crate::Run::together([(); 2].map(|()| scratch.command(PULL)));
     assert_eq!(runs.iter().filter(|run| run.stderr.contains("done once")).count(), 1);
     let [first, second] = runs.map(pulled);
     assert_eq!(first, second);

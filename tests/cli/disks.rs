@@ -20,16 +20,17 @@ struct Disk {
 }
 
 impl Disk {
-    /// It holds the files of `folder`. `None` where the system makes no namespaces.
-    fn over(folder: &Path) -> Option<Self> {
+    /// It holds the files of `folder`.
+    fn over(folder: &Path) -> Self {
         fs::create_dir_all(folder).unwrap();
         let line =
             r#"cd "$0" && mount -t tmpfs -o size=4m small "$0" && cp -r . "$0" && echo && cat"#;
         let mut holder = Command::new("unshare");
         holder.args(["-rm", "sh", "-c", line]).arg(folder);
-        let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
-        let is_mounted = BufReader::new(holder.stdout.as_mut()?).lines().next().is_some();
-        Some(Self { holder, folder: folder.into() }).filter(|_| is_mounted)
+        let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let is_mounted = BufReader::new(holder.stdout.as_mut().unwrap()).lines().next().is_some();
+        assert!(is_mounted, "this test needs `unshare -rm`");
+        Self { holder, folder: folder.into() }
     }
 
     /// How the test reaches `path` as those commands see it.
@@ -106,7 +107,7 @@ fn survives_a_full_disk(
         let scratch = Scratch::new();
         let mut command = start(&scratch);
         fs::create_dir(temporary(&scratch)).unwrap();
-        let Some(disk) = Disk::over(&place(&scratch)) else { break };
+        let disk = Disk::over(&place(&scratch));
         disk.leave(pages);
         let run = disk.run(command.env("TMPDIR", temporary(&scratch)), "");
         let left = disk.project(&scratch);
@@ -134,6 +135,7 @@ fn survives_a_full_disk(
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_build_on_a_full_disk_says_so_and_can_go_on() {
     for place in [home, project] {
         survives_a_full_disk(|scratch| build::build(scratch, &["One"]), place);
@@ -141,6 +143,7 @@ fn a_build_on_a_full_disk_says_so_and_can_go_on() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_change_on_a_full_disk_is_applied_whole_or_not_at_all() {
     for place in [home, project] {
         let were_whole = survives_a_full_disk(|scratch| change(scratch, &["--yes"]), place);
@@ -149,11 +152,13 @@ fn a_change_on_a_full_disk_is_applied_whole_or_not_at_all() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_full_temporary_folder_is_named_and_not_blamed_on_the_code() {
     survives_a_full_disk(|scratch| change(scratch, &["--yes"]), temporary);
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn an_undo_on_a_full_disk_says_how_far_it_came_and_can_be_repeated() {
     for (place, pages, is_restored, words) in [
         (project as fn(&Scratch) -> PathBuf, 1, false, "nothing was undone"),
@@ -161,7 +166,7 @@ fn an_undo_on_a_full_disk_says_how_far_it_came_and_can_be_repeated() {
     ] {
         let scratch = Scratch::new();
         let (command, undo) = (change(&scratch, &["--yes"]), scratch.command(&["undo"]));
-        let Some(disk) = Disk::over(&place(&scratch)) else { return };
+        let disk = Disk::over(&place(&scratch));
         let before = disk.project(&scratch);
         disk.run(&command, "").exits(0);
         let after = disk.project(&scratch);
@@ -175,11 +180,12 @@ fn an_undo_on_a_full_disk_says_how_far_it_came_and_can_be_repeated() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_chat_on_a_full_disk_says_so_and_keeps_its_earlier_turns() {
     for place in [home, project] {
         let scratch = Scratch::new();
         let talk = chat::chat(&scratch, &["mine", "--yes"]);
-        let Some(disk) = Disk::over(&place(&scratch)) else { return };
+        let disk = Disk::over(&place(&scratch));
         disk.run(&talk, "Hello").exits(0);
         disk.leave(0);
         disk.run(&talk, "Create a.py").exits(2).says(FULL);
@@ -237,11 +243,12 @@ fn a_copy_goes_away_though_a_check_locked_a_folder_in_it() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn code_that_would_fill_the_disk_is_stopped_and_its_files_are_removed() {
     let scratch = Scratch::new();
     let line = "for i in $(seq 30); do head -c 100000 /dev/zero > $i; sleep 0.05; done; sleep 20";
     let mut command = build::build(&scratch, &["One", "--repairs", "0", "--check", line]);
-    let Some(disk) = Disk::over(&temporary(&scratch)) else { return };
+    let disk = Disk::over(&temporary(&scratch));
     let run = disk.run(command.env("TMPDIR", temporary(&scratch)), "");
     run.exits(1).says("free disk space fell").prints("Build failed");
     assert_eq!(tree(&disk.inside(&disk.folder)), Tree::new());

@@ -1,22 +1,12 @@
 //! Runs that start at the same moment.
 
-use std::process::Command;
-
 use crate::change::{NEW, OLD, change};
 use crate::{Run, Scratch, build};
-
-/// The one with the lowest status first.
-fn together<const N: usize>(commands: [Command; N]) -> [Run; N] {
-    let children = commands.map(|mut command| command.spawn().unwrap());
-    let mut runs = children.map(|child| Run::from(child.wait_with_output().unwrap()));
-    runs.sort_by_key(|run| run.status);
-    runs
-}
 
 #[test]
 fn builds_that_start_together_get_an_output_folder_each() {
     let scratch = Scratch::new();
-    let runs = together([(); 3].map(|()| build::build(&scratch, &["One", "--json"])));
+    let runs = Run::together([(); 3].map(|()| build::build(&scratch, &["One", "--json"])));
     let mut folders = runs.map(|run| build::finished(&run.exits(0))["folder"].to_string());
     folders.sort();
     assert!(folders[0] != folders[1] && folders[1] != folders[2], "{folders:?}");
@@ -26,7 +16,7 @@ fn builds_that_start_together_get_an_output_folder_each() {
 fn of_two_builds_into_one_folder_one_is_refused() {
     let scratch = Scratch::new();
     let [first, second] =
-        together([(); 2].map(|()| build::build(&scratch, &["One", "--out", "a"])));
+        Run::together([(); 2].map(|()| build::build(&scratch, &["One", "--out", "a"])));
     first.exits(0);
     second.exits(2).says("already holds files, or another run is using it");
     scratch.run(&["undo"]).exits(0).prints("Undid 4 files");
@@ -36,7 +26,7 @@ fn of_two_builds_into_one_folder_one_is_refused() {
 fn of_two_changes_to_one_project_one_is_applied_and_undone() {
     let scratch = Scratch::new();
     let read = || std::fs::read_to_string(scratch.path("lib/b.py")).unwrap();
-    let [first, second] = together([(); 2].map(|()| change(&scratch, &["--yes"])));
+    let [first, second] = Run::together([(); 2].map(|()| change(&scratch, &["--yes"])));
     first.exits(0);
     // It may have had its turn after the first.
     let words = ["another run is working on", "the writer changed nothing"];

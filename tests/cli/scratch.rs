@@ -87,6 +87,12 @@ impl Scratch {
     }
 }
 
+/// One whose reader has gone.
+#[cfg(unix)]
+pub fn closed_pipe() -> Stdio {
+    std::io::pipe().unwrap().1.into()
+}
+
 pub fn output_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
     let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
     // The command is free to exit without reading.
@@ -117,6 +123,20 @@ impl From<Output> for Run {
 impl Run {
     pub fn of(command: &mut Command) -> Self {
         command.output().unwrap().into()
+    }
+
+    /// Nobody reads standard output or standard error.
+    #[cfg(unix)]
+    pub fn unheard(command: &mut Command) -> Self {
+        Self::of(command.stdout(closed_pipe()).stderr(closed_pipe()))
+    }
+
+    /// Started at once. The one with the lowest status first.
+    pub fn together<const N: usize>(commands: [Command; N]) -> [Self; N] {
+        let children = commands.map(|mut command| command.spawn().unwrap());
+        let mut runs = children.map(|child| Self::from(child.wait_with_output().unwrap()));
+        runs.sort_by_key(|run| run.status);
+        runs
     }
 
     pub fn with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Self {

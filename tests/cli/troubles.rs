@@ -1,9 +1,9 @@
 //! `pull`, `models`, `review` and `memory` with a full disk, a read-only folder or a closed pipe.
 
+use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::{fs, io};
 
 use crate::checkpoint::Checkpoint;
 use crate::hub::{Hub, files};
@@ -15,7 +15,7 @@ const PULL: &[&str] = &["pull", "acme/tiny"];
 const ADVICE: &str = "check free space and permissions";
 
 /// No file can grow past `bytes`. A write then fails as on a full disk, with no need to fill one.
-pub fn with_room(bytes: u64, mut command: Command) -> Run {
+fn with_room(bytes: u64, mut command: Command) -> Run {
     let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
     // SAFETY: both are bare system calls, which a child may make before it runs its program.
     unsafe {
@@ -44,12 +44,6 @@ pub fn with_read_only(folder: &Path, mut command: Command) -> Run {
     let run = Run::of(&mut command);
     chmod("u+w");
     run
-}
-
-/// Nobody reads standard output or standard error.
-fn unheard(mut command: Command) -> Run {
-    let (_, closed) = io::pipe().unwrap();
-    Run::of(command.stdout(closed.try_clone().unwrap()).stderr(closed))
 }
 
 #[test]
@@ -158,9 +152,9 @@ fn notes_that_cannot_be_read_are_not_taken_for_none() {
 #[test]
 fn notes_that_are_added_at_once_are_all_kept() {
     let scratch = Scratch::new();
-    let adding = ["a", "b", "c", "d"].map(|note| scratch.command(&["memory", "add", note]).spawn());
-    for child in adding {
-        Run::from(child.unwrap().wait_with_output().unwrap()).exits(0);
+    let adding = ["a", "b", "c", "d"].map(|note| scratch.command(&["memory", "add", note]));
+    for run in Run::together(adding) {
+        run.exits(0);
     }
     assert_eq!(scratch.run(&["memory"]).stdout.lines().count(), 4);
 }
@@ -168,11 +162,11 @@ fn notes_that_are_added_at_once_are_all_kept() {
 #[test]
 fn a_closed_pipe_loses_neither_the_work_nor_a_gates_status() {
     let (scratch, hub) = (with_model(&FINDING), Hub::new(Checkpoint::small().files()));
-    unheard(hub.command(&scratch, PULL)).exits(0);
+    Run::unheard(&mut hub.command(&scratch, PULL)).exits(0);
     scratch.run(&["models"]).prints("converted");
     for args in [&["models"][..], &["memory", "add", "Kept"], &["memory"]] {
-        unheard(scratch.command(args)).exits(0);
+        Run::unheard(&mut scratch.command(args)).exits(0);
     }
     scratch.run(&["memory"]).prints("Kept");
-    unheard(review::command(&scratch, &["mean.py", "--fail-on", "high"])).exits(1);
+    Run::unheard(&mut review::command(&scratch, &["mean.py", "--fail-on", "high"])).exits(1);
 }
