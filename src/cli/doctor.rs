@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use indexmap::IndexMap;
 use indicatif::DecimalBytes;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Settings;
@@ -71,7 +72,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let folder = tempfile::tempdir()?;
     let sandbox = Sandbox::new(&Workspace::open(folder.path())?, settings.limits());
     let probing = settings.host_with(OurOwnCommands);
-    let toolchains = Language::all().iter().map(|language| {
+    let toolchains = Language::all().par_iter().map(|language| {
         let fault = toolchain_fault(language, &sandbox, &probing)
             .unwrap_or_else(|error| Some(format!("{error:#}")));
         (language.name.as_str(), fault.map_or(Ok(()), Err).into())
@@ -88,7 +89,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         gpu: gpu.clone().and_then(describe).into(),
         models: models.filter_map(|(name, is_here)| is_here.then_some(name)).collect(),
         confinement: confinement().into(),
-        toolchains: toolchains.collect(),
+        toolchains: toolchains.collect::<Vec<_>>().into_iter().collect(),
         speed: (!args.no_speed)
             .then(|| estimate::of_default_model(settings.context, gpu.ok().as_ref(), &host).into()),
     };
