@@ -6,11 +6,12 @@ use anyhow::{Result, bail};
 use regex::Regex;
 use serde::Deserialize;
 
+use crate::text::regex;
+
 /// `{{name}}` stands for `{name}` itself, and `${name}` is a shell's.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let name = r"[A-Za-z_][\w-]*";
-    Regex::new(&format!(r"\{{(?<escaped>\{{{name}\}})\}}|\$?\{{(?<name>{name})\}}"))
-        .expect("a valid pattern")
+    regex(&format!(r"\{{(?<escaped>\{{{name}\}})\}}|\$?\{{(?<name>{name})\}}"))
 });
 
 /// It is split once, so braces in a value stay text.

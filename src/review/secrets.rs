@@ -8,6 +8,7 @@ use anyhow::Result;
 use regex::{Captures, Regex};
 
 use super::{Category, Finder, Finding, Severity, Source};
+use crate::text::regex;
 
 pub const MASK: &str = "********";
 
@@ -53,10 +54,6 @@ static SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
 static STAND_IN: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?i)example|sample|dummy|fake|placeholder|change.?me|your|xxxx|\*\*\*|\.\.\.")
 });
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("our own patterns are valid")
-}
 
 struct Secret<'a> {
     value: &'a str,

@@ -7,6 +7,7 @@ use regex::Regex;
 use super::parts::Part;
 use super::{Finder, Finding, Severity};
 use crate::chat::{Proofreading, Slip};
+use crate::text::regex;
 use crate::verify::outline::Survey;
 
 /// The gain at which a slip is as likely as not. Its odds grow with the gain.
@@ -18,9 +19,8 @@ const SERIOUS_GAIN: f32 = 8.0;
 const LOGIC: &str =
     r"[<>=!+*/%&|-]+|\b(?:\d+|not|and|or|[Tt]rue|[Ff]alse|min|max|any|all|break|continue)\b";
 
-static HAS_LOGIC: LazyLock<Regex> = LazyLock::new(|| Regex::new(LOGIC).expect("a valid pattern"));
-static LEXEME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[<>=!+*/%&|-]+|\w+|\S").expect("a valid pattern"));
+static HAS_LOGIC: LazyLock<Regex> = LazyLock::new(|| regex(LOGIC));
+static LEXEME: LazyLock<Regex> = LazyLock::new(|| regex(r"[<>=!+*/%&|-]+|\w+|\S"));
 
 /// `start` is where the part's text is in the message.
 pub fn proofreading(part: &Part, start: usize) -> Option<Proofreading> {

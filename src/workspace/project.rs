@@ -12,6 +12,7 @@ use regex::{Regex, bytes};
 use super::{Workspace, relative_path};
 use crate::event::Host;
 use crate::paths::slashed;
+use crate::text::regex;
 
 const MAX_FILES: usize = 50_000;
 const MAX_BYTES: u64 = 1 << 30;
@@ -28,7 +29,7 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let data = r"\.?([\w.-]*[-_.])?(secrets?|credentials?|service[-_]?account)([-_][\w-]*|\.(prod|dev|test|stag|local)\w*)?(\.(json|ya?ml|toml|ini|cfg|conf|txt|xml|properties))?";
     let typed = r"[^/]*\.(env|pem|key|p12|pfx|jks|keystore|kdbx|tfstate(\.backup)?|tfvars)|tokens?\.(json|txt)";
     let folders = r"\.(ssh|aws|gnupg|kube|docker|secrets)/.*|(secrets|credentials)/[^/.]*(\.(json|ya?ml|toml|ini|txt))?";
-    Regex::new(&format!("(?i)(^|/)({whole}|{data}|{typed}|{folders})$")).expect("a valid pattern")
+    regex(&format!("(?i)(^|/)({whole}|{data}|{typed}|{folders})$"))
 });
 static PRIVATE_KEY: LazyLock<bytes::Regex> = LazyLock::new(|| {
     bytes::Regex::new(r"PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/]{16}").expect("valid")

@@ -11,6 +11,7 @@ pub use self::offer::Offer;
 pub use self::relevance::defines;
 use super::build::bench::Bench;
 use crate::chat::fence;
+use crate::text::regex;
 use crate::verify::Language;
 use crate::workspace::{Files, abridge};
 
@@ -18,10 +19,7 @@ use crate::workspace::{Files, abridge};
 const MAX_SURROUNDINGS_CHARS: usize = 1_000;
 
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?m)^((import|use|#include) (?:.*[^({\n])$|from \S+ import [^(\n]*$|.* = require\(.*)",
-    )
-    .expect("a valid pattern")
+    regex(r"(?m)^((import|use|#include) (?:.*[^({\n])$|from \S+ import [^(\n]*$|.* = require\(.*)")
 });
 
 /// The language in which most of `paths` are written, or the default.
@@ -35,10 +33,7 @@ pub fn main_language(paths: &[String]) -> &'static Language {
 pub fn is_to_mend_checks(request: &str) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         let checks = r"\b(test|syntax|compil|build)";
-        Regex::new(&format!(
-            r"(?i)\b(fix|fail|broken).{{0,40}}{checks}|{checks}.{{0,40}}\b(fail|pass)"
-        ))
-        .expect("a valid pattern")
+        regex(&format!(r"(?i)\b(fix|fail|broken).{{0,40}}{checks}|{checks}.{{0,40}}\b(fail|pass)"))
     });
     WORDS.is_match(request)
 }

@@ -5,19 +5,19 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::regex;
+
 /// What it is worth that the request names a text, and that it names something that the text defines.
 const NAMED: f32 = 100.0;
 const DEFINED: f32 = 8.0;
 
-static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w{2,}").expect("a valid pattern"));
-static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\p{Lu}?\p{Ll}{2,}|\p{Lu}{3,}|\p{Lo}{2}").expect("a valid pattern")
-});
+static NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"\w{2,}"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"\p{Lu}?\p{Ll}{2,}|\p{Lu}{3,}|\p{Lo}{2}"));
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
     let keyword =
         r"\b(?:def|class|function|fn|func(?: \([^)]*\))?|struct|enum|trait|interface|type)\s+(\w+)";
     let bare = r"^(?:export )?(?:const |let |var )?(\w+) ?=|^(?:\w[\w *]*[ *]|[ \t]*)(\w+)\([^;\n]*\)\s*\{";
-    Regex::new(&format!("(?m){keyword}|{bare}")).expect("a valid pattern")
+    regex(&format!("(?m){keyword}|{bare}"))
 });
 
 /// The names that `text` defines, in order.

@@ -1,8 +1,8 @@
 //! Which language a requirement asks for.
 
 use anyhow::{Result, bail};
-use regex::Regex;
 
+use crate::text::regex;
 use crate::verify::Language;
 
 /// Languages that people ask for and the crew cannot check.
@@ -22,7 +22,6 @@ pub fn language_of(text: &str) -> Result<&'static Language> {
 
 /// `None` if it asks for none.
 pub fn language_in(text: &str) -> Result<Option<&'static Language>> {
-    let regex = |pattern: &str| Regex::new(pattern).expect("a valid pattern");
     let text = &*regex(CELSIUS).replace_all(text, "");
     let place =
         |way: &str, name: &str| regex(&way.replace("{}", name)).find(text).map(|it| it.end());

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use crate::crew::prompt::Prompt;
+use crate::text::regex;
 use crate::verify::{Language, Pattern};
 
 static TABLE: LazyLock<HashMap<String, Conventions>> = LazyLock::new(|| {
@@ -111,9 +112,7 @@ impl Conventions {
             .filter(is_forgotten)
             .map(|it| format!("import {it}\n"))
             .collect();
-        let first = Regex::new(r"(?m)^(import |from [^_]|(def |class |@))")
-            .expect("a valid pattern")
-            .captures(text);
+        let first = regex(r"(?m)^(import |from [^_]|(def |class |@))").captures(text);
         match first.filter(|_| !lines.is_empty()) {
             Some(first) => {
                 let (head, tail) = text.split_at(first.get_match().start());

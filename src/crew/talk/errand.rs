@@ -13,6 +13,7 @@ use crate::crew::run::Run;
 use crate::crew::run::audience::{Audience, Errand, Reader};
 use crate::crew::run::output::show_file;
 use crate::event::{Event, Host};
+use crate::text::regex;
 use crate::tools::{FILE_PATH, FILE_WRITER};
 use crate::workspace::{Output, Project, abridge};
 
@@ -25,18 +26,13 @@ const MAX_SHOWN_CHARS: usize = 3_000;
 /// The verb that opens a message, after any courtesy or place, and the word that it acts on.
 static ORDER: LazyLock<Regex> = LazyLock::new(|| {
     let lead = r"(please|now|ok|okay|yes|then|and|also|(can|could|would) you|in \S+)\W+";
-    Regex::new(&format!(r"(?i)^\s*({lead})*(?<verb>\w+) +(the +)?@?(?<object>[\w-]*)"))
-        .expect("a valid pattern")
+    regex(&format!(r"(?i)^\s*({lead})*(?<verb>\w+) +(the +)?@?(?<object>[\w-]*)"))
 });
-static FILE_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^[\w./-]*\w\.[a-z]\w{0,3}$").expect("a valid pattern"));
+static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"^[\w./-]*\w\.[a-z]\w{0,3}$"));
 /// What follows is what to write about, and not where.
-static TOPIC: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\s(of|on|about|what|how|why|(explain|describ|summari[sz])\w*)\s")
-        .expect("a valid pattern")
-});
-static GOES_ON: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)\b(and|then)\b|[.?!] |\n").expect("a valid pattern"));
+static TOPIC: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)\s(of|on|about|what|how|why|(explain|describ|summari[sz])\w*)\s"));
+static GOES_ON: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\b(and|then)\b|[.?!] |\n"));
 
 /// Ends a turn. The user is there to say why, and a model would only try the same again.
 #[derive(Debug, thiserror::Error)]

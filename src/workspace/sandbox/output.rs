@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::Ending;
+use crate::text::regex;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
@@ -41,9 +42,8 @@ impl Output {
 /// Output from Windows, with LF after lines, and with `/` in the paths that start with one of
 /// `folders` or that come before a line's number. Any other `\` may be an escape.
 fn as_on_unix(text: &str, folders: &[String]) -> String {
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"[\w.\\-]+\.[a-z]+([:(]\d|", line \d)"#).expect("a valid pattern")
-    });
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"[\w.\\-]+\.[a-z]+([:(]\d|", line \d)"#));
     let slashed = |found: &Captures| found[0].replace('\\', "/");
     let mut text = text.replace("\r\n", "\n");
     for folder in folders {
