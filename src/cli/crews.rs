@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 
 use super::{Settings, sources};
 use crate::crew::{Crew, Inputs, Sheets};
@@ -101,7 +102,7 @@ fn list() -> String {
         };
         printable_line(format!("{name:width$}  {about}").trim_end()) + "\n"
     };
-    names.iter().map(row).collect()
+    names.par_iter().map(row).collect()
 }
 
 fn describe(crew: &Crew) -> String {
