@@ -11,19 +11,23 @@ const WIDTH: usize = 32;
 
 /// The model says `words` and stops.
 pub fn write(path: &Path, words: &[&str]) {
-    write_model(path, words, chain(words, END));
+    model(words, chain(words, END)).write(path);
 }
 
 /// The model says `words`, and then the last of them for ever.
 pub fn write_endless(path: &Path, words: &[&str]) {
-    write_model(path, words, chain(words, END + words.len()));
+    model(words, chain(words, END + words.len())).write(path);
+}
+
+pub fn write_choice(path: &Path, words: &[&str]) {
+    choice(words).write(path);
 }
 
 /// The model says the first of `words` that the grammar allows, and stops.
-pub fn write_choice(path: &Path, words: &[&str]) {
+pub fn choice(words: &[&str]) -> ModelFile {
     let choices = (1..=words.len()).map(|word| (0, END + word, 10.0 / word as f32));
     let endings = (1..=words.len()).map(|word| (word, END, 10.0));
-    write_model(path, words, choices.chain(endings));
+    model(words, choices.chain(endings))
 }
 
 /// The last word said, counted from 1; a token that may follow it; and that token's weight.
@@ -34,7 +38,7 @@ fn chain(words: &[&str], last: usize) -> impl Iterator<Item = Step> {
     tokens.enumerate().map(|(state, next)| (state, next, 10.0))
 }
 
-fn write_model(path: &Path, words: &[&str], steps: impl Iterator<Item = Step>) {
+fn model(words: &[&str], steps: impl Iterator<Item = Step>) -> ModelFile {
     let tokens = END + 1 + words.len();
     // A token's state is how many words have been said, as a unit vector.
     let mut embedding = vec![0f32; tokens * WIDTH];
@@ -49,5 +53,5 @@ fn write_model(path: &Path, words: &[&str], steps: impl Iterator<Item = Step>) {
     let mut file = ModelFile::blank(WIDTH, 1, words);
     file.set("token_embd", &[tokens, WIDTH], embedding);
     file.set("output", &[tokens, WIDTH], output);
-    file.write(path);
+    file
 }
