@@ -31,7 +31,7 @@ pub struct Completions {
 
 #[derive(clap::Args)]
 pub struct Manual {
-    /// Where to write them, such as ~/.local/share/man/man1
+    /// Where to write them, such as ~/.cargo/share/man/man1
     #[arg(value_hint = clap::ValueHint::DirPath)]
     dir: PathBuf,
 }
