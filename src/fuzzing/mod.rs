@@ -1,4 +1,4 @@
-//! What must hold of each parser, whatever it is given. `fuzz/` searches for input that breaks it,
+//! What must hold of each parser, whatever it is given. `.fuzz/` searches for input that breaks it,
 //! and `cargo test` tries the seeds.
 
 mod crews;
