@@ -15,7 +15,7 @@ mod stage;
 pub use abridge::abridge;
 pub use diff::unified_diff;
 pub use files::{Workspace, is_disk_fault, relative_path};
-pub use git::git;
+pub use git::{git, tracked_files};
 pub use journal::{EDITED, Journal};
 pub use lock::is_locked;
 pub use project::{Project, holds_secrets, is_secret, walk_as_git};
