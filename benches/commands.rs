@@ -12,17 +12,21 @@ mod parrot;
 mod scratch;
 
 use std::fs;
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use candle_core::quantized::gguf_file::Value;
-use scratch::{Run, Scratch};
+use scratch::{Run, Scratch, with_toolchains};
 
 const ROUNDS: usize = 5;
 /// For a command that needs no model.
 const PROMPT_MS: f64 = 50.0;
 /// For ten times the input, with room for noise.
 const MOST_GROWTH: f64 = 15.0;
+/// What a second attempt may add to the time of the tests, in a project of so many files.
+const MOST_ADDED_MS: f64 = 1000.0;
+const MANY_FILES: usize = 50_000;
 
 const OLD: &str = "def one():\n    return 0\n";
 const NEW: &str = "def one():\n    return 1\n";
@@ -38,12 +42,16 @@ const WITHOUT_A_MODEL: [(&str, usize, Case); 7] = [
     ("crews, by crews of your own", 10, crews),
     ("models, by models on disk", 10, models),
     ("memory search, by notes", 100, memory),
-    ("sandbox, by files in the folder", 1000, |it, size| {
-        time(with_project(it, size), &["sandbox", "--dir", ".", "--", "true"])
+    ("sandbox --in-place, by files in the folder", 1000, |it, size| {
+        time(with_project(it, size), &["sandbox", "--in-place", "--dir", ".", "--", "true"])
     }),
 ];
 
-const WITH_A_MODEL: [(&str, usize, Case); 6] = [
+/// These copy a project or load a model, so only their growth has a target.
+const WITH_MORE_TO_DO: [(&str, usize, Case); 7] = [
+    ("check, by files in the project", 100, |it, size| {
+        time(with_test(with_project(it, size)), &["check"])
+    }),
     ("build, by files written", 3, |it, size| median(|| build(it, size))),
     ("change, by files in the project", 1000, |it, size| {
         with_project(it, size);
@@ -66,7 +74,7 @@ fn main() {
         let ms = time(&Scratch::new(), &Vec::from_iter(line.split(' ')));
         println!("{line:<42}{:>6}{ms:>6.0} ms  {}", "", verdict(ms <= PROMPT_MS));
     }
-    for (cases, most_ms) in [(&WITHOUT_A_MODEL[..], PROMPT_MS), (&WITH_A_MODEL, f64::INFINITY)] {
+    for (cases, most_ms) in [(&WITHOUT_A_MODEL[..], PROMPT_MS), (&WITH_MORE_TO_DO, f64::INFINITY)] {
         for &(name, size, case) in cases {
             let [usual, large] = [size, 10 * size].map(|size| case(&Scratch::new(), size));
             let verdict = verdict(large <= most_ms.min(MOST_GROWTH * usual));
@@ -76,6 +84,72 @@ fn main() {
             );
         }
     }
+    let (own, attempt) = python_attempt();
+    let verdict_of_time = verdict(attempt - own <= MOST_ADDED_MS);
+    println!(
+        "second attempt, {MANY_FILES} files: {attempt:.0} ms, the tests alone {own:.0} ms  {verdict_of_time}"
+    );
+    let compiled = rust_attempt();
+    println!("second attempt, in Rust: compiles {compiled:?}  {}", verdict(compiled == ["app"]));
+}
+
+/// The milliseconds from the writer's reply to the end of the suite that then runs, and its output.
+fn second_attempt(scratch: &Scratch, path: &str, new: &str) -> (f64, String) {
+    let words = [new, &format!("{path}\nChange: One."), NO_FINDINGS];
+    let args = ["change", &format!("Make one() in {path} give one"), "--json"];
+    let mut child = with_toolchains(&mut saying(&words, scratch, &args)).spawn().unwrap();
+    let (mut replied, mut last) = (Instant::now(), None);
+    for line in BufReader::new(child.stdout.take().unwrap()).lines() {
+        let event: serde_json::Value = serde_json::from_str(&line.unwrap()).unwrap();
+        if event["event"] == "replied" {
+            replied = Instant::now();
+        } else if event["kind"] == "suite" && event["passed"] == true {
+            last = Some((replied.elapsed().as_secs_f64() * 1e3, event["output"].to_string()));
+        }
+    }
+    child.wait().unwrap();
+    last.expect("the change passes its tests")
+}
+
+/// The tests' own milliseconds, and an attempt's.
+fn python_attempt() -> (f64, f64) {
+    let scratch = Scratch::new();
+    with_test(with_project(&scratch, MANY_FILES));
+    let own = median(|| {
+        once(
+            scratch
+                .isolate(Command::new("python3").args(["-B", "-m", "unittest", "test_a"]))
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped()),
+            "",
+        )
+    });
+    scratch.write("a.py", OLD);
+    (own, second_attempt(&scratch, "a.py", NEW).0)
+}
+
+/// The crates that an attempt compiles.
+fn rust_attempt() -> Vec<String> {
+    let (scratch, code) = (Scratch::new(), "pub fn one() -> u8 { dep::ZERO }\n");
+    let manifest = |name| format!("[package]\nname = '{name}'\nedition = '2024'\n");
+    scratch.write("Cargo.toml", manifest("app") + "[dependencies]\ndep.path = 'dep'\n");
+    scratch.write("dep/Cargo.toml", manifest("dep") + "[lib]\npath = 'lib.rs'\n");
+    scratch.write("dep/lib.rs", "pub const ZERO: u8 = 0;\n");
+    scratch.write("tests/it.rs", "#[test]\nfn it() { assert_eq!(app::one(), 1) }\n");
+    scratch.write("src/lib.rs", code);
+    let (_, output) = second_attempt(&scratch, "src/lib.rs", &code.replace("ZERO", "ZERO + 1"));
+    output
+        .split("Compiling ")
+        .skip(1)
+        .filter_map(|it| it.split(' ').next())
+        .map(Into::into)
+        .collect()
+}
+
+fn with_test(scratch: &Scratch) -> &Scratch {
+    scratch.write("test_a.py", "import a, unittest\nclass T(unittest.TestCase):\n    def test_one(self):\n        self.assertEqual(a.one(), 1)\n");
+    scratch.write("a.py", NEW);
+    scratch
 }
 
 fn median(mut once: impl FnMut() -> f64) -> f64 {
@@ -135,8 +209,8 @@ fn with_runs(scratch: &Scratch, count: usize) -> &Scratch {
 fn build(scratch: &Scratch, files: usize) -> f64 {
     let names = Vec::from_iter((0..files).map(|at| format!("m{at}.py")));
     let code = format!(
-        "import unittest\n{NEW}class One(unittest.TestCase):\n    def test_one(self):\n        \
-         self.assertEqual(one(), 1)\n"
+        "import unittest, m0\n{NEW}class One(unittest.TestCase):\n    def test_one(self):\n        \
+         self.assertEqual(m0.one(), 1)\n"
     );
     let about = " One.\nSignatures:\n- def one()\n\n";
     let first = format!("m0.py\nPurpose:{about}");

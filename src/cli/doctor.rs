@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -18,7 +19,7 @@ use crate::store::Store;
 use crate::text::{counted, printable_line};
 use crate::ui;
 use crate::verify::{Language, toolchain_fault};
-use crate::workspace::{Sandbox, Workspace, confinement};
+use crate::workspace::{Files, Project, Sandbox, Stage, confinement};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,11 +70,11 @@ struct Card {
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let host = settings.host();
     let gpu = find_gpu(settings, &host);
-    let folder = tempfile::tempdir()?;
-    let sandbox = Sandbox::new(&Workspace::open(folder.path())?, settings.limits());
+    let stage = Stage::new(Project::default(), settings.limits(), Sandbox::new)?;
+    let copy = stage.copy(&Files::new(), Duration::MAX, &host)?;
     let probing = settings.host_with(OurOwnCommands);
     let toolchains = Language::all().par_iter().map(|language| {
-        let fault = toolchain_fault(language, &sandbox, &probing)
+        let fault = toolchain_fault(language, &copy.sandbox, &probing)
             .unwrap_or_else(|error| Some(format!("{error:#}")));
         (language.name.as_str(), fault.map_or(Ok(()), Err).into())
     });

@@ -25,6 +25,9 @@ pub struct Sitting {
     /// Stop with the best attempt after this long, such as 90, 90s, 10m or 1h
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub max_time: Option<Duration>,
+    /// Apply a change without asking, even if it has not passed its checks
+    #[arg(long)]
+    pub apply_anyway: bool,
     /// Print each event as a line of JSON
     #[arg(long)]
     pub json: bool,
@@ -156,6 +159,8 @@ impl Launch<'_> {
         order.language = requirement.language_name().into();
         Ok(Job {
             means: Means { web: self.web(&order), servers, memory: settings.memory(&order.home)? },
+            test_command: settings.test_command(folder.path())?,
+            applies_anyway: self.sitting.apply_anyway,
             order,
             requirement,
             folder,

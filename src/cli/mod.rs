@@ -3,6 +3,7 @@
 mod ask;
 mod bench;
 mod chat;
+mod check;
 mod crews;
 mod doctor;
 mod help;
@@ -62,6 +63,8 @@ enum Verb {
     Build(work::Build),
     /// Have the crew change a project that exists, and show the diff for approval
     Change(work::Change),
+    /// Run a project's checks as the crew would, with no model
+    Check(check::Args),
     /// Have a mentor build a program in explained steps
     Guide(work::Guide),
     /// Run any crew: a built-in one, your own, or a CrewAI project's
@@ -103,6 +106,7 @@ impl Verb {
         match self {
             Self::Build(args) => work::build(args, settings),
             Self::Change(args) => work::change(args, settings),
+            Self::Check(args) => check::run(args, settings),
             Self::Guide(args) => work::guide(args, settings),
             Self::Run(args) => work::run(args, settings),
             Self::Chat(args) => chat::run(args, settings),

@@ -151,6 +151,7 @@ pub fn review(
         sieve,
         proves: args.prove,
         limits: settings.limits(),
+        test_command: &|project| settings.test_command(project),
         confine: Sandbox::new,
         memo,
     }

@@ -3,13 +3,14 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use super::Settings;
 use crate::text::printable;
 use crate::ui;
-use crate::workspace::{Ending, Sandbox, Workspace};
+use crate::workspace::{Ending, Files, Project, Sandbox, Stage, Workspace};
 
 /// As `timeout` exits, and as a shell reports a killed process.
 const EXIT_TIMED_OUT: u8 = 124;
@@ -17,18 +18,32 @@ const EXIT_KILLED: u8 = 137;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The project folder: the command runs there, and can write nowhere else
+    /// The project's folder; the command runs on a working copy of it, as checks do
     #[arg(long, value_name = "DIR")]
     dir: PathBuf,
+    /// Run in the folder itself, so that what the command writes there stays
+    #[arg(long)]
+    in_place: bool,
     /// The program and its arguments; for pipes and the like, use `sh -c '...'`
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<String>,
 }
 
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let sandbox = Sandbox::new(&Workspace::open(&args.dir)?, settings.limits());
+    let (folder, host) = (Workspace::open(&args.dir)?, &settings.host());
     let line = shlex::try_join(args.command.iter().map(String::as_str))?;
-    let output = sandbox.run(&line, &settings.host())?;
+    let output = if args.in_place {
+        Sandbox::new(&folder, settings.limits()).run(&line, host)?
+    } else {
+        let stage =
+            Stage::new(Project::survey(folder.root(), host)?, settings.limits(), Sandbox::new)?;
+        let copy = stage.copy(&Files::new(), Duration::MAX, host)?;
+        let output = copy.sandbox.run(&line, host)?;
+        if copy.is_changed() {
+            host.notice("the command ran on a copy, so what it wrote is gone; --in-place keeps it");
+        }
+        output
+    };
 
     pass_on(&output.stdout, io::stdout()).context("cannot write to standard output")?;
     pass_on(&output.stderr, io::stderr()).context("cannot write to standard error")?;

@@ -3,18 +3,20 @@
 use std::cmp::Reverse;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::sources::{Sources, Values};
+use super::sources::{self, Sources, Values};
 use crate::engine::{self, Device};
 use crate::event::{Host, Observer};
 use crate::tools::web::Allowed;
 use crate::ui::{self, JsonLines, Replies, Terminal, Verbosity};
 use crate::workspace::Limits;
 
+const TEST_COMMAND: &str = "test_command";
 const DEFAULT_TEMPERATURE: f32 = 0.2;
 const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -48,6 +50,9 @@ pub struct Flags {
     /// How long a confined command may run [default: 30]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     command_timeout: Option<Duration>,
+    /// The command that runs the project's tests [default: the suites that are found]
+    #[arg(long, global = true, value_name = "CMD", value_parser = test_command)]
+    test_command: Option<String>,
     /// A host that agents may fetch pages from, such as docs.python.org; may be repeated
     #[arg(long, global = true, value_name = "HOST", value_delimiter = ',')]
     allow_host: Vec<Allowed>,
@@ -57,7 +62,7 @@ pub struct Flags {
     /// Never use the network
     #[arg(long, global = true)]
     offline: bool,
-    /// Accept a model download, a plan, a diff and a confined command without asking
+    /// Accept a model download, a plan, a change that passed and a confined command without asking
     #[arg(long, short, global = true)]
     yes: bool,
     /// Show only results, notices and errors
@@ -82,6 +87,8 @@ pub struct Settings {
     /// Whether the user chose the seed.
     pub is_seeded: bool,
     command_timeout: Duration,
+    /// From the flag or the variable, and from the user's own file.
+    test_commands: (Option<String>, Option<String>),
     pub hosts: Vec<Allowed>,
     pub has_memory: bool,
     pub offline: bool,
@@ -107,12 +114,14 @@ impl Settings {
         let mut hosts =
             sources.get("allow_host", Some(flags.allow_host).filter(|it| !it.is_empty()), hosts)?;
         hosts.project.take().inspect(|_| ignore("allow_host"));
+        let test_commands = sources.get(TEST_COMMAND, flags.test_command, test_command)?;
         let mut switch = |name, flag: bool| sources.get(name, flag.then_some(true), boolean);
         let settings = Self {
             offline: guarded("offline", switch("offline", flags.offline)?, false),
             yes: guarded("yes", switch("yes", flags.yes)?, true),
             has_memory: !guarded("no_memory", switch("no_memory", flags.no_memory)?, false),
             hosts: hosts.direct.into_iter().chain(hosts.user).flatten().collect(),
+            test_commands: (test_commands.direct, test_commands.user),
             verbosity,
             model: wanted(sources.get("model", flags.model, model_name)?),
             draft: wanted(sources.get("draft", flags.draft, model_name)?),
@@ -140,6 +149,13 @@ impl Settings {
     /// What a confined command may use.
     pub fn limits(&self) -> Limits {
         Limits { time: self.command_timeout, ..Limits::default() }
+    }
+
+    /// It belongs to a project, so that one's own file counts, and not the current folder's.
+    pub fn test_command(&self, project: &Path) -> Result<Option<String>> {
+        let (direct, user) = self.test_commands.clone();
+        let project = sources::of_project(project, TEST_COMMAND, test_command)?;
+        Ok(Values { direct, project, user }.strongest())
     }
 
     /// Shows the work to a person.
@@ -200,6 +216,14 @@ fn wanted(names: Values<String>) -> Option<Wanted> {
 
 fn hosts(text: &str) -> Result<Vec<Allowed>> {
     text.split(',').filter(|host| !host.trim().is_empty()).map(str::parse).collect()
+}
+
+fn test_command(text: &str) -> Result<String> {
+    ensure!(
+        !text.trim().is_empty() && !text.contains('\0'),
+        "give a command, such as \"make test\""
+    );
+    Ok(text.into())
 }
 
 fn model_name(text: &str) -> Result<String> {

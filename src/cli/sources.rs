@@ -17,6 +17,11 @@ pub fn own_folder() -> Option<PathBuf> {
     Some(paths::config_folder()?.join(env!("CARGO_PKG_NAME")))
 }
 
+/// A setting in the file of the project in `folder`.
+pub fn of_project<T>(folder: &Path, name: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
+    File::read(folder.join(FILE_NAME))?.get(name, parse)
+}
+
 /// A setting's value in each source, strongest first.
 pub struct Values<T> {
     /// From the flag, or else the variable.

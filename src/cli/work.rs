@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::launch::{Launch, Lineup, Sitting};
 use super::place::Place;
@@ -103,7 +103,7 @@ struct Wish {
     sitting: Sitting,
 }
 
-fn check(text: &str) -> Result<String> {
+pub fn check(text: &str) -> Result<String> {
     ensure!(!text.trim().is_empty(), "give a command, such as \"python3 main.py --help\"");
     Ok(text.into())
 }
@@ -180,16 +180,22 @@ pub fn resume(args: Resume, settings: &Settings) -> Result<ExitCode> {
     launch.work(lineup, Place::Kept(&run))
 }
 
+/// With `-`, or with neither, it comes from standard input.
+pub fn read_requirement(text: Option<&str>, file: Option<&Path>) -> Result<String> {
+    let requirement = match (text, file) {
+        (Some(text), _) if text != "-" => text::decode(text.as_bytes())?,
+        (_, Some(file)) if file != "-" => text::read(file)?,
+        _ => text::read_from(io::stdin()).context("cannot read standard input")?,
+    };
+    Ok(requirement.trim().into())
+}
+
 impl Wish {
     /// `advice` is for somebody at a terminal who gave none.
     fn goal(&self, advice: &str) -> Result<String> {
-        let goal = match (self.requirement.as_deref(), self.file.as_deref()) {
-            (Some(requirement), _) if requirement != "-" => text::decode(requirement.as_bytes())?,
-            (_, Some(file)) if file != "-" => text::read(file)?,
-            (None, None) if io::stdin().is_terminal() => bail!("{advice}"),
-            _ => text::read_from(io::stdin()).context("cannot read standard input")?,
-        };
-        Ok(goal.trim().into())
+        let (text, file) = (self.requirement.as_deref(), self.file.as_deref());
+        ensure!(text.is_some() || file.is_some() || !io::stdin().is_terminal(), "{advice}");
+        read_requirement(text, file)
     }
 
     fn order(&self, crew: &str, requirement: String) -> Order {

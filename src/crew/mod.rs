@@ -6,6 +6,7 @@
 mod account;
 mod build;
 mod change;
+mod check;
 mod definition;
 mod effort;
 mod folder;
@@ -25,6 +26,7 @@ mod talk;
 mod tests;
 
 pub use self::account::{Account, Cost, Deed, File, Span};
+pub use self::check::ProjectCheck;
 pub use self::definition::{Crew, Inputs, Sheets};
 pub use self::effort::Effort;
 pub use self::folder::Folder;

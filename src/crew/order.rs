@@ -102,6 +102,10 @@ pub struct Job {
     pub temperature: f32,
     pub max_time: Option<Duration>,
     pub limits: Limits,
+    /// Takes the place of the suites that would be discovered.
+    pub test_command: Option<String>,
+    /// Whether a change is applied even if it has not passed.
+    pub applies_anyway: bool,
     pub confine: Confine,
     /// The folder that keeps the records of all runs.
     pub runs: PathBuf,

@@ -24,6 +24,10 @@ pub struct Outcome {
     /// Relative to `folder`.
     pub files: Vec<String>,
     pub checks: Vec<CheckSummary>,
+    /// Examples that were not run, or showed nothing, each with the reason.
+    pub unchecked: Vec<String>,
+    /// What the check that the reason is about printed.
+    pub failing_output: Option<String>,
     /// The command that runs the result from `folder`.
     pub run: Option<String>,
     /// A command that was seen to run the tests from `folder`.
@@ -97,12 +101,20 @@ impl fmt::Display for CheckSummary {
             Subject::Tests { file, tests_passed } => {
                 write!(f, "tests in {file} ({tests_passed} passed)")
             }
-            Subject::Calls { tests_passed } => {
-                write!(f, "the requirement's examples ({tests_passed} passed)")
+            Subject::Calls { tests_passed, tests_failed } => {
+                write!(
+                    f,
+                    "the requirement's examples ({})",
+                    counts(*tests_passed, *tests_failed, 0)
+                )
             }
-            Subject::Suite { tests_passed: 0 } => write!(f, "the project's tests"),
-            Subject::Suite { tests_passed } => {
-                write!(f, "the project's tests ({tests_passed} passed)")
+            Subject::Suite { suite, tests_passed, tests_failed, tests_skipped } => {
+                let counts = match tests_passed + tests_failed + tests_skipped {
+                    0 => "no counts were reported".into(),
+                    _ => counts(*tests_passed, *tests_failed, *tests_skipped),
+                };
+                let colon = if suite.is_empty() { "" } else { ": " };
+                write!(f, "the project's tests ({counts}){colon}{suite}")
             }
             // A script may say what it checks in a first comment.
             Subject::User => {
@@ -115,6 +127,12 @@ impl fmt::Display for CheckSummary {
             Subject::Figures => write!(f, "the figures, against the data"),
         }
     }
+}
+
+fn counts(passed: usize, failed: usize, skipped: usize) -> String {
+    let others =
+        [(failed, "failed"), (skipped, "skipped")].into_iter().filter(|(count, _)| *count > 0);
+    others.fold(format!("{passed} passed"), |text, (count, how)| format!("{text}, {count} {how}"))
 }
 
 /// What a check is of.
@@ -133,10 +151,19 @@ pub enum Subject {
     /// The requirement's examples of calls.
     Calls {
         tests_passed: usize,
+        #[serde(default)]
+        tests_failed: usize,
     },
     /// The tests that the project had already.
     Suite {
+        /// Its runner, and its folder unless that is the project's.
+        #[serde(default)]
+        suite: String,
         tests_passed: usize,
+        #[serde(default)]
+        tests_failed: usize,
+        #[serde(default)]
+        tests_skipped: usize,
     },
     /// An example of how to run the project, from the requirement or the plan.
     Example,

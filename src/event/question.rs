@@ -13,8 +13,8 @@ pub enum Question {
     Install { packages: Vec<String> },
     /// `--yes` accepts this one. It may be answered with notes.
     Plan,
-    /// `--yes` accepts this one, unless its checks have `failed`.
-    Apply { folder: String, failed: bool },
+    /// `--yes` accepts this one, if the change has `passed`.
+    Apply { folder: String, passed: bool },
     /// An agent wants to use a tool. `--yes` accepts what stays in the folder or in the sandbox.
     /// It may be answered [`Answer::Always`], unless it is to publish.
     Act { agent: String, tool: String, subject: String, effect: Effect },

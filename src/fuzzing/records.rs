@@ -49,6 +49,8 @@ fn resume(run: &Kept, runs: &Path) -> Result<()> {
     let crew = Crew::prepare(&sheets, &order.requirement, &order.inputs)?;
     let (record, folder) = run.reopen()?;
     let job = Job {
+        test_command: None,
+        applies_anyway: false,
         requirement: Requirement::in_language(&order.requirement, &Language::all()[0])?,
         order,
         folder,

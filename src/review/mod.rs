@@ -75,6 +75,8 @@ pub struct Review<'a> {
     /// Whether the code may be run.
     pub proves: bool,
     pub limits: Limits,
+    /// The setting for the project in a folder.
+    pub test_command: &'a dyn Fn(&std::path::Path) -> Result<Option<String>>,
     pub confine: Confine,
     pub memo: &'a Memo,
 }

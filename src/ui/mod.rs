@@ -8,7 +8,7 @@ mod progress;
 mod questions;
 pub mod report;
 mod streams;
-mod summary;
+pub mod summary;
 mod terminal;
 
 pub use completion::Completion;

@@ -67,9 +67,9 @@ pub fn wording(question: &Question) -> String {
         }
         Question::GoOn => "Go on?".into(),
         Question::Plan => "Accept this plan?".into(),
-        Question::Apply { folder, failed: false } => format!("Apply this to {folder}?"),
-        Question::Apply { folder, failed: true } => {
-            format!("Checks fail. Apply this to {folder} all the same?")
+        Question::Apply { folder, passed: true } => format!("Apply this to {folder}?"),
+        Question::Apply { folder, passed: false } => {
+            format!("It has not passed its checks. Apply this to {folder} all the same?")
         }
     }
 }

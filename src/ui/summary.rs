@@ -61,40 +61,76 @@ pub fn diff(patch: &str) -> String {
     patch.lines().map(paint).collect()
 }
 
+pub fn heading(work: &str, verdict: Verdict, reason: Option<&str>) -> String {
+    let verdict = match verdict {
+        Verdict::Done => style(format!("{work} is done; no test checked its work")),
+        Verdict::Passed => style(format!("{work} passed")).green(),
+        Verdict::Failed => style(format!("{work} failed")).red(),
+        Verdict::Unverified => style(format!("{work} unverified")).yellow(),
+    };
+    let reason = reason.map(|reason| format!(": {}", printable(reason)));
+    format!("{}{}\n", verdict.bold(), reason.unwrap_or_default())
+}
+
+pub fn row(name: &str, value: &str) -> String {
+    styled_row(name, &printable_line(value))
+}
+
+/// `value` is printable but for our own colours.
+fn styled_row(name: &str, value: &str) -> String {
+    format!("  {name:<9}{value}\n")
+}
+
+/// A row for each check, one for all that are of sound syntax, and one for each example left out.
+pub fn checks(checks: &[CheckSummary], unchecked: &[String]) -> String {
+    let (well_formed, mut others): (Vec<_>, Vec<_>) =
+        checks.iter().partition(|it| it.passed && matches!(it.subject, Subject::Syntax { .. }));
+    others.dedup();
+    let syntax = match well_formed[..] {
+        [] => None,
+        [only] => Some(check(only)),
+        _ => Some(format!("syntax of {}", counted(well_formed.len(), "file"))),
+    };
+    let all = syntax
+        .map(|it| (true, it))
+        .into_iter()
+        .chain(others.iter().map(|it| (it.passed, check(it))));
+    let rows =
+        all.map(|(passed, about)| styled_row("Check", &format!("{}: {about}", mark(passed))));
+    let left_out =
+        unchecked.iter().map(|it| row("Check", &format!("not checked: the example {it}")));
+    rows.chain(left_out).collect()
+}
+
+pub fn failing_output(output: Option<&str>) -> String {
+    let names = ["Output"].into_iter().chain(std::iter::repeat(""));
+    names.zip(output.unwrap_or_default().lines()).map(|(name, line)| row(name, line)).collect()
+}
+
 pub fn outcome(outcome: &Outcome) -> String {
     let work = match (&outcome.crew, outcome.applied) {
         (Some(crew), _) => format!("Crew {}", printable_line(&crew.name)),
         (None, Some(_)) => "Change".into(),
         (None, None) => "Build".into(),
     };
-    let verdict = match outcome.verdict {
-        Verdict::Done => style(format!("{work} is done; no test checked its work")),
+    let mut text = match outcome.verdict {
         Verdict::Passed if outcome.applied == Some(false) => {
-            style(format!("{work} passed its checks, and is not applied")).yellow()
+            format!(
+                "{}\n",
+                style(format!("{work} passed its checks, and is not applied")).yellow().bold()
+            )
         }
-        Verdict::Passed => style(format!("{work} passed")).green(),
-        Verdict::Failed => style(format!("{work} failed")).red(),
-        Verdict::Unverified => style(format!("{work} unverified")).yellow(),
+        verdict => heading(&work, verdict, outcome.reason.as_deref()),
     };
-    let reason = outcome.reason.as_ref().map(|reason| format!(": {}", printable(reason)));
-    let mut text = format!("{}{}\n", verdict.bold(), reason.unwrap_or_default());
-    let mut row = |name: &str, value: &str| text += &format!("  {name:<9}{value}\n");
-
     if outcome.crew.is_none() || !outcome.files.is_empty() {
-        row("Folder", &printable_line(&outcome.folder));
+        text += &row("Folder", &outcome.folder);
     }
     if !outcome.files.is_empty() {
-        row("Files", &printable_line(&outcome.files.join(", ")));
+        text += &row("Files", &outcome.files.join(", "));
     }
-    let (well_formed, mut others): (Vec<_>, Vec<_>) = (outcome.checks.iter())
-        .partition(|it| it.passed && matches!(it.subject, Subject::Syntax { .. }));
-    if !well_formed.is_empty() {
-        row("Check", &format!("{}: syntax of {}", mark(true), counted(well_formed.len(), "file")));
-    }
-    others.dedup();
-    for other in others {
-        row("Check", &format!("{}: {}", mark(other.passed), check(other)));
-    }
+    text += &checks(&outcome.checks, &outcome.unchecked);
+    text += &failing_output(outcome.failing_output.as_deref());
+    let mut row = |name: &str, value: &str| text += &styled_row(name, value);
     match &outcome.crew {
         None => row(
             "Review",
@@ -157,6 +193,8 @@ mod tests {
                 checked(Subject::Tests { file: "b.py".into(), tests_passed: 3 }, true),
                 checked(Subject::User, false),
             ],
+            unchecked: vec!["`f(x)`: it has no value".into()],
+            failing_output: Some("make: no rule\n\u{7}".into()),
             test: Some("python3 -m unittest b.py".into()),
             run: Some("python3 a.py".into()),
             findings: Some(1),
@@ -178,6 +216,9 @@ Build failed: a check fails
   Check    ok: syntax of 2 files
   Check    ok: tests in b.py (3 passed)
   Check    failed: your check `make`
+  Check    not checked: the example `f(x)`: it has no value
+  Output   make: no rule
+           \\u{7}
   Review   1 finding
   Record   my app/.devcrew
   Model    tiny, 6 s

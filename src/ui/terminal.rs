@@ -139,7 +139,7 @@ impl Terminal {
             Question::Download { .. }
                 | Question::Plan
                 | Question::GoOn
-                | Question::Apply { failed: false, .. }
+                | Question::Apply { passed: true, .. }
                 | Question::Act { effect: Effect::Write | Effect::Run, .. }
         );
         (self.yes && is_covered).then_some(Answer::Yes)

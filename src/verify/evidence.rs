@@ -1,8 +1,15 @@
 //! What a project is held to, besides its syntax and the tests that the model wrote.
 
+use std::time::Duration;
+
 use super::examples::{Call, Command};
-use super::{Language, Report};
-use crate::workspace::Project;
+use super::suites::Suite;
+use super::{Check, Language, Report, Status};
+
+/// Until it is known how long a project's tests need, they get this many times a command's limit.
+const FIRST_RUN_FACTOR: u32 = 20;
+/// After that, a command's limit and this many times what they needed.
+const LATER_RUN_FACTOR: u32 = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -15,47 +22,57 @@ pub struct Evidence {
     pub modules: Vec<String>,
     /// They run in turn in one folder, so each may build on those before it.
     pub commands: Vec<Command>,
-    /// The language whose usual runner runs the tests of a project that exists.
-    pub suite: Option<&'static Language>,
-    /// That project's files of tests: all, for our own runner, or the only ones for the usual one.
-    pub tests: Vec<String>,
-    /// How that project fared before the change, unless the change is to mend it.
-    pub before: Option<Report>,
+    /// That of the examples, where no file says.
+    pub language: Option<&'static Language>,
+    /// Examples that will not be run, each with the reason.
+    pub unchecked: Vec<String>,
+    /// The tests of a project that exists.
+    pub suites: Vec<Suite>,
+    pub baseline: Option<Baseline>,
     /// Packages that were wanted and not installed, and what to do about that.
     pub uninstalled: Option<(Vec<String>, String)>,
 }
 
-impl Evidence {
-    /// Adds the tests of a project that exists. Of several suites, that of the first language runs.
-    pub fn add_tests_of(
-        &mut self,
-        project: &Project,
-        mut languages: impl Iterator<Item = &'static Language>,
-    ) {
-        self.suite = languages.find(|language| {
-            language.has_suite_in(project.files.iter(), |path| project.read(path))
-        });
-        if self.suite.is_none() {
-            self.tests = project.files.iter().filter(|it| is_test_file(it)).cloned().collect();
+/// How a project fared before a change.
+#[derive(Clone, Debug)]
+pub struct Baseline {
+    pub(super) checks: Vec<Check>,
+    took: Duration,
+}
+
+impl Baseline {
+    pub fn new(Report { checks, .. }: Report, took: Duration) -> Self {
+        let has_ended = checks.iter().all(|check| !check.was_stopped);
+        Self { checks, took: if has_ended { took } else { Duration::ZERO } }
+    }
+
+    /// For a change that is to mend what fails, so that no failure is an excuse.
+    pub fn as_if_passed(mut self) -> Self {
+        for check in &mut self.checks {
+            check.status = Status::Passed;
+            check.results.pass_failures();
         }
+        self
+    }
+}
+
+impl Evidence {
+    /// For a suite, and for a `--check` that may well run one, where any other command gets `usual`.
+    pub fn time_limit(&self, usual: Duration) -> Duration {
+        match &self.baseline {
+            _ if self.suites.is_empty() => usual,
+            Some(baseline) => {
+                usual + Duration::from_secs((baseline.took * LATER_RUN_FACTOR).as_secs())
+            }
+            None => usual * FIRST_RUN_FACTOR,
+        }
+    }
+
+    pub(super) fn before(&self) -> &[Check] {
+        self.baseline.as_ref().map_or(&[], |baseline| &baseline.checks)
     }
 }
 
 pub fn is_test_file(path: &str) -> bool {
     Language::for_path(path).is_some_and(|language| language.is_test_file(path))
-}
-
-impl Language {
-    /// Whether a project of these `files` has tests that this language's usual runner would find.
-    pub fn has_suite_in<'a>(
-        &self,
-        mut files: impl Iterator<Item = &'a String>,
-        read: impl Fn(&str) -> Option<String>,
-    ) -> bool {
-        let holds = |path: &str| match &self.suite.holding {
-            Some(pattern) => read(path).is_some_and(|text| pattern.is_match(&text)),
-            None => true,
-        };
-        files.any(|path| self.suite.sign.is_match(path) && holds(path))
-    }
 }

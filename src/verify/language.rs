@@ -7,13 +7,16 @@ use serde::Deserialize;
 
 use super::Pattern;
 use super::parsing::Parser;
+use crate::workspace::Workspace;
 
 static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("languages.yaml")).expect("the built-in table is valid")
 });
 
 /// What the table's commands find in `$TMPDIR`.
-pub(super) const HELPERS: [(&str, &str); 4] = [
+pub(super) const HELPERS: [(&str, &str); 6] = [
+    ("suite.py", include_str!("helpers/suite.py")),
+    ("suite.cjs", include_str!("helpers/suite.cjs")),
     ("example_calls.py", include_str!("helpers/example_calls.py")),
     ("check.py", include_str!("helpers/check.py")),
     ("check.cjs", include_str!("helpers/check.cjs")),
@@ -34,10 +37,16 @@ pub struct Language {
     /// A command that succeeds if the toolchain works, and what to install if it does not.
     pub(super) probe: String,
     pub(super) install: String,
-    /// Command lines. `{files}` stands for paths, and `{built}` for what they compile to. One with
-    /// neither covers the whole project.
+    /// Command lines. `{files}` stands for paths. One without it covers the whole project.
     syntax: String,
     test: String,
+    /// The file in whose folder `syntax` runs, if it covers a whole project.
+    pub(super) manifest: Option<String>,
+    /// Whether `syntax` takes many files at once, and whether running the tests makes it needless.
+    #[serde(default)]
+    pub(super) checks_syntax_in_batches: bool,
+    #[serde(default)]
+    pub(super) is_compiled_by_tests: bool,
     pub(super) parser: Parser,
     /// Tries the example calls in `$TMPDIR/calls.json`, where text can be run as code.
     calls: Option<String>,
@@ -56,31 +65,19 @@ pub struct Language {
     /// There, the start of a failed case, and the lines of it that do not say what went wrong.
     pub case: Pattern,
     pub(super) frames: Pattern,
-    /// Its usual test runner, and what counts the tests in that one's output.
+    /// Its usual test runner.
     runner: String,
-    pub(super) found: Pattern,
-    pub(super) suite: Suite,
     /// Matches output that differs from run to run, or is of no use in a repair.
     noise: Option<Pattern>,
-    /// Match the output of a program that died, and of one that would have whatever its input.
+    /// Matches the output of a program that died.
     pub(super) crash: Pattern,
-    pub(super) bug: Pattern,
+    /// Ends the program, in a way that no test takes for an expected error.
+    pub(super) crash_statement: String,
     /// Captures the name of a package that is not installed.
     pub(super) absent_package: Option<Pattern>,
     /// What compiling a small project may take.
     #[serde(default)]
     pub compile_seconds: u64,
-}
-
-/// How a project that exists runs its own tests.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Suite {
-    /// Matches the path of a file that shows that it has some, and that file's text.
-    pub sign: Pattern,
-    pub holding: Option<Pattern>,
-    /// `{files}` stands for the only tests to run, or for nothing.
-    pub command: String,
 }
 
 impl Language {
@@ -110,16 +107,12 @@ impl Language {
         fill(&self.run.replace("{file}", "{files}").replace("{name}", project), &[file])
     }
 
-    pub(super) fn syntax_command(&self, file: &str) -> String {
-        fill(&self.syntax, &[file])
+    pub(super) fn syntax_command(&self, files: &[&str]) -> String {
+        fill(&self.syntax, files)
     }
 
     pub(super) fn parse_command(&self, file: &str) -> String {
         fill(&self.parser.command, &[file])
-    }
-
-    pub(super) fn suite_command(&self, only: &[&str]) -> String {
-        fill(&self.suite.command, only).trim_end_matches([' ', '-']).into()
     }
 
     /// Whether `output` says that a package is not installed.
@@ -133,8 +126,11 @@ impl Language {
         report.lines().filter(|line| !is_frame(line)).collect::<Vec<_>>().join("\n")
     }
 
-    pub(super) fn checks_syntax_by_file(&self) -> bool {
-        self.syntax.contains("{files}")
+    /// The nearest folder above the file `path` that has its manifest.
+    pub(super) fn manifest_above<'a>(&self, path: &'a str, files: &Workspace) -> Option<&'a str> {
+        let name = self.manifest.as_ref()?;
+        let mut folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]).chain([""]);
+        folders.find(|folder| files.is_file(&format!("./{folder}/{name}")))
     }
 
     pub(super) fn test_command(&self, file: &str) -> String {
@@ -164,14 +160,9 @@ pub fn stem(path: &str) -> &str {
 }
 
 /// Puts paths into a command line so that they can be taken for neither syntax nor options.
-fn fill(command: &str, files: &[&str]) -> String {
-    let (mark, path): (_, fn(&str) -> String) = match command.contains("{built}") {
-        true => ("{built}", |file| format!("dist/{}.js", file.trim_end_matches(".ts"))),
-        false => {
-            ("{files}", |file| format!("{}{file}", if file.starts_with('-') { "./" } else { "" }))
-        }
-    };
-    let files: Vec<_> = files.iter().map(|file| path(file)).collect();
+pub(super) fn fill(command: &str, files: &[&str]) -> String {
+    let path = |file: &&str| format!("{}{file}", if file.starts_with('-') { "./" } else { "" });
+    let files: Vec<_> = files.iter().map(path).collect();
     let words = shlex::try_join(files.iter().map(String::as_str));
-    command.replace(mark, &words.expect("a checked path holds no NUL"))
+    command.replace("{files}", &words.expect("a checked path holds no NUL"))
 }

@@ -9,6 +9,7 @@
   probe: python3 -c ''
   install: Python 3
   syntax: python3 "$TMPDIR/check.py" syntax {files}
+  checks_syntax_in_batches: true
   test: python3 "$TMPDIR/check.py" test {files}
   parser:
     command: python3 "$TMPDIR/check.py" syntax {files}
@@ -25,17 +26,9 @@
   case: '^FAILED '
   frames: '^(  |tests: ).*'
   runner: python3 -m unittest {files}
-  found: '^Ran (\d+) tests? in |^(?:=+ )?(?:\d+ failed, )?(\d+) passed\b.* in [\d.]+s'
-  suite:
-    sign: '(^|/)(test_[^/]*|tests|[^/]*_test)\.py$'
-    command: >-
-      set -- {files}; export PYTHONPATH="$PWD:$PWD/src";
-      if python3 -c 'import pytest' 2>/dev/null; then python3 -m pytest -q --tb=short "$@";
-      elif [ $# = 0 ] && [ -d tests ] && [ ! -f tests/__init__.py ]; then python3 -m unittest discover -s tests;
-      else python3 -m unittest "$@"; fi
   noise: ' in \d+\.\d+s\b| at 0x[0-9a-fA-F]+'
   crash: '^Traceback \(most'
-  bug: '^(Name|UnboundLocal|Attribute|Type|Import|ModuleNotFound|Index|Recursion)Error: '
+  crash_statement: '__import__("os")._exit(97)'
   absent_package: "No module named '([\\w-]+)"
 
 - name: TypeScript
@@ -44,17 +37,16 @@
   extensions: [ts]
   fence: typescript
   probe: node --version && tsc --version
-  install: Node.js 20 or later, and TypeScript with `npm install -g typescript`
+  install: Node.js 26, and TypeScript with `npm install -g typescript`
   syntax: tsc --noEmit
-  test: >-
-    tsc && node --enable-source-maps --require "$TMPDIR/check.cjs"
-    --test-reporter "file://$TMPDIR/check.cjs" {built}
+  manifest: tsconfig.json
+  test: &node_test node --require "$TMPDIR/check.cjs" --test-reporter "file://$TMPDIR/check.cjs" {files}
   parser:
     command: tsc --noEmit --noResolve --target esnext --pretty false {files}
     error: '\((?<line>\d+),\d+\): error TS1[01]\d\d: (?<reason>.*)'
     other: 'error TS\d'
-  calls: tsc --outDir dist && node "$TMPDIR/calls.cjs" {built}
-  run: tsc && node {built}
+  calls: node "$TMPDIR/calls.cjs" {files}
+  run: node {file}
   launch: '(?:npx )?\b(?:ts-node|tsx|node) +(?:\./)?(?:(?<file>[\w/.-]+\.ts)|[\w/.-]+\.js)\b'
   test_files: '(?i)(^|/)(test|test[-_][^/]*|[^/]*[-_.](test|spec))\.ts$'
   test_name: '{stem}.test.ts'
@@ -62,12 +54,10 @@
   passed: *passed
   case: '^FAILED '
   frames: &node_frames '^( +at |tests: ).*'
-  runner: npm test
-  found: &node_found '^(?:#|ℹ) tests (\d+)$'
-  suite: &npm {sign: '^package\.json$', holding: '"test"\s*:\s*"([^e]|e[^c])', command: 'npm test --silent -- {files}'}
+  runner: node --test {files}
   noise: &node_noise '^ +at .*(node:|\$TMPDIR|<anonymous>\)$).*\n?|^Node\.js v.*\n?|^.*duration_ms.*\n?| \([\d.]+ms\)'
   crash: &node_crash '^ +at .*:\d+:\d+'
-  bug: &node_bug '^(Reference|Type)Error\b|^Error: Cannot find module'
+  crash_statement: &node_kill eval("process.kill(process.pid, 9)")
   absent_package: &node_absent "Cannot find (?:module|package) '([@\\w][\\w/-]*)'"
   compile_seconds: 5
 
@@ -77,27 +67,25 @@
   extensions: [js, mjs, cjs]
   fence: javascript
   probe: node --version
-  install: Node.js 20 or later
+  install: Node.js 26
   syntax: node --check {files}
-  test: node --require "$TMPDIR/check.cjs" --test-reporter "file://$TMPDIR/check.cjs" {files}
+  test: *node_test
   parser:
     command: node --check {files}
     error: '\.[cm]?js:(?<line>\d+)$(?s:.*)^SyntaxError: (?<reason>.*)'
   calls: node "$TMPDIR/calls.cjs" {files}
   run: node {file}
   launch: '\bnode +(?:\./)?(?<file>[\w/.-]+\.[cm]?js)\b'
-  test_files: '(?i)(^|/)(test|test[-_][^/]*|[^/]*[-_.](test|spec)|tests?/test[^/]*)\.[cm]?js$'
+  test_files: '(?i)(^|/)(test|test[-_][^/]*|[^/]*[-_.](test|spec)|tests?/[^/]*)\.[cm]?js$'
   test_name: '{stem}.test.js'
   test_hint: Write tests with require('node:test') and require('node:assert'), not Jest or Mocha.
   passed: *passed
   case: '^FAILED '
   frames: *node_frames
   runner: node --test {files}
-  found: *node_found
-  suite: *npm
   noise: *node_noise
   crash: *node_crash
-  bug: *node_bug
+  crash_statement: *node_kill
   absent_package: *node_absent
 
 - name: Rust
@@ -105,27 +93,28 @@
   named_by: '\w\.rs\b|\bcargo (run|test)\b|\b(?i:in) Rust \d'
   extensions: [rs]
   fence: rust
-  probe: cargo --version && { [ "$OS" = Windows_NT ] || cc --version; }
+  # A whole build, since a missing linker or a broken setting shows in no less.
+  probe: cargo new --quiet --vcs none "$TMPDIR/probe" && cd "$TMPDIR/probe" && cargo build --quiet
   install: Rust, with rustup, and a C compiler
   syntax: RUSTFLAGS=-Awarnings cargo check --quiet
+  manifest: Cargo.toml
+  is_compiled_by_tests: true
   test: RUSTFLAGS=-Awarnings cargo test --quiet --tests
   parser:
-    command: rustfmt --edition 2021 --color never <{files} >/dev/null
+    command: rustfmt --edition 2024 --color never <{files} >/dev/null
     error: '^error\S*: (?<reason>.*)\n +--> <stdin>:(?<line>\d+)'
   run: cargo run --quiet --
   launch: '\bcargo run(?: -q| --quiet| --release)*(?: --(?: |$))?|\./[\w/-]+'
   test_files: '(^|/)tests\.rs$|(^|/)tests/'
   test_name: '{folder}tests.rs'
   test_hint: Write each test as a `#[test]` function, with no module around them.
-  passed: &cargo_passed '^test result: \w+\. (\d+) passed'
+  passed: '^test result: \w+\. (\d+) passed'
   case: '^---- '
   frames: '^(thread |note: |failures:|    |test result|error: ).*'
   runner: cargo test
-  found: *cargo_passed
-  suite: {sign: '^Cargo\.toml$', command: cargo test --quiet}
   noise: '; finished in [\d.]+s| \(\d+\)(?<kept> panicked)|^note: run with .*\n?'
   crash: ' panicked at '
-  bug: '^(index out of bounds|attempt to )'
+  crash_statement: if true { panic!() }
   compile_seconds: 10
 
 - name: Go
@@ -136,6 +125,8 @@
   probe: go version
   install: Go
   syntax: go build -o /dev/null ./...
+  manifest: go.mod
+  is_compiled_by_tests: true
   test: go test -v -vet=off ./...
   parser:
     command: gofmt -e {files} >/dev/null
@@ -149,11 +140,9 @@
   case: '^ +\w+_test\.go:\d+: |^panic: '
   frames: '^(===|---|FAIL|PASS|\t|goroutine ).*'
   runner: go test -v ./...
-  found: '^--- (?:PASS|FAIL): '
-  suite: {sign: '^go\.mod$', command: go test -v ./...}
   noise: ' \([\d.]+s\)|\t[\d.]+s$|^=== RUN .*\n?'
   crash: '^panic: '
-  bug: '^panic: runtime error'
+  crash_statement: if true { panic("") }
   compile_seconds: 90
 
 - name: C
@@ -179,10 +168,8 @@
   case: '^FAILED '
   frames: '^ok .*'
   runner: make test
-  found: *ok
-  suite: &make {sign: '^[Mm]akefile$', holding: '^test:', command: make -s test}
-  crash: &signal 'Segmentation fault|Aborted|Floating point exception'
-  bug: *signal
+  crash: 'Segmentation fault|Aborted|Floating point exception'
+  crash_statement: __builtin_trap()
   compile_seconds: 3
 
 - name: Shell
@@ -207,7 +194,5 @@
   case: '^FAILED '
   frames: '^ok .*'
   runner: bash {files}
-  found: *ok
-  suite: *make
   crash: ': line \d+: '
-  bug: ': line \d+: .*(command not found|syntax error|unbound variable)'
+  crash_statement: exit 97

@@ -1,15 +1,20 @@
 //! Finds out whether a project works, from commands that really ran.
 
+mod commands;
+mod coverage;
 mod evidence;
 pub mod examples;
 pub mod formats;
 mod judge;
 mod language;
+pub mod mutation;
 pub mod outline;
 mod parsing;
 mod pattern;
+mod project;
 mod report;
 mod run;
+pub mod suites;
 #[cfg(test)]
 mod tests;
 mod toolchain;
@@ -18,11 +23,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use self::evidence::{Evidence, is_test_file};
-pub use self::judge::{is_lacking, lines_named};
+pub use self::evidence::{Baseline, Evidence, is_test_file};
+pub use self::judge::lines_named;
 pub use self::language::{Language, stem};
 pub use self::parsing::{Syntax, check_syntax};
 pub use self::pattern::Pattern;
+pub use self::project::check_project;
 pub use self::report::{Case, Check, Kind, Report, Status};
 pub use self::run::Trial;
 pub use self::toolchain::toolchain_fault;
@@ -46,5 +52,7 @@ pub fn command_for_people(
     let command = language.runner_command(&paths);
     let ran = stage.copy(files, Duration::MAX, host)?.sandbox.run(&command, host)?;
     let agrees = ran.succeeded() == tests.clone().all(|check| check.status == Status::Passed);
-    Ok((agrees && language.found.count(&ran.text()) >= Some(passed)).then_some(command))
+    let suites::Counts { passed: good, failed, .. } = suites::Results::read(&ran).0.counts();
+    let found = good + failed;
+    Ok((agrees && found >= passed).then_some(command))
 }

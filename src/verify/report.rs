@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
+use super::suites::{Counts, Results};
 use crate::event::{CheckSummary, Event, Host, Subject, Verdict};
+use crate::workspace::{Ending, Output};
 
 /// In the order in which a failure is named and repaired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,12 +34,14 @@ pub enum Status {
     Empty,
     /// Holds the cause and the next step. No change to the code would help.
     NotRun(String),
+    /// It ran, and shows nothing either way. Holds the cause.
+    Inconclusive(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub kind: Kind,
-    /// The file that a syntax check or a test run is of, unless it is of them all.
+    /// The file that a syntax check or a test run is of, unless it is of them all; or a suite's name.
     pub file: Option<String>,
     pub command: String,
     pub status: Status,
@@ -45,6 +49,10 @@ pub struct Check {
     pub output: String,
     pub tests_passed: usize,
     pub failures: Vec<Case>,
+    /// Of a suite.
+    pub results: Results,
+    /// At a limit, such as that of time.
+    pub was_stopped: bool,
 }
 
 /// A test or an example that failed.
@@ -69,7 +77,23 @@ impl Check {
             output: fault.unwrap_or_default(),
             tests_passed: 0,
             failures: Vec::new(),
+            results: Results::default(),
+            was_stopped: false,
         }
+    }
+
+    /// Judged by its exit status.
+    pub(super) fn of_command(kind: Kind, command: String, ran: &Output) -> Self {
+        let status = match ran.ending {
+            Ending::NotRun(_) => Status::NotRun(format!("a check {}", ran.ending)),
+            Ending::Exited(0) => Status::Passed,
+            _ => Status::Failed,
+        };
+        let (mut output, was_stopped) = (ran.text(), !matches!(ran.ending, Ending::Exited(_)));
+        if status == Status::Failed && (output.is_empty() || was_stopped) {
+            output += &format!("\nThe command {}.", ran.ending);
+        }
+        Self { command, status, output, was_stopped, ..Self::of(kind, None, None) }
     }
 
     /// Emits [`Event::Checked`], if it ran.
@@ -87,8 +111,12 @@ impl Check {
             (_, Kind::Syntax) => Subject::Syntax { file },
             (_, Kind::Tests) => Subject::Tests { file, tests_passed },
             (_, Kind::User) => Subject::User,
-            (_, Kind::Calls) => Subject::Calls { tests_passed },
-            (_, Kind::Suite) => Subject::Suite { tests_passed },
+            (_, Kind::Calls) => Subject::Calls { tests_passed, tests_failed: self.failures.len() },
+            (_, Kind::Suite) => {
+                let Counts { failed: tests_failed, skipped: tests_skipped, .. } =
+                    self.results.counts();
+                Subject::Suite { suite: file, tests_passed, tests_failed, tests_skipped }
+            }
             (_, Kind::Command | Kind::StartUp) => Subject::Example,
             (_, Kind::Figures) => Subject::Figures,
         };
@@ -104,7 +132,8 @@ impl Check {
     pub fn problem(&self) -> Option<String> {
         let (subject, command) = (self.subject(), &self.command);
         Some(match (&self.status, self.kind) {
-            (Status::Passed | Status::NotRun(_), _) => return None,
+            (Status::Passed | Status::NotRun(_) | Status::Inconclusive(_), _) => return None,
+            (Status::Empty, Kind::Suite) => "tests that passed before no longer run".into(),
             (Status::Empty, Kind::User) => format!("no test ran in `{command}`"),
             (Status::Empty, _) => format!("no test ran in `{subject}`"),
             (_, Kind::Syntax) => format!("{subject} fails its syntax check"),
@@ -129,13 +158,17 @@ pub struct Report {
     pub tampered: Option<String>,
     /// What the code answered to calls whose answers nobody knows.
     pub answers: Vec<String>,
+    /// Examples that were not run, or showed nothing, each with the reason.
+    pub unchecked: Vec<String>,
+    /// Why passing every check is no proof.
+    pub doubt: Option<String>,
 }
 
 impl Report {
     /// With the reason for any but a pass.
     pub fn verdict(&self) -> (Verdict, Option<String>) {
         let obstacle = self.checks.iter().find_map(|check| match &check.status {
-            Status::NotRun(reason) => Some(reason.clone()),
+            Status::NotRun(reason) | Status::Inconclusive(reason) => Some(reason.clone()),
             _ => None,
         });
         let is_proof =
@@ -155,6 +188,8 @@ impl Report {
         } else if !self.checks.iter().any(is_proof) {
             let reason = "no test or check ran; add tests, or give a command with --check";
             (Verdict::Unverified, Some(reason.into()))
+        } else if self.doubt.is_some() {
+            (Verdict::Unverified, self.doubt.clone())
         } else {
             (Verdict::Passed, None)
         }
@@ -178,6 +213,17 @@ impl Report {
 
     pub fn has_fault(&self) -> bool {
         self.tampered.is_some() || self.faults().next().is_some()
+    }
+
+    /// What the weightiest check that did not pass printed.
+    pub fn failing_output(&self) -> Option<String> {
+        let unsound = || self.checks.iter().find(|check| check.status != Status::Passed);
+        let check = self.faults().next().or_else(unsound)?;
+        Some(check.output.clone()).filter(|output| !output.trim().is_empty())
+    }
+
+    pub(super) fn pass_over(&mut self, example: &str, reason: &str) {
+        self.unchecked.push(super::examples::unchecked(example, reason));
     }
 
     /// Of the checks that ran.

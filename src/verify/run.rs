@@ -3,19 +3,26 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 
-use super::examples::{Command, Expected};
-use super::language::HELPERS;
+use super::commands::{Example, expectation};
+use super::language::{HELPERS, fill};
+use super::outline::Survey;
+use super::suites::{Results, Suite};
 use super::toolchain::{NOT_FOUND, toolchain_fault};
-use super::{Check, Evidence, Kind, Language, Report, Status, judge};
+use super::{Check, Evidence, Kind, Language, Report, Status, Syntax, check_syntax, judge};
 use crate::event::Host;
-use crate::workspace::{Copy, Ending, Files, Output, Stage, abridge, first_changed};
+use crate::workspace::{Copy, Files, Limits, Output, Sandbox, Stage, abridge, first_changed};
 
 const MAX_OUTPUT_CHARS: usize = 2_000;
-/// A program that is still running by now, such as a server, has started.
-const START_UP: Duration = Duration::from_secs(3);
+/// For tests of code that has been made to crash. One that is still waiting by then has run it.
+const IDLE_TEST_TIME: Duration = Duration::from_secs(10);
+const IDLE_TESTS: &str = "These tests pass without running any of the project's code. Each must \
+    call that code, and check its result.";
 /// Starts each line of a helper's output that holds the answer to a probe.
 const PROBE: &str = "PROBE ";
+/// The same for an example that the helper has passed over.
+const UNCHECKED: &str = "UNCHECKED ";
 
 /// One set of files to be checked.
 #[derive(Clone, Copy)]
@@ -25,7 +32,8 @@ pub struct Trial<'a> {
     pub files: &'a Files,
     /// The files that are to be checked, and must be there.
     pub planned: &'a [&'a str],
-    /// For each command, if that is less than the stage allows.
+    /// For each command, if that is less than it would get. Only a candidate has less than
+    /// `Duration::MAX`, and is tried again if it wins.
     pub time: Duration,
     pub host: &'a Host,
 }
@@ -33,8 +41,8 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     /// Emits [`Event::Checked`] for each command that counted.
     pub fn run(self) -> Result<Report> {
-        let mut run = Run { trial: self, report: Report::default() };
-        let copy = self.stage.copy(self.files, self.time, self.host)?;
+        let mut run = Run::new(self);
+        let mut copy = self.stage.copy(self.files, self.time, self.host)?;
         let present = self.planned.iter().filter(|path| self.files.contains_key(**path));
         let sources: Vec<_> =
             present.filter_map(|&path| Some((path, Language::for_path(path)?))).collect();
@@ -43,28 +51,22 @@ impl Trial<'_> {
         }
         // After a syntax error, the rest would only repeat it at greater length.
         let is_well_formed = !run.report.has_fault();
-        let has_toolchain = self.evidence.suite.is_some()
+        let has_toolchain = !self.evidence.suites.is_empty()
             || run.report.checks.iter().all(|check| check.status == Status::Passed);
+        let mut own_tests = Vec::new();
         if is_well_formed && has_toolchain {
             run.calls(&copy)?;
-            run.commands()?;
-            match self.evidence.suite {
-                Some(language) => run.suite(&copy, language)?,
-                None => {
-                    let old = &self.evidence.tests;
-                    for source in
-                        old.iter().filter_map(|path| Some((&**path, Language::for_path(path)?)))
-                    {
-                        run.tests(&copy, Kind::Suite, source)?;
-                    }
-                    let is_new = |(path, it): &&Source| {
-                        it.is_test_file(path) && !old.iter().any(|it| it == path)
-                    };
-                    for &source in sources.iter().filter(is_new) {
-                        run.tests(&copy, Kind::Tests, source)?;
-                    }
-                }
+            if !self.evidence.commands.is_empty() {
+                // Afresh, so that neither they nor the tests find what the others stored.
+                drop(copy);
+                run.commands()?;
+                copy = self.stage.copy(self.files, self.time, self.host)?;
             }
+            self.evidence.suites.iter().try_for_each(|suite| run.suite(&copy, suite))?;
+            let is_due =
+                |(path, it): &Source| self.evidence.suites.is_empty() && it.is_test_file(path);
+            own_tests.extend(sources.iter().copied().filter(is_due));
+            own_tests.iter().try_for_each(|&source| run.tests(&copy, source))?;
         }
         for command in &self.evidence.checks {
             run.user(&copy, command)?;
@@ -76,193 +78,289 @@ impl Trial<'_> {
         if !run.report.has_fault() {
             run.report.tampered = first_changed(self.files, &copy.workspace).map(Into::into);
         }
+        drop(copy);
+        if self.time == Duration::MAX {
+            run.discount_idle_tests(&own_tests)?;
+        }
         Ok(run.report)
     }
 }
 
 type Source<'a> = (&'a str, &'static Language);
 
-struct Run<'a> {
-    trial: Trial<'a>,
-    report: Report,
+pub(super) struct Run<'a> {
+    pub trial: Trial<'a>,
+    pub report: Report,
+    /// Whether checks are kept without an event.
+    pub is_quiet: bool,
 }
 
-impl Run<'_> {
-    fn syntax(&mut self, copy: &Copy, (path, language): Source) -> Result<()> {
-        let command = language.syntax_command(path);
+impl<'a> Run<'a> {
+    pub fn new(trial: Trial<'a>) -> Self {
+        let report = Report { unchecked: trial.evidence.unchecked.clone(), ..Report::default() };
+        Self { trial, report, is_quiet: false }
+    }
+
+    pub fn syntax(&mut self, copy: &Copy, (path, language): Source) -> Result<()> {
+        let Trial { evidence, stage, host, .. } = self.trial;
+        let read = || copy.workspace.read(path).unwrap_or_default();
+        if evidence.suites.iter().any(|suite| suite.compiles(path)) {
+            return Ok(());
+        }
+        let folder = language.manifest_above(path, &copy.workspace);
+        if language.manifest.is_some() && folder.is_none() {
+            let fault = match check_syntax(path, &read(), &stage.empty()?, host)? {
+                Syntax::Broken { line, reason } => Some(format!("{path}:{}: {reason}", line + 1)),
+                _ => None,
+            };
+            self.keep(Check::of(Kind::Syntax, Some(path), fault));
+            return Ok(());
+        }
+        let folder = folder.unwrap_or_default();
+        let enter =
+            if folder.is_empty() { String::new() } else { fill("cd {files} && ", &[folder]) };
+        let command = enter + &language.syntax_command(&[path]);
         if self.report.checks.iter().any(|check| check.command == command) {
             return Ok(());
         }
-        let (ran, mut check) = self.execute(copy, Kind::Syntax, command, &[])?;
-        check.file = language.checks_syntax_by_file().then(|| path.into());
+        let mut check = self.compile(&copy.sandbox_for(folder), language, command)?;
+        check.file = language.manifest.is_none().then(|| path.into());
+        let is_old =
+            check.status == Status::Failed && judge::is_old_failure(&check, evidence.before());
+        let is_moot =
+            is_old || matches!(check.status, Status::NotRun(_)) && !evidence.suites.is_empty();
+        // Such as a header that only the project's own build finds. Its tests then decide.
+        if is_moot && Survey::of(path, &read()).is_some_and(|it| it.errors.is_empty()) {
+            host.detail(format!(
+                "`{}` does not work on this project, so it counts neither way",
+                check.command
+            ));
+            return Ok(());
+        }
+        if let Some(problem) = check.problem().filter(|_| is_old) {
+            check.status = Status::Inconclusive(format!("{problem}, and did so before the change"));
+        }
+        self.keep(check);
+        Ok(())
+    }
+
+    /// For files of one language, which takes many in one command.
+    pub fn syntax_of_all(&mut self, copy: &Copy, paths: &[&str]) -> Result<()> {
+        const BATCH: usize = 100;
+        let Some(language) = paths.first().and_then(|path| Language::for_path(path)) else {
+            return Ok(());
+        };
+        for batch in paths.chunks(BATCH) {
+            let check = self.compile(&copy.sandbox, language, language.syntax_command(batch))?;
+            self.keep(check);
+        }
+        Ok(())
+    }
+
+    fn compile(&self, sandbox: &Sandbox, language: &Language, command: String) -> Result<Check> {
+        let sandbox = &sandbox.clone().with_limits(self.long_limits());
+        let (_, mut check) = self.execute(sandbox, Kind::Syntax, command, &[])?;
         if check.status == Status::Failed {
             check.failures = judge::errors(&check.output);
-            check.status = toolchain_fault(language, &copy.sandbox, self.trial.host)?
+            check.status = toolchain_fault(language, sandbox, self.trial.host)?
                 .map_or(Status::Failed, Status::NotRun);
         }
-        self.keep(check, &ran);
-        Ok(())
+        Ok(check)
+    }
+
+    /// For what may take as long as the project's tests.
+    fn long_limits(&self) -> Limits {
+        let Trial { stage, evidence, time, .. } = self.trial;
+        Limits { time: evidence.time_limit(stage.limits.time).min(time), ..stage.limits }
     }
 
     fn calls(&mut self, copy: &Copy) -> Result<()> {
         let Evidence { calls, probes, modules, .. } = self.trial.evidence;
         let modules: Vec<_> = modules.iter().map(String::as_str).collect();
         let language = modules.first().and_then(|path| Language::for_path(path));
-        let Some((language, Some(command))) =
-            language.filter(|_| !calls.is_empty()).map(|it| (it, it.calls_command(&modules)))
-        else {
+        let language = language.or(self.trial.evidence.language).filter(|_| !calls.is_empty());
+        let Some(language) = language else { return Ok(()) };
+        let Some(command) = language.calls_command(&modules) else {
+            let reason = format!("calls cannot be run in {}", language.name);
+            calls.iter().for_each(|call| self.report.pass_over(&call.code, &reason));
             return Ok(());
         };
         let json = serde_json::to_string(&[&calls[..], probes].concat())?;
         let (ran, mut check) =
-            self.execute(copy, Kind::Calls, command, &[("calls.json", &json)])?;
-        let (answers, rest): (Vec<_>, Vec<_>) =
-            check.output.lines().partition(|it| it.starts_with(PROBE));
-        self.report.answers = answers.into_iter().map(|line| line[PROBE.len()..].into()).collect();
+            self.execute(&copy.sandbox, Kind::Calls, command, &[("calls.json", &json)])?;
+        let mut rest = Vec::new();
+        for line in check.output.lines() {
+            if let Some(answer) = line.strip_prefix(PROBE) {
+                self.report.answers.push(answer.into());
+            } else if let Some(code) = line.strip_prefix(UNCHECKED) {
+                self.report.pass_over(code, "it calls no function of the project");
+            } else {
+                rest.push(line);
+            }
+        }
         check.output = rest.join("\n");
         count_cases(&mut check, &ran, language);
         // None of them turned out to be about the project.
         if check.status != Status::Empty {
-            self.keep(check, &ran);
+            self.keep(check);
         }
         Ok(())
     }
 
     fn commands(&mut self) -> Result<()> {
-        let Trial { stage, evidence, files, time, planned, .. } = self.trial;
-        let language = planned.iter().find_map(|path| Language::for_path(path));
-        let Some(language) = language.filter(|_| !evidence.commands.is_empty()) else {
+        let Trial { stage, evidence, files, time, host, .. } = self.trial;
+        let Some(language) = self.languages().next() else { return Ok(()) };
+        let copy = &stage.copy(files, time, host)?;
+        for (index, command) in evidence.commands.iter().enumerate() {
+            let (ran, judgement) =
+                Example { command, language, copy, is_first: index == 0, host }.run()?;
+            let kind = if command.expected.is_stated() { Kind::Command } else { Kind::StartUp };
+            let mut check = Check::of_command(kind, command.line.clone(), &ran);
+            match judgement {
+                Ok(status) => {
+                    if status == Status::Failed {
+                        check.output += &expectation(&command.expected);
+                    }
+                    self.keep(Check { status, ..check });
+                }
+                Err(reason) => {
+                    let output = abridge(&check.output, MAX_OUTPUT_CHARS);
+                    host.detail(format!(
+                        "`{}` counts neither way, as {reason}\n{output}",
+                        command.line
+                    ));
+                    self.report.pass_over(&command.line, &reason);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn suite(&mut self, copy: &Copy, suite: &Suite) -> Result<()> {
+        let Trial { evidence, host, .. } = self.trial;
+        if self.report.checks.iter().any(|earlier| suite.is_run_by(earlier)) {
+            return Ok(());
+        }
+        let Some(mut check) = suite.run(copy, self.long_limits(), evidence.before(), host)? else {
             return Ok(());
         };
-        // Their own copy, so that neither they nor the tests find what the others stored.
-        let mut copy = stage.copy(files, time, self.trial.host)?;
-        let (patient, start_up) =
-            (copy.sandbox.clone(), START_UP + Duration::from_secs(language.compile_seconds.min(5)));
-        for (index, command @ Command { line, expected }) in evidence.commands.iter().enumerate() {
-            let kind = if expected.is_stated() { Kind::Command } else { Kind::StartUp };
-            copy.sandbox =
-                patient.clone().within(if kind == Kind::Command { time } else { start_up });
-            let (ran, mut check) = self.execute(&copy, kind, line.clone(), &[])?;
-            let verdict = judge::command(command, &ran, language, index == 0);
-            let Some(passed) = verdict.filter(|_| !matches!(check.status, Status::NotRun(_)))
-            else {
-                let (ending, output) = (&ran.ending, abridge(&check.output, MAX_OUTPUT_CHARS));
-                self.trial
-                    .host
-                    .detail(format!("`{line}` {ending}, which counts neither way\n{output}"));
-                continue;
-            };
-            check.status = if passed { Status::Passed } else { Status::Failed };
-            check.output += &match expected {
-                _ if passed => String::new(),
-                Expected::Prints(text) => format!("\nIt should print exactly this:\n{text}"),
-                Expected::Resembles(lines) => {
-                    format!("\nIt should print lines like these:\n{}", lines.join("\n"))
-                }
-                Expected::Fails => {
-                    "\nIt should exit with a status other than 0, and not crash.".into()
-                }
-                Expected::Works | Expected::Survives => String::new(),
-            };
-            self.keep(check, &ran);
-        }
-        Ok(())
-    }
-
-    fn suite(&mut self, copy: &Copy, language: &Language) -> Result<()> {
-        let only: Vec<_> = self.trial.evidence.tests.iter().map(String::as_str).collect();
-        let (ran, mut check) =
-            self.execute(copy, Kind::Suite, language.suite_command(&only), &[])?;
-        let found = language.found.count(&check.output);
-        check.failures = judge::headings(&check.output);
-        let is_empty = judge::ran_nothing(&check.output) || (ran.succeeded() && found == Some(0));
-        if is_empty && check.failures.is_empty() {
+        let is_known =
+            |name: &String| self.report.checks.iter().any(|it| it.results.tests.contains_key(name));
+        // A workspace's runner may have found its members' tests by itself.
+        if suite.is_named_by_path()
+            && !check.results.tests.is_empty()
+            && check.results.tests.keys().all(is_known)
+        {
             return Ok(());
         }
-        check.tests_passed = found.unwrap_or(0).saturating_sub(check.failures.len());
-        self.keep(check, &ran);
+        if let Some(language) = suite.language {
+            check.output = language.without_noise(&check.output);
+            check.failures.iter_mut().for_each(|it| it.text = language.without_noise(&it.text));
+        }
+        if check.status != Status::Passed && !copy.withheld().is_empty() {
+            let names = abridge(&copy.withheld().join(", "), MAX_OUTPUT_CHARS / 10);
+            check.output +=
+                &format!("\nThe tests ran without these, which may hold secrets: {names}");
+        }
+        self.keep(check);
         Ok(())
     }
 
-    fn tests(&mut self, copy: &Copy, kind: Kind, (path, language): Source) -> Result<()> {
-        let (ran, mut check) = self.execute(copy, kind, language.test_command(path), &[])?;
+    fn tests(&mut self, copy: &Copy, (path, language): Source) -> Result<()> {
+        let (ran, mut check) =
+            self.execute(&copy.sandbox, Kind::Tests, language.test_command(path), &[])?;
         check.file = Some(path.into());
         count_cases(&mut check, &ran, language);
         if check.status == Status::Empty {
             check.output += &format!("\n{}", language.test_hint);
         }
-        self.keep(check, &ran);
+        self.keep(check);
+        Ok(())
+    }
+
+    /// A file of tests that passes whatever the code does has tested nothing.
+    fn discount_idle_tests(&mut self, tests: &[Source]) -> Result<()> {
+        let Trial { stage, files, time, host, .. } = self.trial;
+        let has_passed =
+            |check: &Check| check.kind == Kind::Tests && check.status == Status::Passed;
+        let mutants = self.report.checks.iter().any(has_passed).then(|| self.trial.all_mutants());
+        let Some(mutants) = mutants.flatten() else { return Ok(()) };
+        let copy = stage.copy(&files.clone().into_iter().chain(mutants).collect(), time, host)?;
+        for check in self.report.checks.iter_mut().filter(|check| has_passed(check)) {
+            let language = tests.iter().find(|(path, _)| check.file.as_deref() == Some(path));
+            let patience =
+                IDLE_TEST_TIME + Duration::from_secs(language.map_or(0, |it| it.1.compile_seconds));
+            if copy
+                .sandbox
+                .clone()
+                .within(patience)
+                .run_with(&check.command, &HELPERS, host)?
+                .succeeded()
+            {
+                (check.status, check.tests_passed) = (Status::Empty, 0);
+                check.output = IDLE_TESTS.into();
+                check.announce(host);
+            }
+        }
         Ok(())
     }
 
     fn user(&mut self, copy: &Copy, command: &str) -> Result<()> {
-        let (ran, mut check) = self.execute(copy, Kind::User, command.into(), &[])?;
+        let sandbox = copy.sandbox.clone().with_limits(self.long_limits());
+        let (ran, mut check) = self.execute(&sandbox, Kind::User, command.into(), &[])?;
+        let (results, _) = Results::read(&ran);
         let mut earlier = self.report.checks.iter().map(|check| &check.status);
-        if ran.succeeded() && judge::ran_nothing(&check.output) {
+        if ran.succeeded() && results.is_reported && results.counts().passed == 0 {
             check.status = Status::Empty;
         } else if let Some(obstacle) = earlier.find(|status| matches!(status, Status::NotRun(_)))
             && ran.ending == NOT_FOUND
         {
             check.status = obstacle.clone();
         }
-        self.keep(check, &ran);
+        self.keep(check);
         Ok(())
     }
 
-    /// Runs a command, and judges it by its exit status.
     fn execute(
         &self,
-        copy: &Copy,
+        sandbox: &Sandbox,
         kind: Kind,
         command: String,
         files: &[(&str, &str)],
     ) -> Result<(Output, Check)> {
-        let ran = copy.sandbox.run_with(&command, &[&HELPERS, files].concat(), self.trial.host)?;
-        let status = match ran.ending {
-            Ending::NotRun(_) => Status::NotRun(format!("a check {}", ran.ending)),
-            Ending::Exited(0) => Status::Passed,
-            _ => Status::Failed,
-        };
-        let (output, failures) = (ran.text(), Vec::new());
-        Ok((ran, Check { kind, file: None, command, status, output, tests_passed: 0, failures }))
+        let ran = sandbox.run_with(&command, &[&HELPERS, files].concat(), self.trial.host)?;
+        let check = Check::of_command(kind, command, &ran);
+        Ok((ran, check))
     }
 
-    fn keep(&mut self, mut check: Check, ran: &Output) {
-        if check.status == Status::Failed {
-            if check.output.is_empty() || !matches!(ran.ending, Ending::Exited(_)) {
-                check.output += &format!("\nThe command {}.", ran.ending);
-            }
-            check.status = self.excuse(&check).map_or(Status::Failed, Status::NotRun);
+    fn keep(&mut self, mut check: Check) {
+        if let Some(advice) =
+            self.lacking_package(&check).filter(|_| check.status == Status::Failed)
+        {
+            check.status = Status::NotRun(advice);
         }
         check.output =
             abridge(self.without_noise(&check.output).trim_matches('\n'), MAX_OUTPUT_CHARS);
-        check.announce(self.trial.host);
+        if !self.is_quiet {
+            check.announce(self.trial.host);
+        }
         self.report.checks.push(check);
     }
 
-    fn languages(&self) -> impl Iterator<Item = &'static Language> {
-        let is_used = |language: &&Language| {
-            self.trial
-                .planned
-                .iter()
-                .filter_map(|it| Language::for_path(it))
-                .any(|it| it.name == language.name)
-        };
-        Language::all().iter().filter(is_used)
+    /// Those of the planned files, in their order, and then that of the examples.
+    fn languages(&self) -> impl Iterator<Item = &'static Language> + use<> {
+        let planned = self.trial.planned.iter().filter_map(|path| Language::for_path(path));
+        let by_name = planned.chain(self.trial.evidence.language).map(|it| (&it.name, it));
+        by_name.collect::<IndexMap<_, _>>().into_values()
     }
 
     fn without_noise(&self, output: &str) -> String {
         self.languages().fold(output.into(), |text, language| language.without_noise(&text))
     }
 
-    /// Why a failure is not the fault of what was written, if it is not.
-    fn excuse(&self, check: &Check) -> Option<String> {
-        let Evidence { before, uninstalled, .. } = self.trial.evidence;
-        if before.as_ref().is_some_and(|before| judge::is_old_failure(check, &before.checks)) {
-            let problem = check.problem()?;
-            return Some(format!("{problem}, and did so before the change"));
-        }
-        let (packages, advice) = uninstalled.as_ref()?;
+    /// What to do, if a check failed for want of a package that was not installed.
+    fn lacking_package(&self, check: &Check) -> Option<String> {
+        let (packages, advice) = self.trial.evidence.uninstalled.as_ref()?;
         let absent =
             self.languages().find_map(|it| it.absent_package.as_ref()?.captures(&check.output))?;
         let plain = |name: &str| name.to_lowercase().replace('-', "_");

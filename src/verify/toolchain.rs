@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Language;
 use crate::event::Host;
-use crate::workspace::{Ending, Sandbox};
+use crate::workspace::{Ending, Sandbox, abridge};
 
 /// As a shell ends when it cannot find a program.
 pub const NOT_FOUND: Ending = Ending::Exited(127);
@@ -16,11 +16,16 @@ pub fn toolchain_fault(
     host: &Host,
 ) -> Result<Option<String>> {
     let Language { probe, install, name, .. } = language;
-    Ok(match sandbox.run(probe, host)?.ending {
+    let ran = sandbox.run(probe, host)?;
+    Ok(match &ran.ending {
         Ending::Exited(0) | Ending::NotRun(_) => None,
-        NOT_FOUND => Some(format!("the {name} toolchain was not found; install {install}")),
-        ending => Some(format!(
-            "`{probe}` {ending}; install {install}, or see why with `devcrew-local sandbox`"
-        )),
+        &NOT_FOUND => Some(format!("the {name} toolchain was not found; install {install}")),
+        ending => {
+            let output = ran.text();
+            let said = abridge(&output.split_whitespace().collect::<Vec<_>>().join(" "), 400);
+            Some(format!(
+                "a trial of the {name} toolchain {ending}; correct that, or install {install}: {said}"
+            ))
+        }
     })
 }

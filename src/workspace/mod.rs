@@ -2,6 +2,7 @@
 //! journal of every write.
 
 mod abridge;
+mod copy;
 mod diff;
 mod files;
 mod form;
@@ -18,7 +19,7 @@ pub use files::{Workspace, is_disk_fault, relative_path};
 pub use git::{git, tracked_files};
 pub use journal::{EDITED, Journal};
 pub use lock::is_locked;
-pub use project::{Project, holds_secrets, is_secret, walk_as_git};
+pub use project::{Project, holds_secrets, is_secret, is_test_data, walk_as_git};
 pub use sandbox::{
     Ending, Limits, Output, Sandbox, confinement, find_program, native_line, system_variables,
 };

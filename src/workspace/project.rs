@@ -1,28 +1,26 @@
 //! The files of a project that exists, as far as the crew may see them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use ignore::{DirEntry, WalkBuilder};
 use rayon::prelude::*;
 use regex::{Regex, bytes};
 
-use super::{Workspace, relative_path};
+use super::{Workspace, relative_path, tracked_files};
 use crate::event::Host;
 use crate::paths::slashed;
 use crate::text::regex;
 
-const MAX_FILES: usize = 50_000;
-const MAX_BYTES: u64 = 1 << 30;
+const MAX_FILES: usize = 200_000;
 /// A file that holds a key and is larger than this is not a key file.
 const MAX_KEY_BYTES: u64 = 16 << 10;
 
-/// Installed packages, which a copy reads in place.
-const ENVIRONMENTS: [&str; 3] = [".venv", "venv", "node_modules"];
 /// Left out even where no `.gitignore` says so.
-const NEVER: [&str; 6] = [".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache"];
+pub(super) const NEVER: [&str; 8] =
+    [".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".tox", ".nox"];
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let whole = r"\.env(rc|\..*)?|\.(npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials)|id_(rsa|dsa|ecdsa|ed25519)";
@@ -38,19 +36,22 @@ static PRIVATE_KEY: LazyLock<bytes::Regex> = LazyLock::new(|| {
 #[derive(Clone, Debug, Default)]
 pub struct Project {
     pub(super) root: PathBuf,
-    /// Relative to the root, in order. None is ignored by git, or a secret.
+    /// Relative to the root, in order: what git tracks or does not ignore, less secrets.
     pub files: Vec<String>,
-    pub(super) links: Vec<String>,
-    pub(super) environments: Vec<String>,
     /// Files that were left out for what they may hold.
     pub secrets: Vec<String>,
+    /// Otherwise its files are all new, and only its installed packages are copied.
+    pub(super) is_surveyed: bool,
+    /// Differs after each survey and each write, when a working copy must look at the folder again.
+    pub(super) revision: u64,
 }
 
 impl Project {
     pub fn survey(root: &Path, host: &Host) -> Result<Self> {
-        let (mut project, small) = Self::list(root, host)?;
-        let is_key = |path: &String| host.proceed().is_ok() && holds_key(&root.join(path));
-        let keys: Vec<_> = small.into_par_iter().filter(is_key).collect();
+        let mut project = Self::list(root, host)?;
+        let is_key =
+            |path: &&String| host.proceed().is_ok() && holds_key(&root.join(path)).unwrap_or(false);
+        let keys: Vec<_> = project.files.par_iter().filter(is_key).cloned().collect();
         host.proceed()?;
         project.files.retain(|path| place_in(&keys, path).is_err());
         project.secrets.extend(keys);
@@ -59,12 +60,11 @@ impl Project {
 
     /// The paths of [`Self::survey`]'s files and of any keys among them, for which no file is read.
     pub fn paths(root: &Path, host: &Host) -> Result<Vec<String>> {
-        Ok(Self::list(root, host)?.0.files)
+        Ok(Self::list(root, host)?.files)
     }
 
-    /// Goes by names alone. Also gives the files that are small enough to be keys.
-    fn list(root: &Path, host: &Host) -> Result<(Self, Vec<String>)> {
-        let (mut project, mut small) = (Self::environments_of(root), Vec::new());
+    /// Goes by names alone.
+    fn list(root: &Path, host: &Host) -> Result<Self> {
         let is_wanted = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let is_made = !entry.file_type().is_some_and(|kind| kind.is_file())
@@ -73,42 +73,45 @@ impl Project {
         };
         let mut walk = walk_as_git(root);
         walk.filter_entry(is_wanted);
-        let mut bytes = 0;
+        let mut paths = Vec::new();
         for entry in walk.build() {
             host.proceed()?;
             let entry = entry.context("cannot list the project; add that folder to .gitignore")?;
-            let path = entry.path().strip_prefix(root)?.to_str().filter(|it| !it.is_empty());
-            let (Some(path), Some(kind)) = (path, entry.file_type()) else { continue };
-            let path = slashed(path);
-            if relative_path(&path).is_err() || !(kind.is_file() || kind.is_symlink()) {
-                continue;
-            }
-            if is_secret(&path) {
-                project.secrets.push(path);
-            } else if kind.is_symlink() {
-                project.links.push(path);
-            } else if let Ok(size) = entry.metadata().map(|it| it.len()) {
-                small.extend((size <= MAX_KEY_BYTES).then(|| path.clone()));
-                project.files.push(path);
-                bytes += size;
+            if entry.file_type().is_some_and(|kind| kind.is_file()) {
+                paths.extend(entry.path().strip_prefix(root)?.to_str().map(slashed));
             }
             ensure!(
-                project.files.len() <= MAX_FILES && bytes <= MAX_BYTES,
-                "{} holds over {MAX_FILES} files or {} GiB; work on a part of it, or add what \
-                 the tests do not need to .gitignore",
-                root.display(),
-                MAX_BYTES >> 30
+                paths.len() <= MAX_FILES,
+                "{} holds over {MAX_FILES} files; work on a part of it, or add its data to \
+                 .gitignore",
+                root.display()
             );
         }
-        Ok((project, small))
+        let is_left_out = |path: &String| {
+            place_in(&paths, path).is_err()
+                && !path.split('/').any(|name| name == "node_modules")
+                && root.join(path).symlink_metadata().is_ok_and(|it| it.is_file())
+        };
+        let ignored: Vec<_> = tracked_files(root).into_iter().filter(is_left_out).collect();
+        paths.extend(ignored);
+        paths.sort_by(|a, b| a.split('/').cmp(b.split('/')));
+        paths.dedup();
+        paths.retain(|path| relative_path(path).is_ok());
+        let (secrets, files) = paths.into_iter().partition(|path| is_secret(path));
+        Ok(Self { files, secrets, is_surveyed: true, ..Self::environments_of(root) })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     pub fn has(&self, path: &str) -> bool {
         place_in(&self.files, path).is_ok()
     }
 
-    /// Counts a file that has been made since the survey.
+    /// Counts a file that has been written since the survey.
     pub fn add(&mut self, path: String) {
+        self.revision = rand::random();
         if let Err(place) = place_in(&self.files, &path) {
             self.files.insert(place, path);
         }
@@ -125,16 +128,7 @@ impl Project {
 
     /// Only the packages that are installed in `root`, for a project whose files are all new.
     pub fn environments_of(root: &Path) -> Self {
-        let is_folder =
-            |name: &&str| root.join(name).symlink_metadata().is_ok_and(|it| it.is_dir());
-        let is_installed =
-            |name: &&str| *name == "node_modules" || root.join(name).join("pyvenv.cfg").exists();
-        let environments = ENVIRONMENTS.into_iter().filter(is_folder).filter(is_installed);
-        Self {
-            root: root.into(),
-            environments: environments.map(Into::into).collect(),
-            ..Self::default()
-        }
+        Self { root: root.into(), revision: rand::random(), ..Self::default() }
     }
 }
 
@@ -164,8 +158,29 @@ pub fn holds_secrets(path: &str, content: &[u8]) -> bool {
     is_secret(path) || PRIVATE_KEY.is_match(content)
 }
 
-fn holds_key(file: &Path) -> bool {
-    fs::read(file).is_ok_and(|bytes| PRIVATE_KEY.is_match(&bytes))
+pub(super) fn holds_key(file: &Path) -> io::Result<bool> {
+    let file = fs::File::open(file)?;
+    let mut bytes = Vec::new();
+    if file.metadata()?.len() <= MAX_KEY_BYTES {
+        io::Read::read_to_end(&mut &file, &mut bytes)?;
+    }
+    Ok(PRIVATE_KEY.is_match(&bytes))
+}
+
+/// Whether a file lies in a folder that convention keeps for tests and what they read.
+pub fn is_test_data(path: &str) -> bool {
+    const FOLDERS: [&str; 9] = [
+        "test",
+        "tests",
+        "spec",
+        "__tests__",
+        "__mocks__",
+        "fixtures",
+        "__fixtures__",
+        "testdata",
+        "test_data",
+    ];
+    path.rsplit('/').skip(1).any(|folder| FOLDERS.contains(&folder))
 }
 
 #[cfg(test)]

@@ -1,18 +1,20 @@
-//! Where files are tried out. Commands run on a copy, so nothing that they create or change can
-//! reach the project, or the next trial.
+//! Where files are tried out. Commands run on a working copy, so nothing that they create or change
+//! can reach the project, or the next trial.
 
-use std::collections::{BTreeMap, HashSet};
-use std::fs;
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use tempfile::TempDir;
+use anyhow::Result;
 
+use super::copy::WorkingCopy;
 use super::sandbox::Scratch;
 use super::{Limits, Project, Sandbox, Workspace};
 use crate::event::Host;
+
+/// With more files, a second working copy costs more than trials side by side gain.
+const MAX_FILES_TO_COPY_TWICE: usize = 1_000;
 
 /// Texts by path.
 pub type Files = BTreeMap<String, String>;
@@ -25,24 +27,49 @@ pub struct Stage {
     pub project: Project,
     pub limits: Limits,
     confine: Confine,
-    /// Holds the copies, and the compilers' cache that they share.
+    idle: Idle,
+    /// Holds the working copies, and the compilers' cache that they share.
     folder: Scratch,
 }
 
-/// A temporary folder, and the way to run commands in it.
+/// The working copies that no trial is using.
+#[derive(Clone, Default)]
+struct Idle(Arc<Mutex<Vec<WorkingCopy>>>);
+
+impl Idle {
+    fn lock(&self) -> MutexGuard<'_, Vec<WorkingCopy>> {
+        self.0.lock().expect("no holder panics")
+    }
+}
+
+/// A working copy in use, and the way to run commands in it. It goes back to its stage when dropped.
 pub struct Copy {
     pub workspace: Workspace,
     pub sandbox: Sandbox,
-    _folder: TempDir,
+    working: Option<WorkingCopy>,
+    idle: Idle,
 }
 
 impl Stage {
     pub fn new(project: Project, limits: Limits, confine: Confine) -> Result<Self> {
-        Ok(Self { project, limits, confine, folder: Scratch::new(&[])? })
+        Ok(Self { project, limits, confine, idle: Idle::default(), folder: Scratch::new(&[])? })
+    }
+
+    /// One with the same rules and no project.
+    pub fn empty(&self) -> Result<Self> {
+        Self::new(Project::default(), self.limits, self.confine)
     }
 
     pub fn is_confined(&self) -> Result<bool> {
         Ok((self.confine)(&Workspace::open(self.folder.path())?, self.limits).is_confined())
+    }
+
+    /// Whether trials should run side by side, each in a working copy with build caches of its own.
+    pub fn suits_parallel_trials(&self) -> bool {
+        let is_compiled =
+            |path: &String| ["Cargo.toml", "go.mod", ".c"].iter().any(|end| path.ends_with(end));
+        let files = &self.project.files;
+        files.len() <= MAX_FILES_TO_COPY_TWICE && !files.iter().any(is_compiled)
     }
 
     /// The project with `files` written over it, where a command may run for `time` at most.
@@ -58,40 +85,46 @@ impl Stage {
     }
 
     fn make_copy(&self, files: &Files, time: Duration, host: &Host) -> Result<Copy> {
-        let folder = TempDir::new_in(self.folder.path())?;
-        let workspace = Workspace::create(&folder.path().join("project"))?.temporary();
-        let cache = Workspace::create(&self.folder.path().join("cache"))?;
-        let mut sandbox =
-            (self.confine)(&workspace, self.limits).within(time).with_cache(cache.root());
-
-        let Project { root, links, environments, .. } = &self.project;
-        let mut made = HashSet::new();
-        let mut place = |path: &String, how: fn(&Path, &Path) -> io::Result<()>| {
-            host.proceed()?;
-            let target = workspace.root().join(path);
-            if let Some(parent) = target.parent().filter(|it| made.insert(it.to_path_buf())) {
-                fs::create_dir_all(parent)?;
-            }
-            match how(&root.join(path), &target) {
-                // The user goes on working meanwhile.
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                result => result.with_context(|| format!("cannot copy {path}")),
-            }
+        let synced = |mut copy: WorkingCopy| copy.sync(&self.project, files, host).map(|()| copy);
+        let used = self.idle.lock().pop();
+        // A command can leave a copy beyond repair, as by making a folder read-only.
+        let working = match used.map(synced) {
+            Some(Ok(copy)) => copy,
+            _ => synced(WorkingCopy::new(self.folder.path())?)?,
         };
-        for path in &self.project.files {
-            place(path, |from, to| fs::copy(from, to).map(drop))?;
-        }
-        for path in links.iter().filter(|path| !environments.contains(path)) {
-            place(path, |from, to| link(&fs::read_link(from)?, to))?;
-        }
-        for path in environments {
-            place(path, link)?;
-            sandbox = sandbox.with_environment(&root.join(path));
-        }
-        for (path, text) in files {
-            workspace.write(path, text)?;
-        }
-        Ok(Copy { workspace, sandbox, _folder: folder })
+        let workspace = working.workspace()?;
+        let sandbox = (self.confine)(&workspace, self.limits)
+            .within(time)
+            .with_cache(&self.folder.path().join("cache"));
+        let sandbox = working.equip(sandbox);
+        Ok(Copy { workspace, sandbox, working: Some(working), idle: self.idle.clone() })
+    }
+}
+
+impl Copy {
+    /// For commands that run in `folder`, which may have packages of its own.
+    pub fn sandbox_for(&self, folder: &str) -> Sandbox {
+        self.sandbox.clone().with_variables(self.working().variables_for(folder))
+    }
+
+    /// The project's files that the copy lacks because they may hold secrets.
+    pub fn withheld(&self) -> &[String] {
+        self.working().withheld()
+    }
+
+    /// Whether a command has made, changed or removed a file.
+    pub fn is_changed(&self) -> bool {
+        self.working().is_changed()
+    }
+
+    fn working(&self) -> &WorkingCopy {
+        self.working.as_ref().expect("only `drop` takes it")
+    }
+}
+
+impl Drop for Copy {
+    fn drop(&mut self) {
+        self.idle.lock().extend(self.working.take());
     }
 }
 
@@ -101,26 +134,6 @@ pub fn first_changed<'a>(files: &'a Files, workspace: &Workspace) -> Option<&'a 
     files.iter().find(|(path, text)| differs(path, text)).map(|(path, _)| path.as_str())
 }
 
-#[cfg(unix)]
-fn link(target: &Path, name: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(target, name)
-}
-
-/// A junction needs no privilege. A link to a file does, and is left out where we lack it.
-#[cfg(windows)]
-fn link(target: &Path, name: &Path) -> io::Result<()> {
-    use windows_sys::Win32::Foundation::ERROR_PRIVILEGE_NOT_HELD;
-
-    let whole = name.with_file_name("").join(target);
-    if whole.is_dir() {
-        return junction::create(whole, name);
-    }
-    match std::os::windows::fs::symlink_file(target, name) {
-        Err(error) if error.raw_os_error() == Some(ERROR_PRIVILEGE_NOT_HELD as i32) => Ok(()),
-        result => result,
-    }
-}
-
 #[cfg(test)]
 impl Copy {
     /// It lasts only as long as its stage.
@@ -128,22 +141,5 @@ impl Copy {
         let stage = Stage::new(Project::default(), Limits::default(), Sandbox::new).unwrap();
         let files = files.iter().map(|&(path, text)| (path.into(), text.into())).collect();
         (stage.copy(&files, Duration::MAX, &Host::silent()).unwrap(), stage)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::event::Interrupted;
-
-    /// Or the program would leave in the middle of a long copy, and the copy stay behind.
-    #[test]
-    fn an_interruption_ends_a_copy() {
-        let ((original, _stage), host) = (Copy::holding(&[("a.py", "")]), Host::silent());
-        let project = Project::survey(original.workspace.root(), &host).unwrap();
-        let stage = Stage::new(project, Limits::default(), Sandbox::new).unwrap();
-        host.interrupt();
-        let copy = stage.copy(&Files::new(), Duration::MAX, &host);
-        assert!(copy.is_err_and(|error| error.is::<Interrupted>()));
     }
 }

@@ -11,8 +11,8 @@ use crate::{Run, Scratch, parrot};
 
 /// A file that tests itself, a plan less the start that the grammar forces, and a review.
 pub const REPLIES: [&str; 3] = [
-    "import unittest\ndef one():\n    return 1\nclass One(unittest.TestCase):
-    def test_one(self):\n        self.assertEqual(one(), 1)\n",
+    "import unittest, one as it\ndef one():\n    return 1\nclass One(unittest.TestCase):
+    def test_one(self):\n        self.assertEqual(it.one(), 1)\n",
     "one.py\nPurpose: One.\nSignatures:\n- def one()\n\nData flow: None.\nPackages: none\nRun: python3 one.py",
     "No problems found.",
 ];

@@ -62,6 +62,20 @@ fn yes_does_not_apply_a_change_whose_checks_fail() {
 }
 
 #[test]
+fn a_change_that_nothing_checked_is_applied_only_on_an_explicit_order() {
+    let scratch = Scratch::new();
+    let mut unchecked =
+        scratch.command(&["change", GOAL, "--yes", "--temperature", "0", "--model"]);
+    Run::of(unchecked.arg(project_and_model(&scratch)))
+        .exits(1)
+        .prints("Change unverified")
+        .says("resume --apply-anyway");
+    assert_eq!(read(&scratch, "a.py"), OLD);
+    scratch.run(&["resume", "--apply-anyway"]).exits(1).prints("Applied  yes");
+    assert_eq!(read(&scratch, "a.py"), NEW);
+}
+
+#[test]
 fn one_run_writes_to_a_folder_at_a_time() {
     let scratch = Scratch::new();
     let other_run = fs::File::open(scratch.path("")).unwrap();

@@ -5,6 +5,8 @@ mod build;
 #[cfg(unix)]
 mod change;
 mod chat;
+#[cfg(unix)]
+mod check;
 mod checkpoint;
 mod convert;
 mod crews;

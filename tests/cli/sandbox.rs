@@ -9,7 +9,7 @@ use std::{env, fs, thread};
 use crate::{Run, Scratch};
 
 fn shell(scratch: &Scratch, line: &str) -> Command {
-    scratch.command(&["sandbox", "--dir", ".", "--", "sh", "-c", line])
+    scratch.command(&["sandbox", "--in-place", "--dir", ".", "--", "sh", "-c", line])
 }
 
 #[track_caller]
@@ -143,7 +143,9 @@ fn shared_memory_is_no_way_out_when_temporary_folders_are_in_the_project() {
 fn a_change_to_what_git_would_run_is_announced() {
     let scratch = Scratch::new();
     scratch.write("project/.git/config", "");
-    let run = |line| scratch.run(&["sandbox", "--dir", "project", "--", "sh", "-c", line]).exits(0);
+    let run = |line| {
+        scratch.run(&["sandbox", "--in-place", "--dir", "project", "--", "sh", "-c", line]).exits(0)
+    };
     assert_eq!(run("mkdir .git/hooks; touch .git/index a.py").stderr, "");
     run("echo x > .git/hooks/pre-commit").says("read them before you use git");
     run("echo x >> .git/config").says("read them before you use git");

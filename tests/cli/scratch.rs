@@ -87,6 +87,13 @@ impl Scratch {
     }
 }
 
+/// Gives the user the real one's Rust.
+#[cfg_attr(windows, allow(dead_code))]
+pub fn with_toolchains(command: &mut Command) -> &mut Command {
+    let usual = env::home_dir().unwrap().join(".rustup");
+    command.env("RUSTUP_HOME", env::var_os("RUSTUP_HOME").unwrap_or(usual.into()))
+}
+
 /// One whose reader has gone.
 #[cfg(unix)]
 pub fn closed_pipe() -> Stdio {

@@ -3,7 +3,7 @@
 use crate::build::build;
 use crate::{Run, Scratch};
 
-const TOUCH: &[&str] = &["sandbox", "--yes", "--dir", ".", "--", "touch", "ran"];
+const TOUCH: &[&str] = &["sandbox", "--yes", "--in-place", "--dir", ".", "--", "touch", "ran"];
 
 #[test]
 fn no_command_runs_unasked() {

@@ -96,7 +96,11 @@ impl Bench<'_> {
         let (began, files) = (Instant::now(), &self.assemble(&drafts));
         let trial =
             Trial { stage: self.stage, evidence: &evidence, files, planned: &planned, time, host };
-        Ok(Attempt { report: trial.run()?, drafts, took: began.elapsed() })
+        let (mut report, took) = (trial.run()?, began.elapsed());
+        if time == Duration::MAX {
+            trial.confirm(&mut report, took)?;
+        }
+        Ok(Attempt { report, drafts, took })
     }
 }
 

@@ -73,6 +73,8 @@ impl Build<'_, '_> {
             applied,
             files: paths,
             checks: self.best.report.summaries(),
+            unchecked: self.best.report.unchecked.clone(),
+            failing_output: self.best.report.failing_output(),
             run: plan
                 .run
                 .filter(|_| drafts.contains_key(&plan.entry))
@@ -96,10 +98,11 @@ impl Build<'_, '_> {
             let advice = "say more exactly what to change, and where";
             return Ok(Err(format!("the writer changed nothing; {advice}")));
         }
-        let (folder, failed) =
-            (self.run.job.folder.path().to_string_lossy().into(), verdict == Verdict::Failed);
-        let must_ask = failed || self.run.warden(Some(self.member(1))).rights < Rights::Writing;
-        let question = must_ask.then_some(Question::Apply { folder, failed });
+        let (job, passed) = (self.run.job, verdict == Verdict::Passed);
+        let may_write = self.run.warden(Some(self.member(1))).rights >= Rights::Writing;
+        let folder = job.folder.path().to_string_lossy().into();
+        let must_ask = !(job.applies_anyway || passed && may_write);
+        let question = must_ask.then_some(Question::Apply { folder, passed });
         Ok(match self.keeper.apply(files, question, host)? {
             Saved::Overtaken(paths) => {
                 Err(format!("{paths} was edited meanwhile, so nothing was applied"))

@@ -1,141 +1,141 @@
 //! Gathers what a run's files are held to.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::bench::Bench;
-use crate::crew::change;
 use crate::crew::plan::{Plan, Source};
 use crate::crew::requirement::Requirement;
 use crate::crew::run::keeper::Keeper;
+use crate::crew::{Job, change, check};
 use crate::event::{Event, Host};
 use crate::verify::examples::{self, Call, Command, Expected};
-use crate::verify::{Evidence, Kind, Language, Trial};
+use crate::verify::{Baseline, Evidence, Kind, Language, Report, Trial};
 
-pub fn gather(bench: &Bench, checks: &[String], keeper: &Keeper, host: &Host) -> Result<Evidence> {
-    let Bench { plan, requirement, .. } = bench;
-    let is_module = |path: &&String| {
+const DESCRIBES: &str = "it held before the change and says neither `should` nor `must`, so it is taken as a description";
+
+pub fn gather(
+    bench: &Bench,
+    job: &Job,
+    checks: Vec<String>,
+    keeper: &Keeper,
+    host: &Host,
+) -> Result<Evidence> {
+    let Bench { plan, requirement, stage, .. } = bench;
+    let mut evidence = if plan.is_change() {
+        let planned: Vec<_> = plan.sources.iter().map(|source| source.path.as_str()).collect();
+        let test_command = job.test_command.as_deref();
+        let mut evidence =
+            check::evidence_for(&stage.project, &planned, Some(requirement), test_command);
+        evidence.baseline = Some(baseline(&evidence, bench, host)?);
+        drop_descriptions(&mut evidence, bench, host)?;
+        evidence
+    } else {
+        of_new_project(plan, requirement)
+    };
+    evidence.checks = checks;
+    evidence.probes = examples::probes(&evidence.calls);
+    evidence.uninstalled = plan.packages.clone().zip(keeper.state.package_advice.clone());
+    Ok(evidence)
+}
+
+fn of_new_project(plan: &Plan, requirement: &Requirement) -> Evidence {
+    let is_module = |path: &String| {
         Language::for_path(path)
             .is_some_and(|it| it.name == requirement.language.name && !it.is_test_file(path))
     };
-    let mut evidence = Evidence {
-        checks: checks.to_vec(),
-        calls: examples::calls(&requirement.text),
-        modules: plan
-            .sources
-            .iter()
-            .map(|source| &source.path)
-            .filter(is_module)
-            .cloned()
-            .collect(),
-        uninstalled: plan.packages.clone().zip(keeper.state.package_advice.clone()),
-        ..Evidence::default()
-    };
-    if !evidence.calls.is_empty() && !requirement.language.can_try_calls() {
-        let language = &requirement.language.name;
-        host.notice(format!(
-            "examples of calls cannot be run in {language}, so they only guide the writer"
-        ));
-    }
-    if !plan.is_change() {
-        sift(&mut evidence.calls, plan, requirement);
-        evidence.probes = examples::probes(&evidence.calls);
-        evidence.commands = plan.stated_commands(requirement);
-        let planned = plan.run.clone().filter(|_| plan.typed_run.is_some());
-        evidence.commands.extend(planned.map(|line| Command { line, expected: Expected::Works }));
-        return Ok(evidence);
-    }
-
-    let (project, workspace) = (&bench.stage.project, &keeper.project);
-    let languages = plan.sources.iter().filter_map(|source| Language::for_path(&source.path));
-    evidence.add_tests_of(project, languages.chain([requirement.language]));
-    evidence.commands = requirement.commands(|file| {
-        let is_there = |path: &str| workspace.is_file(path) || plan.source(path).is_some();
-        let file = file.map_or(Some(""), |file| is_there(file).then_some(file))?;
-        let start = requirement.language.run_command(file, "{name}");
-        // Only a new project's name and entry are known.
-        (!start.contains("{name}") && !start.contains("''")).then_some(start)
-    });
-    for call in &mut evidence.calls {
-        let Some(name) = &call.function else { continue };
-        let defines =
-            |path: &&String| workspace.read(path).is_ok_and(|text| change::defines(&text, name));
-        let planned = evidence.modules.iter().find(defines);
-        let home =
-            planned.or_else(|| project.files.iter().filter(is_module).find(defines)).cloned();
-        // What is there already may be a method.
-        call.is_optional = home.is_some();
-        evidence.modules.extend(home);
-    }
-    evidence.modules.dedup();
-    take_stock(evidence, bench, host)
+    let (mut calls, mut commands) =
+        (examples::calls(&requirement.text), plan.stated_commands(requirement));
+    let mut unchecked = examples::unread(&requirement.text, &calls, &commands);
+    unchecked.extend(sift(&mut calls, plan, requirement));
+    let planned = plan.run.clone().filter(|_| plan.typed_run.is_some());
+    commands.extend(planned.map(|line| Command {
+        line,
+        expected: Expected::Works,
+        ..Command::default()
+    }));
+    let modules = plan.sources.iter().map(|source| source.path.clone()).filter(is_module).collect();
+    Evidence { calls, commands, unchecked, modules, ..Evidence::default() }
 }
 
 /// Keeps "F(0) = 0" and a transcript of the program's own prompt from binding a new project.
-pub fn sift(calls: &mut Vec<Call>, plan: &Plan, requirement: &Requirement) {
+/// Returns what is then not checked.
+pub fn sift(calls: &mut Vec<Call>, plan: &Plan, requirement: &Requirement) -> Vec<String> {
     let planned: Vec<_> = plan.sources.iter().flat_map(Source::names).collect();
     let has_class = requirement.text.contains("class ")
         || plan.sources.iter().flat_map(|it| &it.signatures).any(|it| it.starts_with("class "));
     let uses_plan =
         |call: &Call| planned.iter().any(|name| call.code.contains(&format!("{name}(")));
     let is_library = requirement.is_library();
+    let mut unchecked = Vec::new();
     if !is_library && !calls.iter().any(|call| call.function.is_none() && uses_plan(call)) {
-        calls.retain(|call| call.function.is_some());
+        let typed = calls.extract_if(.., |call| call.function.is_none());
+        unchecked
+            .extend(typed.map(|it| examples::unchecked(&it.code, "it calls nothing in the plan")));
     }
     for call in calls {
         let Some(name) = &call.function else { continue };
         let is_wanted = planned.contains(&&**name) || (is_library && name.len() > 1);
         call.is_optional = !is_wanted || (has_class && !requirement.text.contains("function"));
     }
+    unchecked
 }
 
-/// Runs the project as it is, to learn what fails already, and which examples only describe it.
-fn take_stock(mut evidence: Evidence, bench: &Bench, host: &Host) -> Result<Evidence> {
+fn try_as_it_is(
+    evidence: &Evidence,
+    planned: &[&str],
+    bench: &Bench,
+    host: &Host,
+) -> Result<Report> {
+    let Bench { stage, originals: files, .. } = *bench;
+    Trial { stage, evidence, files, planned, time: Duration::MAX, host }.run()
+}
+
+/// What fails already, and how long the tests take.
+fn baseline(evidence: &Evidence, bench: &Bench, host: &Host) -> Result<Baseline> {
     host.emit(Event::Agent {
         role: "Checks".into(),
         activity: "trying the project as it is".into(),
     });
     let planned: Vec<_> = bench.originals.keys().map(String::as_str).collect();
-    let run = |evidence: &Evidence, planned: &[&str], host: &Host| {
-        Trial {
-            stage: bench.stage,
-            evidence,
-            files: bench.originals,
-            planned,
-            time: Duration::MAX,
-            host,
-        }
-        .run()
-    };
-    let before = run(
-        &Evidence { suite: evidence.suite, tests: evidence.tests.clone(), ..Evidence::default() },
-        &planned,
-        host,
-    )?;
-    evidence.before = Some(before).filter(|_| !change::is_to_mend_checks(&bench.requirement.text));
+    let suites = &Evidence { suites: evidence.suites.clone(), ..Evidence::default() };
+    let began = Instant::now();
+    let mut report = try_as_it_is(suites, &planned, bench, host)?;
+    // A syntax check that fails keeps the suites from running, and they may well pass.
+    if report.faults().any(|check| check.kind == Kind::Syntax) {
+        report.checks.extend(try_as_it_is(suites, &[], bench, host)?.checks);
+    }
+    let baseline = Baseline::new(report, began.elapsed());
+    Ok(if change::is_to_mend_checks(&bench.requirement.text) {
+        baseline.as_if_passed()
+    } else {
+        baseline
+    })
+}
 
-    // "f(2) returns 5" may be the complaint, and not the wish.
-    for call in std::mem::take(&mut evidence.calls) {
-        let alone = Evidence {
-            calls: vec![call.clone()],
-            modules: evidence.modules.clone(),
-            ..Evidence::default()
-        };
-        if call.is_wish
-            || call.function.is_none()
-            || run(&alone, &[], &host.muted())?.passes(Kind::Calls) == 0
-        {
-            evidence.calls.push(call);
+/// "f(2) returns 5" may be the complaint, and not the wish.
+fn drop_descriptions(evidence: &mut Evidence, bench: &Bench, host: &Host) -> Result<()> {
+    let Evidence { calls, commands, modules, language, unchecked, .. } = evidence;
+    let passes = |alone: Evidence| {
+        let alone = Evidence { modules: modules.clone(), language: *language, ..alone };
+        try_as_it_is(&alone, &[], bench, &host.muted())
+    };
+    for call in std::mem::take(calls) {
+        let alone = Evidence { calls: vec![call.clone()], ..Evidence::default() };
+        if call.is_wish || call.function.is_none() || passes(alone)?.passes(Kind::Calls) == 0 {
+            calls.push(call);
+        } else {
+            unchecked.push(examples::unchecked(&call.code, DESCRIBES));
         }
     }
-    evidence.probes = examples::probes(&evidence.calls);
-    let code = planned.iter().copied().find(|path| Language::for_path(path).is_some());
-    for command in std::mem::take(&mut evidence.commands) {
+    for command in commands.iter_mut().filter(|it| it.expected.is_stated() && !it.is_wish) {
         let alone = Evidence { commands: vec![command.clone()], ..Evidence::default() };
-        if run(&alone, code.as_slice(), &host.muted())?.passes(Kind::Command) == 0 {
-            evidence.commands.push(command);
+        if passes(alone)?.passes(Kind::Command) > 0 {
+            // It still runs, since a later one may build on it.
+            command.expected = Expected::Survives;
+            unchecked.push(examples::unchecked(&command.typed, DESCRIBES));
         }
     }
-    Ok(evidence)
+    Ok(())
 }

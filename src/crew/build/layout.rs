@@ -22,8 +22,9 @@ pub struct Layout<'a> {
 
 impl Layout<'_> {
     pub fn manifests(self) -> Result<Files> {
+        let values = json!({"toolchain": self.requirement.conventions.toolchain_version()});
         let render = |(path, template): (&String, &String)| {
-            Ok((path.clone(), self.render(template, &Files::new(), json!({}))?))
+            Ok((path.clone(), self.render(template, &Files::new(), values.clone())?))
         };
         self.requirement.conventions.manifests.iter().map(render).collect()
     }

@@ -97,6 +97,8 @@ impl<'a, 'm> Build<'a, 'm> {
             Output {
                 files,
                 checks: outcome.checks.clone(),
+                unchecked: outcome.unchecked.clone(),
+                failing_output: outcome.failing_output.clone(),
                 promises: promises.unwrap_or_default(),
                 ..Output::default()
             },
@@ -149,7 +151,7 @@ impl<'a, 'm> Build<'a, 'm> {
             evidence: Default::default(),
         };
         bench.evidence =
-            evidence::gather(&bench, &run.commands_of(&self.tasks[1]), self.keeper, host)?;
+            evidence::gather(&bench, job, run.commands_of(&self.tasks[1]), self.keeper, host)?;
         let bare = self.material.clone()
             + &planning.briefing.fill(&[("requirement", &job.requirement.text)])?;
         let result =

@@ -301,7 +301,7 @@ impl Writer<'_, '_> {
         text = match (&original, Conventions::for_path(path)) {
             (Some(original), _) => change::without_the_rest(self.bench, label, &text, drafts)
                 .map_or(original.clone(), |text| change::fit(&text, original)),
-            (None, Some(conventions)) => conventions.with_imports(&text),
+            (None, Some(conventions)) => conventions.corrected(&text),
             (None, None) => text,
         };
         let refusal = guard::refuse_weaker_tests(path, old, &text, plan.is_test(label));

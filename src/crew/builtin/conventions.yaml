@@ -100,14 +100,10 @@ JavaScript: &javascript
       {
         "name": "{{ name | lower | trim("_") }}",
         "version": "0.1.0",
-        "type": "commonjs",
-      {% if language == "TypeScript" %}
-        "main": "dist/{{ entry[:-3] }}.js",
-        "scripts": {"test": "tsc && node --test{% for path in tests %} dist/{{ path[:-3] }}.js{% endfor %}"},
-      {% else %}
+        "type": "{{ "module" if language == "TypeScript" else "commonjs" }}",
+        "engines": {"node": ">=26"},
         "main": "{{ entry }}",
         "scripts": {"test": "node --test {{ tests | join(" ") }}"},
-      {% endif %}
         "dependencies": { {%- for name in packages %}"{{ name }}": "*"{{ "" if loop.last else ", " }}{% endfor -%} }
       }
   installer:
@@ -119,31 +115,39 @@ JavaScript: &javascript
 TypeScript:
   <<: *javascript
   path: '[a-z][a-zA-Z0-9_-]{0,29}\.ts'
-  launcher: tsx {file}
+  launcher: node {file}
   signature: '(export )?(function|async function|class|const|interface|type) [A-Za-z_$]'
   code_advice: >-
     Put the logic in exported functions or classes that return values and throw errors, and do not
-    print or read input there.
-  library_advice: Export what it offers.
+    print or read input there. Node.js runs the file as it is, so use `import`, and no `enum`.
+  library_advice: Export what it offers. Node.js runs the file as it is, so use no `enum`.
+  entry_advice: >-
+    Handle the command line in `main()`, called under `if (import.meta.main)`, so that this works:
+    `{run}`
+  rewrites:
+    # Node.js finds a file only by its whole name, and the guard is that of CommonJS.
+    - ['(from [\x27"]\.\.?/(?:[\w-]+/|\.\./)*[\w-]+)(?:\.js)?([\x27"])', '${1}.ts$2']
+    - ['require\.main === module', import.meta.main]
   offers: '^export (?:async )?(?:function|class|const) ([A-Za-z]\w*)'
   test_opening: |
     import { test } from 'node:test';
     import assert from 'node:assert';
     {% for file in sources if file.names %}
-    import { {{ file.names | join(", ") }} } from '{{ file.from_tests }}';
+    import { {{ file.names | join(", ") }} } from '{{ file.from_tests }}.ts';
     {% endfor %}
   manifests:
     package.json: *package
     tsconfig.json: |
       {
         "compilerOptions": {
-          "target": "es2022",
+          "target": "esnext",
           "module": "nodenext",
-          "rootDir": ".",
-          "outDir": "dist",
+          "noEmit": true,
+          "allowImportingTsExtensions": true,
+          "erasableSyntaxOnly": true,
+          "verbatimModuleSyntax": true,
           "strict": true,
           "noImplicitAny": false,
-          "sourceMap": true,
           "types": []
         }
       }
@@ -155,11 +159,12 @@ TypeScript:
       declare module 'http';
       declare module 'path';
       declare module 'readline';
-      declare var process: any, require: any, module: any, __dirname: string, Buffer: any;
+      declare var process: any, Buffer: any;
+      interface ImportMeta { main: boolean; dirname: string; filename: string }
 
 Rust:
   path: 'src/[a-z][a-z0-9_]{0,29}\.rs'
-  reserved: as async box const core crate enum fn impl lib loop main match mod move ref self std struct super trait type use
+  reserved: as async box const core crate enum fn gen impl lib loop main match mod move ref self std struct super trait type use
   roots: [src/lib.rs, src/main.rs]
   launcher: cargo run --
   signature: '(pub )?(fn|struct|enum|trait|impl) [A-Za-z_]'
@@ -192,7 +197,7 @@ Rust:
       [package]
       name = "{{ name }}"
       version = "0.1.0"
-      edition = "2021"
+      edition = "2024"
 
       {{ "[[bin]]" if run else "[lib]" }}
       name = "{{ name | replace("-", "_") }}"
@@ -205,6 +210,7 @@ Go:
   reserved: main
   roots: [null, main.go]
   launcher: go run .
+  version: [go, env, GOVERSION]
   signature: '(func|type) [A-Za-z_(]'
   body: '( ?)\{.*'
   code_advice: Put the logic in functions that return values and errors. All files are in one package.
@@ -221,8 +227,10 @@ Go:
   manifests:
     go.mod: |
       module example.com/{{ name }}
+      {% if toolchain %}
 
-      go 1.21
+      go {{ toolchain }}
+      {% endif %}
 
 C:
   path: '[a-z][a-z0-9_]{0,29}\.[ch]'

@@ -36,6 +36,7 @@ pub fn findings(run: &Run, task: &Task, audit: &Audit, host: &Host) -> Result<Ou
         sieve: Sieve { categories: audit.categories.clone(), ..Sieve::default() },
         proves: false,
         limits: run.job.limits,
+        test_command: &|_| Ok(None),
         confine: run.job.confine,
         memo: &Memo { folder: None },
     };

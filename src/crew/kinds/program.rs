@@ -1,58 +1,40 @@
 //! The tasks that the program does with no model.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use crate::chat::fence;
-use crate::crew::change::main_language;
+use crate::crew::check::evidence_for;
 use crate::crew::definition::Task;
 use crate::crew::run::Run;
 use crate::crew::run::output::{Output, Promises};
 use crate::event::{Event, Host};
 use crate::text::printable;
-use crate::verify::{Evidence, Language, Report, Status, Trial};
+use crate::verify::{Evidence, Language, Report, Status, check_project};
 use crate::workspace::Files;
 
-/// The syntax of each takes a process.
-const MAX_SOURCES: usize = 200;
+/// Later tasks check the syntax of each again, which takes a process.
+const MAX_PROMISED: usize = 200;
 
 /// The syntax of the project's code, its own tests, and the task's commands.
 pub fn checks(run: &Run, task: &Task, host: &Host) -> Result<Output> {
     host.emit(Event::Agent { role: "Checks".into(), activity: "trying the project".into() });
     let stage = run.stage.borrow();
     let project = &stage.project;
-    let mut evidence = Evidence { checks: run.commands_of(task), ..Evidence::default() };
-    evidence
-        .add_tests_of(project, [main_language(&project.files)].into_iter().chain(Language::all()));
-    let mut planned: Vec<_> = project
-        .files
-        .iter()
-        .map(String::as_str)
-        .filter(|it| Language::for_path(it).is_some())
-        .collect();
-    let mut text = task.description.fill(&[])?;
-    if planned.len() > MAX_SOURCES {
-        text += &format!(
-            "\n\nThere are over {MAX_SOURCES} source files, so their syntax was left to the tests."
-        );
-        planned.clear();
-    }
-    let files: Files =
-        planned.iter().filter_map(|&path| Some((path.into(), project.read(path)?))).collect();
-    let trial = Trial {
-        stage: &stage,
-        evidence: &evidence,
-        files: &files,
-        planned: &planned,
-        time: Duration::MAX,
-        host,
-    };
-    let report = trial.run()?;
+    let found = evidence_for(project, &[], None, run.job.test_command.as_deref());
+    let evidence = Evidence { checks: run.commands_of(task), ..found };
+    let report = check_project(&stage, &evidence, host)?;
     let mut output = Output::default().judged(&report, report.verdict());
     if output.verdict.is_good() {
+        let mut code: Vec<_> =
+            project.files.iter().filter(|it| Language::for_path(it).is_some()).collect();
+        if code.len() > MAX_PROMISED {
+            code.clear();
+        }
+        let files: Files =
+            code.into_iter().filter_map(|it| Some((it.clone(), project.read(it)?))).collect();
         output.promises = Promises::new(&files, evidence.checks.clone(), Vec::new());
     }
+    let text = task.description.fill(&[])?;
     output.text =
         format!("{}\n\nVerdict: {}\n\n{}", text.trim_end(), output.finding(), list(&report))
             .trim()

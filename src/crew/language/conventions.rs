@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::crew::prompt::Prompt;
 use crate::text::regex;
 use crate::verify::{Language, Pattern};
+use crate::workspace::find_program;
 
 static TABLE: LazyLock<HashMap<String, Conventions>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("../builtin/conventions.yaml"))
@@ -47,6 +48,12 @@ pub struct Conventions {
     /// Standard modules whose `import` the program adds where a model forgets it.
     #[serde(default)]
     importable: String,
+    /// Mistakes that the program corrects in a new file: each a pattern and its replacement.
+    #[serde(default)]
+    rewrites: Vec<(Pattern, String)>,
+    /// A command that prints the toolchain's version, if a manifest must name that.
+    #[serde(default)]
+    version: Vec<String>,
     /// Captures each name that a source file offers.
     offers: Option<Pattern>,
     /// Templates: of the first lines of a source file and of a test file, and of whole files.
@@ -96,8 +103,25 @@ impl Conventions {
         found.filter_map(|it| Some(it.get(1)?.as_str())).collect()
     }
 
+    /// The installed toolchain's major and minor version.
+    pub fn toolchain_version(&self) -> Option<String> {
+        let (program, arguments) = self.version.split_first()?;
+        let mut command = std::process::Command::new(find_program(program)?);
+        // A go.mod in this folder could have it download another toolchain.
+        let printed = command.args(arguments).env("GOTOOLCHAIN", "local").output().ok()?.stdout;
+        Some(regex(r"\d+\.\d+").find(&String::from_utf8_lossy(&printed))?.as_str().into())
+    }
+
+    /// `text` without the mistakes that need no model to correct.
+    pub fn corrected(&self, text: &str) -> String {
+        let rewrite = |text: String, (pattern, new): &(Pattern, String)| {
+            pattern.replace_all(&text, new).into()
+        };
+        self.rewrites.iter().fold(self.with_imports(text), rewrite)
+    }
+
     /// `text` with a line for each standard module that it uses and does not import.
-    pub fn with_imports(&self, text: &str) -> String {
+    fn with_imports(&self, text: &str) -> String {
         let finds = |pattern: String| Regex::new(&pattern).is_ok_and(|it| it.is_match(text));
         let is_forgotten = |name: &&str| {
             text.contains(&format!("{name}."))

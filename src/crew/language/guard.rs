@@ -30,7 +30,7 @@ pub fn tidy(reply: &str) -> Result<String, &'static str> {
 /// A reply as it is to be saved at `path` in place of `old`, or why it is not.
 pub fn accept(path: &str, old: &str, reply: &str) -> Result<String, String> {
     let text = tidy(reply)?;
-    let text = Conventions::for_path(path).map_or(text.clone(), |it| it.with_imports(&text));
+    let text = Conventions::for_path(path).map_or(text.clone(), |it| it.corrected(&text));
     let refusal = refuse_weaker_tests(path, old, &text, true).or_else(|| refuse_code(old, &text));
     refusal.map_or(Ok(text), |why| Err(why.into()))
 }

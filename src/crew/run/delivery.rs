@@ -5,10 +5,11 @@ use anyhow::Result;
 
 use super::Run;
 use super::keeper::Keeper;
-use super::output::Digests;
+use super::output::Output;
 use crate::crew::definition::Task;
 use crate::event::{Effect, Event, Host, Question};
 use crate::tools::{Denied, FILE_WRITER, Rights};
+use crate::verify::formats::is_prose;
 use crate::workspace::{Files, first_changed, unified_diff};
 
 #[derive(PartialEq)]
@@ -20,15 +21,10 @@ pub enum Saved {
 }
 
 impl Run<'_> {
-    /// Writes a task's files, which were worked out from those that have the digests `based_on`. The
-    /// crew asks for this and not the agent, so a read-only agent's answer can be saved with consent.
-    pub fn save(
-        &self,
-        task: &Task,
-        files: &Files,
-        based_on: &Digests,
-        host: &Host,
-    ) -> Result<Saved> {
+    /// Writes the files of a task's `output`. The crew asks for this and not the agent, so a
+    /// read-only agent's answer can be saved with consent.
+    pub fn save(&self, task: &Task, output: &Output, host: &Host) -> Result<Saved> {
+        let Output { files, based_on, verdict, .. } = output;
         let mut warden = self.warden(self.crew.member_for(task));
         if warden.rights == Rights::ReadOnly {
             warden.rights = self.warden(None).rights.min(Rights::Reading);
@@ -42,6 +38,18 @@ impl Run<'_> {
         }
         if self.diff(files)?.is_empty() {
             return Ok(Saved::Yes);
+        }
+        let changes_code =
+            self.job.order.holds_users_files() && !files.keys().all(|it| is_prose(it));
+        if changes_code && !verdict.is_good() && !self.job.applies_anyway {
+            host.emit(Event::Diff { patch: self.diff(files)? });
+            let folder = self.job.folder.path().to_string_lossy().into();
+            let is_wanted = ask_to_apply(&Question::Apply { folder, passed: false }, host)?;
+            return if is_wanted {
+                self.put(files, host).map(|()| Saved::Yes)
+            } else {
+                Ok(Saved::Denied)
+            };
         }
         let paths = files.keys().cloned().collect::<Vec<_>>().join(", ");
         let preview = || self.diff(files).map(Some);
@@ -68,20 +76,28 @@ impl Keeper {
         self.record.write("change.diff", &patch)?;
         host.emit(Event::Diff { patch });
 
-        let answer = question.as_ref().map_or(Some(true), |question| host.ask(question));
-        host.proceed()?;
-        if answer.is_none() && matches!(question, Some(Question::Apply { failed: false, .. })) {
-            host.notice("there is nobody to approve the change; add --yes to apply it");
-        }
+        let is_wanted = question.map_or(Ok(true), |question| ask_to_apply(&question, host))?;
         // Looked at last, since the question can wait for a long time.
         let edited = self.journal.edited();
         if !edited.is_empty() {
             return Ok(Saved::Overtaken(edited.join(", ")));
         }
-        if answer == Some(true) {
+        if is_wanted {
             self.write(files, host)?;
         }
         // An earlier sitting may have applied them.
         Ok(if first_changed(files, &self.project).is_none() { Saved::Yes } else { Saved::Denied })
     }
+}
+
+fn ask_to_apply(question: &Question, host: &Host) -> Result<bool> {
+    let answer = host.ask(question);
+    host.proceed()?;
+    if answer.is_none() {
+        host.notice(match question {
+            Question::Apply { passed: true, .. } => "there is nobody to approve the change; add --yes to apply it",
+            _ => "a change that has not passed is not applied; `devcrew-local resume --apply-anyway` applies it",
+        });
+    }
+    Ok(answer == Some(true))
 }

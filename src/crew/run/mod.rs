@@ -16,7 +16,6 @@ mod telemetry;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
 
 use anyhow::Result;
 
@@ -29,12 +28,12 @@ use self::output::{Output, Step};
 use super::build::Build;
 use super::definition::{Kind, Task};
 use super::record::Record;
-use super::{Crew, Job, kinds};
+use super::{Crew, Job, check, kinds};
 use crate::event::{Event, Host, Interrupted, Outcome, Question, Verdict};
 use crate::tools::mcp::Connection;
 use crate::tools::{Grants, Seen};
 use crate::verify::formats;
-use crate::workspace::{Limits, Project, Stage, relative_path};
+use crate::workspace::{Project, Stage, relative_path};
 
 /// Why the crew goes no further, if it does not.
 pub type Halt = Option<String>;
@@ -88,8 +87,7 @@ impl<'a> Run<'a> {
         host: &Host,
     ) -> Result<Self> {
         let keeper = Keeper::open(record, crew, job, host)?;
-        let compiling = Duration::from_secs(job.requirement.language.compile_seconds);
-        let limits = Limits { time: job.limits.time + compiling, ..job.limits };
+        let limits = check::limits_for(job.requirement.language, job.limits);
         Ok(Self {
             crew,
             job,
@@ -234,7 +232,7 @@ impl<'a> Run<'a> {
         if !output.is_pending {
             return Ok(());
         }
-        match self.save(task, &output.files, &output.based_on, host)? {
+        match self.save(task, &output, host)? {
             Saved::Denied => return Ok(()),
             Saved::Yes => output.is_pending = false,
             Saved::Overtaken(path) => {

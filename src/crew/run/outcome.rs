@@ -1,6 +1,6 @@
 //! From what each task yielded to how the run ended.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::output::{Digests, Output};
 use super::{Halt, Run};
@@ -78,6 +78,10 @@ impl Run<'_> {
             applied: (is_refused || (self.job.order.holds_users_files() && !files.is_empty()))
                 .then_some(!is_refused),
             checks: checks.into_values().collect(),
+            unchecked: IndexSet::<_>::from_iter(outputs.iter().flat_map(|it| it.unchecked.clone()))
+                .into_iter()
+                .collect(),
+            failing_output: worst.and_then(|output| output.failing_output.clone()),
             files,
             ..built
         }

@@ -33,6 +33,9 @@ pub struct Output {
     /// Whether it leaves later tasks nothing to work from.
     pub halts: bool,
     pub checks: Vec<CheckSummary>,
+    /// As in an [`Outcome`](crate::event::Outcome).
+    pub unchecked: Vec<String>,
+    pub failing_output: Option<String>,
     /// Of a review outside a build.
     pub findings: Option<Vec<Finding>>,
     /// What it has passed, and later tasks must not break.
@@ -76,7 +79,8 @@ impl Output {
     }
 
     pub fn judged(self, report: &Report, (verdict, reason): (Verdict, Option<String>)) -> Self {
-        Self { verdict, reason, checks: report.summaries(), ..self }
+        let (unchecked, failing_output) = (report.unchecked.clone(), report.failing_output());
+        Self { verdict, reason, checks: report.summaries(), unchecked, failing_output, ..self }
     }
 
     /// As Markdown.

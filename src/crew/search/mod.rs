@@ -215,21 +215,24 @@ impl<'a, 'model> Search<'a, 'model> {
             }
         }
 
-        let time =
-            time_for_candidates(best.took, bench.stage.limits.time, bench.requirement.language);
+        let limit = bench.evidence.time_limit(bench.stage.limits.time);
+        let time = time_for_candidates(best.took, limit, bench.requirement.language);
         let is_due = |candidate: &&mut Candidate| {
             let Attempt { drafts, report, .. } = &candidate.attempt;
             let is_promising = texts.contains(&drafts[label])
                 || report.rank_before_tests() >= best.report.rank_before_tests();
             report.checks.is_empty() || (is_promising && !are_peers(label, drafts, &best.drafts))
         };
-        let host = host.muted();
-        pool.candidates.par_iter_mut().filter(is_due).try_for_each(|candidate| {
-            let mut drafts = best.drafts.clone();
-            drafts.insert(label.into(), candidate.attempt.drafts[label].clone());
-            candidate.attempt = bench.attempt(drafts, time, &host)?;
-            Ok(())
-        })
+        let (host, batch) =
+            (host.muted(), if bench.stage.suits_parallel_trials() { 1 } else { usize::MAX });
+        pool.candidates.par_iter_mut().with_min_len(batch).filter(is_due).try_for_each(
+            |candidate| {
+                let mut drafts = best.drafts.clone();
+                drafts.insert(label.into(), candidate.attempt.drafts[label].clone());
+                candidate.attempt = bench.attempt(drafts, time, &host)?;
+                Ok(())
+            },
+        )
     }
 
     /// Takes another version of `label` if it has the better claim, and says whether one had.

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 
-const OLD: &str = "def add(a, b):\n    return a + b\n";
-const NEW: &str = "def add(a, b=1):\n    return a + b\n";
+pub const OLD: &str = "def add(a, b):\n    return a + b\n";
+pub const NEW: &str = "def add(a, b=1):\n    return a + b\n";
 const EDIT: &str = "File: calc.py\nChange: Give b a default.";
 
-fn project(request: &str) -> Desk {
+pub fn project(request: &str) -> Desk {
     let mut desk = Desk::new(request).answering([Answer::Yes, Answer::Yes]);
     desk.order.verb = Verb::Change;
     desk.write("calc.py", OLD);
@@ -22,7 +22,7 @@ fn defaulting() -> Desk {
     project("add(5) should return 6")
 }
 
-fn editor(versions: &[&str]) -> Cast {
+pub fn editor(versions: &[&str]) -> Cast {
     Cast::new(EDIT).says("calc.py", versions.to_vec())
 }
 
@@ -93,7 +93,7 @@ fn undo_goes_over_a_later_edit_only_by_force_and_keeps_it() {
 
 #[test]
 #[cfg(unix)]
-fn secrets_ignored_files_and_git_are_neither_shown_nor_copied_nor_written() {
+fn secrets_and_git_are_not_copied_and_nor_are_ignored_files_shown_or_written() {
     let mut desk =
         project("add(5) should return 6, as .env, legacy.py and made.py say in those files");
     let key = "-----BEGIN PRIVATE KEY-----\nhiddenhiddenhiddenhidden add";
@@ -108,7 +108,7 @@ fn secrets_ignored_files_and_git_are_neither_shown_nor_copied_nor_written() {
     desk.write(".gitignore", "made.py\n");
     desk.write("legacy.py", b"# add caf\xe9\n");
     symlink("calc.py", desk.path("alias.py")).unwrap();
-    desk.order.checks = vec!["! grep -r hidden . && grep -q b=1 alias.py".into()];
+    desk.order.checks = vec!["! grep -r --exclude made.py hidden . && grep -q b=1 alias.py".into()];
 
     let mut cast = editor(&[NEW]).says(
         "plan",
@@ -175,10 +175,10 @@ fn tests_that_failed_before_are_not_blamed_on_the_change_unless_it_is_to_mend_th
         desk.order.repairs = Some(1);
         desk.write("test_other.py", "import unittest\nclass T(unittest.TestCase):\n    def test_no(self):\n        self.fail()\n");
         desk.expect(&mut editor(&[NEW]), verdict);
-        let failed = verdict == Verdict::Failed;
-        assert!(
-            matches!(desk.log.lock().unwrap().questions[1], Question::Apply { failed: it, .. } if it == failed)
-        );
+        assert!(matches!(
+            desk.log.lock().unwrap().questions[1],
+            Question::Apply { passed: false, .. }
+        ));
     }
 }
 
@@ -205,7 +205,7 @@ fn the_projects_own_environment_is_read_and_not_copied() {
     let mut desk = defaulting();
     let make = "python3 -m venv --without-pip .venv && cd .venv/lib/*/site-packages && echo 'ONE = 1' > only_here.py";
     desk.shell(make);
-    desk.order.checks = vec!["test -L .venv && ! touch .venv/x".into()];
+    desk.order.checks = vec!["! touch .venv/lib/*/site-packages/only_here.py".into()];
     desk.expect(
         &mut editor(&["from only_here import ONE\ndef add(a, b=ONE):\n    return a + b\n"]),
         Verdict::Passed,

@@ -74,7 +74,7 @@ fn typescript() {
     builds(
         "An adder in TypeScript; add(1, 1) is 2",
         "function add(a, b)",
-        "\nPackages: none\nRun: tsx main.ts 2 3",
+        "\nPackages: none\nRun: node main.ts 2 3",
         &files,
     );
 }

@@ -4,6 +4,7 @@ mod cast;
 mod changes;
 mod crews;
 mod drafts;
+mod evidence;
 mod languages;
 mod permissions;
 mod recorded;
@@ -205,6 +206,8 @@ impl Desk {
             temperature: 0.2,
             max_time: None,
             limits: self.limits,
+            test_command: None,
+            applies_anyway: false,
             confine: self.confine,
             runs: self.runs(),
             means: std::mem::take(&mut self.means),

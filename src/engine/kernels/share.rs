@@ -33,7 +33,7 @@ pub fn share(count: usize, work: impl Fn(Range<usize>) + Sync) {
         for Stretch { next, end } in own_first.iter().chain(others) {
             let end_from = |start: usize| start + (end - start).div_ceil(4);
             let claim = |start| (start < *end).then(|| end_from(start));
-            while let Ok(start) = next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
+            while let Ok(start) = next.try_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
                 work(start..end_from(start));
             }
         }

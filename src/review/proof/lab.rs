@@ -8,11 +8,13 @@ use crate::event::Host;
 use crate::review::secrets::Secrets;
 use crate::review::{Finding, Proof};
 use crate::verify::examples::{Answer, Call};
-use crate::verify::{self, Check, Evidence, Language, Status, Trial};
+use crate::verify::{self, Check, Evidence, Language, Report, Status, Trial};
 use crate::workspace::{Files, Stage, abridge};
 
 /// An example is small, so one that takes this long is taken never to end.
 const CALL_TIME: Duration = Duration::from_secs(5);
+/// What the helpers add for an error of the operating system's class, such as a missing file.
+const SYSTEM_ERROR: &str = "A call to the system failed.";
 const MAX_RESULT_CHARS: usize = 600;
 
 pub struct Lab<'a> {
@@ -34,13 +36,13 @@ pub struct Failure {
 }
 
 impl Lab<'_> {
-    /// The check that `evidence` gives rise to, with `fix` made, unless there was nothing to check.
-    pub fn check(
+    /// With `fix` made.
+    pub fn run(
         &self,
         evidence: &Evidence,
         fix: Option<&Finding>,
         time: Duration,
-    ) -> Result<Option<Check>> {
+    ) -> Result<Report> {
         let mut files = self.files.clone();
         files.extend(
             fix.and_then(|it| it.apply(&self.files[self.path])).map(|it| (self.path.into(), it)),
@@ -53,9 +55,7 @@ impl Lab<'_> {
             time,
             host: self.host,
         };
-        let mut checks = trial.run()?.checks;
-        checks.sort_by_key(|check| check.status == Status::Failed);
-        Ok(checks.pop())
+        trial.run()
     }
 
     /// Why the file cannot even be loaded, if it cannot.
@@ -93,7 +93,7 @@ impl Lab<'_> {
         let steps = calls[..failed].iter().filter(|call| call.answer == Answer::Nothing);
         let input: Vec<_> = steps.chain([&calls[failed]]).map(|call| call.code.as_str()).collect();
         let is_ours =
-            (crash.is_some() && !verify::is_lacking(result)) || result.starts_with("It should");
+            (crash.is_some() && !result.contains(SYSTEM_ERROR)) || result.starts_with("It should");
         let proof = self.proof(&input.join("\n"), &self.language.without_frames(result));
         Ok(is_ours.then_some(Failure { proof, crash: crash.copied() }))
     }
@@ -108,7 +108,7 @@ impl Lab<'_> {
         let is_error = |line: &&str| line.contains("Error") || line.starts_with("The command");
         let last = || check.output.lines().rfind(is_error).or(check.output.lines().last());
         self.secrets.mask_output(match &check.status {
-            Status::NotRun(reason) => reason,
+            Status::NotRun(reason) | Status::Inconclusive(reason) => reason,
             _ => last().unwrap_or_default().trim(),
         })
     }
@@ -119,6 +119,7 @@ impl Lab<'_> {
             modules: vec![self.path.into()],
             ..Evidence::default()
         };
-        self.check(&evidence, fix, CALL_TIME + Duration::from_secs(self.language.compile_seconds))
+        let time = CALL_TIME + Duration::from_secs(self.language.compile_seconds);
+        Ok(self.run(&evidence, fix, time)?.checks.pop())
     }
 }

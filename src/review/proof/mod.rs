@@ -7,10 +7,12 @@ mod suite;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use self::lab::Lab;
+use self::suite::SuiteRun;
 use super::parts::Splitter;
 use super::secrets::Secrets;
 use super::{Finder, Finding, Proof, Report, Review, Sieve, Skipped, Source};
@@ -18,7 +20,7 @@ use crate::chat::ChatModel;
 use crate::event::{Event, Host};
 use crate::paths::slashed;
 use crate::text;
-use crate::verify::Language;
+use crate::verify::{Evidence, Language, Trial, suites};
 use crate::workspace::{Files, Project, Stage, relative_path};
 
 /// What marks the top of a project.
@@ -69,17 +71,21 @@ pub fn prove(
                         .map(|language| (shown, path, language)),
                 );
             }
-            (Err(error), Some(_)) => report.skipped.push(not_run(source, &format!("{error:#}"))),
+            (Err(error), Some(_)) => {
+                report.skipped.push(not_run(&source.path, &format!("{error:#}")))
+            }
             (Err(_), None) => {}
         }
     }
-    for (root, (files, cases)) in projects.into_iter().filter(|(_, (_, cases))| !cases.is_empty()) {
+    for (root, (files, mut cases)) in
+        projects.into_iter().filter(|(_, (_, cases))| !cases.is_empty())
+    {
         let mut project = match Project::survey(&root, host) {
             Ok(project) => project,
             Err(error) => {
                 host.proceed()?;
                 report.skipped.extend(
-                    cases.iter().map(|(source, ..)| not_run(source, &format!("{error:#}"))),
+                    cases.iter().map(|(source, ..)| not_run(&source.path, &format!("{error:#}"))),
                 );
                 continue;
             }
@@ -91,7 +97,28 @@ pub fn prove(
         let stage = &Stage::new(project, review.limits, review.confine)?;
         // What runs may print a secret. Where it cannot be confined, there is then nobody to agree.
         let muted = &host.muted();
-        for (source, path, language) in cases {
+        host.emit(Event::Agent {
+            role: "Checks".into(),
+            activity: "running the project's tests".into(),
+        });
+        let paths: Vec<_> = files.keys().map(String::as_str).collect();
+        let suites =
+            suites::discover(&stage.project, &paths, (review.test_command)(&root)?.as_deref());
+        let evidence = &Evidence { suites, ..Evidence::default() };
+        let tests = SuiteRun::new(Trial {
+            stage,
+            evidence,
+            files: &files,
+            planned: &[],
+            time: Duration::MAX,
+            host: muted,
+        })?;
+        let suspect =
+            tests.suspect(cases.iter().map(|(_, path, _)| &**path).collect())?.map(String::from);
+        // Last, as it gets the blame only if no fix elsewhere cures the failure.
+        cases.sort_by_key(|(_, path, _)| Some(path) == suspect.as_ref());
+        let (mut is_reported, last) = (false, cases.len() - 1);
+        for (index, (source, path, language)) in cases.into_iter().enumerate() {
             host.emit(Event::Agent {
                 role: "Checks".into(),
                 activity: format!("running {}", source.path),
@@ -108,9 +135,15 @@ pub fn prove(
             if language.can_try_calls() {
                 case.try_calls()?;
             }
-            case.try_tests()?;
+            is_reported =
+                is_reported || case.try_tests(&tests, evidence, Some(&path) == suspect.as_ref())?;
+            if index == last {
+                report
+                    .skipped
+                    .extend(tests.remark(&source.path, is_reported, |it| case.lab.gist(it)));
+            }
             report.findings.extend(case.findings);
-            report.skipped.extend(case.gaps.iter().map(|why| not_run(source, why)));
+            report.skipped.extend(case.gaps.iter().map(|why| not_run(&source.path, why)));
         }
     }
     Ok(())
@@ -165,6 +198,6 @@ fn locate(file: &Path) -> Result<(PathBuf, String)> {
     Ok((root.into(), relative_path(&slashed(path))?))
 }
 
-fn not_run(source: &Source, why: &str) -> Skipped {
-    Skipped::gap(&source.path, format!("it was read but not proved, as {why}"))
+fn not_run(path: &str, why: &str) -> Skipped {
+    Skipped::gap(path, format!("it was read but not proved, as {why}"))
 }

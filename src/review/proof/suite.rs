@@ -1,100 +1,121 @@
-//! Runs the tests that belong to a file, with its project's usual runner if there is one.
+//! Runs a project's suites, and looks for the reviewed line that makes them fail.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::Case;
-use crate::review::{Finder, Finding};
-use crate::verify::{self, Check, Evidence, Status};
+use crate::event::Verdict;
+use crate::review::{Finder, Finding, Skipped};
+use crate::verify::suites::TestStatus;
+use crate::verify::{self, Check, Evidence, Language, Report, Status, Trial, mutation};
+use crate::workspace::Files;
 
 /// Each costs a run of the tests.
 const FIXES: usize = 4;
 
-impl Case<'_> {
-    pub(super) fn try_tests(&mut self) -> Result<()> {
-        let (lab, tests) = (&self.lab, self.own_tests());
-        if tests.is_empty() {
-            return Ok(());
-        }
-        let has_suite = lab
-            .language
-            .has_suite_in(lab.stage.project.files.iter().chain(lab.files.keys()), |path| {
-                lab.files.get(path).cloned().or_else(|| lab.stage.project.read(path))
-            });
-        let mut evidence =
-            Evidence { suite: has_suite.then_some(lab.language), tests, ..Evidence::default() };
-        let mut check = lab.check(&evidence, None, Duration::MAX)?;
-        if check.is_none() && evidence.suite.take().is_some() {
-            check = lab.check(&evidence, None, Duration::MAX)?;
-        }
-        let Some(check) = check.filter(|it| ![Status::Passed, Status::Empty].contains(&it.status))
-        else {
-            return Ok(());
-        };
-        if !self.is_to_blame(&check, &evidence.tests) {
-            self.gaps.push(format!("its tests could not be run: {}", lab.gist(&check)));
-            return Ok(());
-        }
+/// One run of a project's suites, with its files as they are under review.
+pub struct SuiteRun<'a> {
+    trial: Trial<'a>,
+    report: Report,
+    took: Duration,
+}
 
-        let names = evidence.tests.join(", ");
+impl<'a> SuiteRun<'a> {
+    pub fn new(trial: Trial<'a>) -> Result<Self> {
+        let began = Instant::now();
+        Ok(Self { report: trial.run()?, took: began.elapsed(), trial })
+    }
+
+    /// A suite that the code fails, and not for want of a package.
+    fn failure(&self) -> Option<&Check> {
+        self.report.faults().find(|check| check.status == Status::Failed && !lacks_package(check))
+    }
+
+    /// The one of `paths` that a failure is reported in if no fix cures it.
+    pub fn suspect<'p>(&self, mut paths: Vec<&'p str>) -> Result<Option<&'p str>> {
+        let Some(failure) = self.failure() else { return Ok(None) };
+        let is_named = |path: &str| !verify::lines_named(&failure.output, path).is_empty();
+        let is_mentioned =
+            |path: &str| failure.failures.iter().any(|it| it.gist.contains(verify::stem(path)));
+        paths
+            .sort_by_key(|path| (!mutation::is_source(path), !is_named(path), !is_mentioned(path)));
+        for path in paths {
+            let mutant =
+                Files::from([(path.into(), mutation::unloadable(&self.trial.files[path]))]);
+            if is_named(path) || self.trial.suites_notice(mutant, &self.report, self.took)? {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What the reader must know of the tests, if they neither passed nor were `reported` as failing.
+    pub fn remark(
+        &self,
+        path: &str,
+        is_reported: bool,
+        gist: impl Fn(&Check) -> String,
+    ) -> Option<Skipped> {
+        let note =
+            |reason: &str| Skipped { path: path.into(), reason: reason.into(), is_gap: false };
+        match self.report.checks.iter().find(|check| check.status != Status::Passed) {
+            None if self.report.checks.is_empty() => {
+                Some(note("it was read, but no test ran: its project has none"))
+            }
+            None => None,
+            Some(_) if is_reported => None,
+            Some(_) if self.failure().is_some() => Some(note(
+                "it was read; its project's tests fail, and run none of the reviewed code",
+            )),
+            Some(check) => {
+                Some(super::not_run(path, &format!("no test ran to its end: {}", gist(check))))
+            }
+        }
+    }
+}
+
+fn lacks_package(check: &Check) -> bool {
+    Language::all().iter().any(|language| language.lacks_package(&check.output))
+}
+
+impl Case<'_> {
+    /// Reports the failure of the project's tests here if a fix cures it, or if this `is_suspect`.
+    /// Says whether it did.
+    pub(super) fn try_tests(
+        &mut self,
+        run: &SuiteRun,
+        evidence: &Evidence,
+        is_suspect: bool,
+    ) -> Result<bool> {
+        let (lab, Some(check)) = (&self.lab, run.failure()) else { return Ok(false) };
         let mut fixes: Vec<_> = self.findings.iter().filter(|it| it.fix.is_some()).collect();
         fixes.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
         let mut finding = None;
         for fix in fixes.into_iter().take(FIXES) {
-            let fixed = lab.check(&evidence, Some(fix), Duration::MAX)?;
-            if fixed.is_some_and(|it| it.status == Status::Passed) {
-                let message =
-                    format!("This line makes the tests in {names} fail; with the fix, they pass.");
-                finding = Some(self.cured_by(fix, message));
+            // A fix can make a test loop for ever.
+            let time = run.took * 2 + Duration::from_secs(5 + lab.language.compile_seconds);
+            if lab.run(evidence, Some(fix), time)?.verdict().0 == Verdict::Passed {
+                let message = "This line makes the project's tests fail; with the fix, they pass.";
+                finding = Some(self.cured_by(fix, message.into()));
                 break;
             }
         }
-        let finding = finding.unwrap_or_else(|| {
+        let failed = check.results.with(TestStatus::Failed).count();
+        let uncured = || {
             let named = verify::lines_named(&check.output, lab.path).pop();
             let line = self.anchor(named, 0..self.source.text.lines().count()).unwrap_or(0);
+            let count = if failed > 0 { format!(" ({failed} of them)") } else { String::new() };
             Finding {
-                message: format!("The tests in {names} fail."),
+                message: format!("The project's tests fail{count}, and they run this file."),
                 suggestion: "Correct the code, or the test if that is what is wrong.".into(),
                 ..self.source.finding_at(line, Finder::Running)
             }
-        });
-        let proof = lab.proof(&names, &check.output);
+        };
+        let Some(finding) = finding.or_else(|| is_suspect.then(uncured)) else { return Ok(false) };
+        let name = check.failures.first().map(|case| &case.gist).or(check.file.as_ref());
+        let proof = lab.proof(name.unwrap_or(&check.command), &check.output);
         self.add_proved(finding, proof);
-        Ok(())
-    }
-
-    /// The file itself if it holds tests, or those that are named after it.
-    fn own_tests(&self) -> Vec<String> {
-        let (lab, language) = (&self.lab, self.lab.language);
-        if language.is_test_file(lab.path)
-            || self.source.text.lines().any(|it| it.trim() == "#[test]")
-        {
-            return vec![lab.path.into()];
-        }
-        let is_its = |path: &&String| {
-            let words = verify::stem(path).split(['_', '-', '.']);
-            let subject = words.filter(|word| !["test", "tests", "spec"].contains(word));
-            language.is_test_file(path) && subject.eq(verify::stem(lab.path).split(['_', '-', '.']))
-        };
-        let all: BTreeSet<_> =
-            lab.stage.project.files.iter().chain(lab.files.keys()).filter(is_its).collect();
-        let nearness = |path: &String| {
-            path.split('/').zip(lab.path.split('/')).take_while(|(a, b)| a == b).count()
-        };
-        let nearest = all.iter().map(|path| nearness(path)).max();
-        all.into_iter().filter(|path| Some(nearness(path)) == nearest).cloned().collect()
-    }
-
-    /// Not if a package, a file or the network is missing, or a runner of the whole project failed elsewhere.
-    fn is_to_blame(&self, check: &Check, tests: &[String]) -> bool {
-        let is_named = |path: &str| !verify::lines_named(&check.output, path).is_empty();
-        check.status == Status::Failed
-            && !self.lab.language.lacks_package(&check.output)
-            && !verify::is_lacking(&check.output)
-            && !check.output.contains("fixtures are not available")
-            && (check.file.is_some() && !check.failures.is_empty()
-                || tests.iter().map(String::as_str).chain([self.lab.path]).any(is_named))
+        Ok(true)
     }
 }

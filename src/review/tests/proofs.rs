@@ -40,6 +40,7 @@ fn prove(files: &[(&str, &str)], mut model: ScriptedModel) -> Report {
         sieve,
         proves: true,
         limits,
+        test_command: &|_| Ok(None),
         confine: Sandbox::new,
         memo,
     };
@@ -109,11 +110,27 @@ fn a_reproducer_counts_only_if_the_fix_gives_its_answer() {
 }
 
 #[test]
-fn a_files_own_tests_run_and_those_of_others_do_not() {
+fn the_projects_tests_run_whatever_their_names_and_blame_only_code_that_they_run() {
     let test = "from stats import mean\ndef test_mean():\n    assert mean([3]) == 3\n";
-    let report = prove(&[("stats.py", MEAN), ("test_stats.py", test)], silent());
-    assert!(proof(&report).0 == "test_stats.py" && proof(&report).1.contains("test_mean"));
-    assert_eq!(lines(&prove(&[("stats.py", MEAN), ("test_other.py", test)], silent())), [0; 0]);
+    let report = prove(&[("stats.py", MEAN), ("test_other.py", test)], silent());
+    assert!(
+        proof(&report).0 == "test_other.test_mean" && proof(&report).1.contains("AssertionError")
+    );
+
+    let report = prove(&[("a.py", MEAN), ("stats.py", MEAN), ("test_other.py", test)], silent());
+    assert!(
+        report.findings.is_empty() && report.skipped[0].reason.contains("run none of the reviewed")
+    );
+    let report = prove(&[("a.py", MEAN)], silent());
+    assert!(report.is_complete() && report.skipped[0].reason.contains("no test ran"));
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_script_named_test_is_the_projects_suite() {
+    let test = "require('node:assert').equal(require('./index').one(), 1);";
+    let report = prove(&[("index.js", "exports.one = () => 2;\n"), ("test.js", test)], silent());
+    assert!(proof(&report).1.contains("AssertionError"), "{report:?}");
 }
 
 #[test]

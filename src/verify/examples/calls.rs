@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::literal::Literal;
+use super::plain;
 use crate::text::regex;
 
 const MAX_PROBES: usize = 40;
@@ -15,14 +16,14 @@ const MAX_NAME_BYTES: usize = 200;
 
 static CALLED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[^\w.])([A-Za-z_]\w*)\("));
 static GIVES: LazyLock<Regex> = LazyLock::new(|| {
-    let verb = r"(?:should |must |will )?(?:still |now )?(?:returns?|gives?|yields?|equals?|evaluates? to|be|is)\b:?";
+    let verb = r"(?i:(?:should |must |will )?(?:still |now )?(?:returns?|gives?|yields?|equals?|evaluates? to|be|is))\b:?";
     regex(&format!(
         r"^[ \t`;]*(?:(?:#|//)[ \t]*)?(?:={{1,2}}>|-{{1,2}}>|={{1,3}}|[→➞⇒]|{verb})[ \t`]*"
     ))
 });
 static RAISES: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"^[ \t`]*(?:should |must |will )?(?:raises?|throws?) (?:an? )?`?(\w*(?:[Ee]rror|[Ee]xception))",
+        r"^[ \t`]*(?i:(?:should |must |will )?(?:still |now )?(?:raises?|throws?) (?:an? )?)`?(\w*(?:[Ee]rror|[Ee]xception))",
     )
 });
 /// After a value, shows that it was the whole answer: not `3 times x`, nor `2 + 2`.
@@ -72,6 +73,7 @@ pub enum Answer {
 
 /// In the order in which they stand.
 pub fn calls(text: &str) -> Vec<Call> {
+    let text = &plain(text);
     let (mut calls, mut prose) = (Vec::new(), String::new());
     let mut lines = text.lines().peekable();
     while let Some(line) = lines.next() {
@@ -147,8 +149,15 @@ fn in_prose(text: &str) -> Vec<Call> {
     CALLED.captures_iter(text).filter_map(read).collect()
 }
 
-fn is_wish(words: &str) -> bool {
-    words.contains("should") || words.contains("must")
+pub(super) fn is_wish(words: &str) -> bool {
+    ["should", "must"].iter().any(|word| words.to_lowercase().contains(word))
+}
+
+/// Whether the text after a call gives a value or an error for it.
+pub(super) fn states_answer(rest: &str) -> bool {
+    let value = GIVES.find(rest).and_then(|verb| Literal::read(&rest[verb.end()..]));
+    value.is_some_and(|(value, _)| value.text != "None" || !rest.contains("->"))
+        || RAISES.is_match(rest)
 }
 
 fn whole_value(text: &str) -> Option<Answer> {

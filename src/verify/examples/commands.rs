@@ -4,14 +4,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::calls::is_wish;
 use super::literal::Literal;
+use super::plain;
 use crate::text::regex;
 use crate::verify::Language;
 
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)`([^`\n]+)`|^[ \t]*\$ (.+)$"));
 static PRINTS: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"^\s*(?:(?:should |must |will )?(?:prints?|outputs?|shows?|displays?|gives?)\b(?: exactly)?:?|[=-]>|→)[ \t]*",
+        r"(?i)^\s*(?:(?:should |must |will )?(?:still |now |then )?(?:prints?|outputs?|shows?|displays?|gives?)\b(?: exactly)?:?|[=-]>|→)[ \t]*",
     )
 });
 static BLOCK: LazyLock<Regex> =
@@ -23,22 +25,28 @@ static ENDS: LazyLock<Regex> =
     LazyLock::new(|| regex(r"^(?:$|\n|[,;)]|\.(?:\s|$)| and (?:nothing|exits|`))"));
 static FAILS: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"^ (?:should |must )?(?:fails?\b|(?:prints? [\w ]+ and )?exits? with (?:an? )?(?:non-?zero|error|(?:status|code) [1-9]))",
+        r"(?i)^ (?:should |must )?(?:still |now )?(?:fails?\b|(?:prints? [\w ]+ and )?exits? with (?:an? )?(?:non-?zero|error|(?:status|code) [1-9]))",
     )
 });
-/// A word that stands for what the user will type, such as `TEXT` or `<id>`.
-static BLANK: LazyLock<Regex> = LazyLock::new(|| regex(r"<[\w -]+>| [A-Z][A-Z_]*\d?\b"));
+/// A word that stands for what the user will type, such as `<id>`, or may do so, such as `N`.
+static BLANK: LazyLock<Regex> = LazyLock::new(|| regex(r"<\w[\w -]*>| [A-Z][A-Z_]*\d?\b"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?i)^\W*([abmnkxy]|id|\w*_id|num\w*|index|count|amount|value|port)\d?\W*$")
 });
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Command {
     pub line: String,
     pub expected: Expected,
+    /// As the requirement has it.
+    pub typed: String,
+    /// It says "should" or "must", so it is no report of how things are now.
+    pub is_wish: bool,
+    /// It starts a program that we do not know for the project's, such as an installed script.
+    pub is_foreign: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Expected {
     /// Status 0, and this on standard output.
     Prints(String),
@@ -49,6 +57,7 @@ pub enum Expected {
     /// Status 0, unless it lacks something that we cannot give it.
     Works,
     /// No mistake of its own, whatever it makes of the input.
+    #[default]
     Survives,
 }
 
@@ -66,41 +75,82 @@ pub fn commands(
     language: &Language,
     start: impl Fn(Option<&str>) -> Option<String>,
 ) -> Vec<Command> {
-    let read = |found: regex::Captures| {
-        let (typed, rest) =
-            (found.get(1).or(found.get(2))?.as_str(), &text[found.get_match().end()..]);
-        let launch = language.launch.captures(typed)?;
-        let (before, after) =
-            (&typed[..launch.get_match().start()], &typed[launch.get_match().end()..]);
-        // Only input may lead up to it, and a list of options or a file's name is no command.
-        let is_fed = before.starts_with(['e', 'p']) && before.trim_end().ends_with('|');
-        let is_whole = after.is_empty() || after.starts_with(' ') || launch[0].ends_with(' ');
-        if !(before.is_empty() || is_fed)
-            || !is_whole
-            || after.contains(" [")
-            || after.contains("...")
-        {
-            return None;
-        }
-        let start = start(launch.iter().skip(1).flatten().next().map(|file| file.as_str()))?;
-        let (setup, start) = start
-            .rsplit_once(" && ")
-            .map_or((String::new(), &*start), |(setup, start)| (format!("{setup} && "), start));
+    let mut commands = all_commands(text, language, start);
+    commands.retain(|command| !command.is_foreign);
+    commands
+}
 
-        let mut expected = if found.get(2).is_some() { transcript(rest) } else { said_of(rest) };
-        let mut arguments = format!(" {}", after.trim());
-        let is_exact = matches!(&expected, Expected::Prints(text) if !BLANK.is_match(text));
-        if !is_exact && BLANK.is_match(&arguments) {
-            let sample =
-                |blank: &regex::Captures| if NUMBER.is_match(&blank[0]) { " 1" } else { " sample" };
-            arguments = BLANK.replace_all(&arguments, sample).replace("  ", " ");
-            expected = Expected::Survives;
-        } else if arguments.contains('<') && arguments.contains('>') {
+/// Like [`commands`], with any other command whose result is stated.
+pub fn all_commands(
+    text: &str,
+    language: &Language,
+    start: impl Fn(Option<&str>) -> Option<String>,
+) -> Vec<Command> {
+    let read = |(typed, rest, mut expected): (&str, &str, Expected)| {
+        // A list of options is no command.
+        if typed.contains(" [") || typed.contains("...") {
             return None;
         }
-        Some(Command { line: format!("{setup}{before}{start}{}", arguments.trim_end()), expected })
+        let launched = launched(typed, language, &start);
+        let is_foreign = launched.is_none();
+        let (program, mut arguments) = launched.or_else(|| {
+            let (program, arguments) = typed.split_at(typed.find(' ').unwrap_or(typed.len()));
+            let is_program = program.starts_with("./")
+                || !arguments.is_empty()
+                    && !program.contains('(')
+                    && program.starts_with(char::is_lowercase);
+            let program = if program == "python" { "python3" } else { program };
+            (is_program && expected.is_stated()).then(|| (program.into(), arguments.into()))
+        })?;
+        // Capitals stand for a number only where no result is stated, and else are as typed.
+        let sample =
+            |blank: &regex::Captures| match (NUMBER.is_match(&blank[0]), blank[0].starts_with('<'))
+            {
+                (true, is_marked) if is_marked || !expected.is_stated() => " 1".into(),
+                (_, true) => " sample".into(),
+                _ => blank[0].to_owned(),
+            };
+        let filled = BLANK.replace_all(&arguments, sample);
+        if filled != arguments {
+            (arguments, expected) = (filled.replace("  ", " "), Expected::Survives);
+        }
+        let verb = PRINTS.find(rest).or_else(|| FAILS.find(rest));
+        let (line, is_wish) =
+            (program + arguments.trim_end(), verb.is_some_and(|it| is_wish(it.as_str())));
+        Some(Command { line, expected, typed: typed.into(), is_wish, is_foreign })
     };
-    QUOTED.captures_iter(text).filter_map(read).collect()
+    quoted_commands(&plain(text)).filter_map(read).collect()
+}
+
+/// Each text in backticks or after `$`, with what follows it and what that says of it.
+pub(super) fn quoted_commands(text: &str) -> impl Iterator<Item = (&str, &str, Expected)> {
+    QUOTED.captures_iter(text).filter_map(|found| {
+        let rest = &text[found.get_match().end()..];
+        let expected = if found.get(2).is_some() { transcript(rest) } else { said_of(rest) };
+        Some((found.get(1).or(found.get(2))?.as_str(), rest, expected))
+    })
+}
+
+/// If `typed` starts the project: our line for that, and the arguments.
+fn launched(
+    typed: &str,
+    language: &Language,
+    start: impl Fn(Option<&str>) -> Option<String>,
+) -> Option<(String, String)> {
+    let launch = language.launch.captures(typed)?;
+    let (before, after) =
+        (&typed[..launch.get_match().start()], &typed[launch.get_match().end()..]);
+    // Only input may lead up to it, and a file's name is no command.
+    let is_fed = before.starts_with(['e', 'p']) && before.trim_end().ends_with('|');
+    let is_whole = after.is_empty() || after.starts_with(' ') || launch[0].ends_with(' ');
+    if !(before.is_empty() || is_fed) || !is_whole {
+        return None;
+    }
+    let start = start(launch.iter().skip(1).flatten().next().map(|file| file.as_str()))?;
+    let (setup, start) = start
+        .rsplit_once(" && ")
+        .map_or((String::new(), &*start), |(setup, start)| (format!("{setup} && "), start));
+    Some((format!("{setup}{before}{start}"), format!(" {}", after.trim())))
 }
 
 /// From the lines under a `$` prompt.

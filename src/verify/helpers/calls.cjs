@@ -1,6 +1,7 @@
 // Tries the example calls in calls.json, beside this file, on the modules that it is given.
 
 const { readFileSync, writeSync } = require('node:fs');
+const { registerHooks } = require('node:module');
 const { join, resolve } = require('node:path');
 const { pathToFileURL } = require('node:url');
 const { inspect, isDeepStrictEqual } = require('node:util');
@@ -15,6 +16,26 @@ const say = (text) => void writeSync(2, `${text}\n`);
 
 /** @type {(value: unknown) => string} */
 const show = (value) => inspect(value, { depth: 8, breakLength: Infinity });
+
+// TypeScript that is written for a bundler or for tsc names its files as Node.js does not.
+registerHooks({
+  resolve(specifier, context, next) {
+    const bare = specifier.replace(/\.js$/, '');
+    const isTypeScript = context.parentURL?.endsWith('.ts') && specifier.startsWith('.');
+    for (const name of isTypeScript ? [`${bare}.ts`, `${bare}/index.ts`] : []) {
+      try {
+        return next(name, context);
+      } catch {
+        continue;
+      }
+    }
+    return next(specifier, context);
+  },
+  load: (url, context, next) =>
+    next(url, url.endsWith('.ts') && /^(im|ex)port /m.test(readFileSync(new URL(url), 'utf8'))
+      ? { ...context, format: 'module-typescript' }
+      : context),
+});
 
 /** @type {(path: string) => Promise<Record<string, any>>} */
 async function offeredBy(path) {
@@ -40,7 +61,9 @@ async function attempt(call) {
     const { name, stack } = Object(error);
     if (call.expect === 'error' && /^(error|exception)$/i.test(call.text ?? '')) return null;
     if (call.expect === 'error' && [name, Object(error).constructor.name].includes(call.text)) return null;
-    return call.expect === 'unknown' ? 'an error' : (stack ?? show(error));
+    const { syscall } = Object(Object(error).cause ?? error);
+    const note = syscall ? '\nA call to the system failed.' : '';
+    return call.expect === 'unknown' ? 'an error' : (stack ?? show(error)) + note;
   }
   if (call.expect === 'unknown') return show(actual);
   if (call.expect === 'error') return `It should throw ${call.text}, and returns ${show(actual)}.`;
@@ -57,6 +80,7 @@ async function main() {
   /** @type {Call[]} */
   const all = JSON.parse(readFileSync(join(__dirname, 'calls.json'), 'utf8'));
   const calls = all.filter(isOurs);
+  for (const call of all) if (!isOurs(call) && call.expect !== 'unknown') say(`UNCHECKED ${call.code}`);
   Object.assign(globalThis, { True: true, False: false, None: null }, offered);
 
   let [passed, failed] = [0, 0];

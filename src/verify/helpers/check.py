@@ -1,4 +1,4 @@
-"""Checks Python files: `check.py syntax FILE`, `check.py test FILE` or `check.py calls FILE...`.
+"""Checks Python files: `check.py syntax FILE...`, `check.py test FILE` or `check.py calls FILE...`.
 
 Unlike `python -m unittest`, this also runs plain `test_*` functions and `Test*` classes, and it
 does not let a module that exits, or a test that does nothing, look like a pass.
@@ -73,6 +73,10 @@ class PlainTest(unittest.TestCase):
     def __str__(self) -> str:
         return self.name
 
+    def id(self) -> str:
+        owner = self.owner or self.function
+        return f"{owner.__module__}.{self.owner.__name__ + '.' if self.owner else ''}{self.name}"
+
     def runTest(self) -> None:
         function = self.function
         if self.owner:
@@ -105,7 +109,8 @@ def plain_tests(module: ModuleType) -> Iterator[PlainTest]:
         if inspect.isfunction(value) and name.startswith("test"):
             yield PlainTest(name, value)
         elif inspect.isclass(value) and name.startswith("Test"):
-            if not issubclass(value, unittest.TestCase):
+            # One that a TestCase inherits from runs there.
+            if not any(issubclass(it, unittest.TestCase) for it in [value, *value.__subclasses__()]):
                 for method, function in inspect.getmembers(value, inspect.isfunction):
                     if method.startswith("test"):
                         yield PlainTest(method, function, value)
@@ -113,7 +118,9 @@ def plain_tests(module: ModuleType) -> Iterator[PlainTest]:
 
 def load(path: str) -> ModuleType:
     folder, name = os.path.split(os.path.splitext(os.path.relpath(path))[0])
-    sys.path[:1] = [os.path.abspath(place) for place in (".", folder, "src")]
+    is_package = os.path.exists(os.path.join(folder, "__init__.py"))
+    places = [os.path.abspath(place) for place in (".", "." if is_package else folder, "src")]
+    sys.path[:] = dict.fromkeys([*places, *sys.path])
     sys.argv = [path]
     # A call with no main guard would exit before any test is counted.
     unittest.main = lambda *args, **kwargs: None  # type: ignore[assignment]
@@ -168,7 +175,7 @@ def calls(*paths: str) -> int:
 
 def undefined_names(source: str) -> list[str]:
     """What a compiler would find, and tests only if they reach that line."""
-    if re.search(r"import \*|\b(globals|exec|vars)\(|NameError|builtins", source):
+    if re.search(r"import \*|\b(globals|exec|vars)\(|NameError|builtins|noqa|version_info|\bPY[23]\b", source):
         return []
     used: set[str] = set()
     defined = set(dir(builtins))
@@ -183,11 +190,15 @@ def undefined_names(source: str) -> list[str]:
     return sorted(name for name in used - defined if name[0].isalpha())
 
 
-def syntax(path: str) -> int:
+def syntax(*paths: str) -> int:
+    return max(map(syntax_of, paths))
+
+
+def syntax_of(path: str) -> int:
     with open(path, "rb") as file:
         source = file.read()
     try:
-        compile(source, os.path.relpath(path), "exec")
+        compile(source, os.path.relpath(path), "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
         say(describe(error))
         return 1

@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 PROBE_SECONDS = 0.2
+SYSTEM_ERROR = "A call to the system failed.\n"
 WORDS = {"true": True, "false": False, "null": None, "undefined": None}
 
 
@@ -89,7 +90,7 @@ def fault(call: Any, names: dict[str, Any], describe: Callable[[BaseException], 
     except BaseException as error:
         kinds = {kind.__name__.lower() for kind in type(error).__mro__} | {"error"}
         is_wanted = expect == "error" and wanted.split(".")[-1].lower() in kinds
-        return "" if is_wanted else describe(error)
+        return "" if is_wanted else describe(error) + SYSTEM_ERROR * isinstance(error, OSError)
     if expect == "error":
         return f"It should raise {wanted}, and returns {actual!r}.\n"
     if expect == "value" and not shows(actual, printed, wanted):
@@ -113,11 +114,14 @@ def attempt_all(
     """Reports as a test run does, and returns how many failed."""
     offered = {name: value for module in modules for name, value in vars(module).items()}
     with open(os.path.join(os.path.dirname(__file__), "calls.json"), encoding="utf-8") as file:
-        calls = [call for call in json.load(file) if is_for_us(call, offered)]
+        calls = json.load(file)
     names = {**WORDS, **{module.__name__: module for module in modules}, **offered}
     passed = failed = 0
     for call in calls:
-        if call["expect"] == "unknown":
+        if not is_for_us(call, offered):
+            if call["expect"] != "unknown":
+                say(f"UNCHECKED {call['code'].splitlines()[0]}")
+        elif call["expect"] == "unknown":
             if not failed:
                 say(f"PROBE {probe(call['code'], names)}")
         elif text := fault(call, names, describe):

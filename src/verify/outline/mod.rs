@@ -32,7 +32,7 @@ pub(super) fn parse(path: &str, text: &str) -> Option<Tree> {
     parser.parse(text, None)
 }
 
-fn children(node: Node) -> Vec<Node> {
+pub(super) fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
 

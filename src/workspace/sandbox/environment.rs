@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use super::grants::{Grants, Network};
 use super::installer;
-use super::programs::{VENV_PROGRAMS, search_path};
+use super::programs::search_path;
 
-/// These choose a toolchain or a time zone, and hold no secrets.
+/// These choose a toolchain, its options, a terminal or a time zone, and hold no secrets.
 const INHERITED: &[&str] = &[
     "TZ",
+    "TERM",
     "PYENV_ROOT",
     "PYENV_VERSION",
     "VIRTUAL_ENV",
@@ -19,6 +20,15 @@ const INHERITED: &[&str] = &[
     "GOROOT",
     "JAVA_HOME",
     "DEVELOPER_DIR",
+    "CC",
+    "CXX",
+    "CFLAGS",
+    "CPPFLAGS",
+    "LDFLAGS",
+    "PKG_CONFIG_PATH",
+    "RUSTFLAGS",
+    "RUSTDOCFLAGS",
+    "CARGO_BUILD_JOBS",
 ];
 
 /// Windows programs need these to find the system, each other and their settings.
@@ -36,8 +46,6 @@ const PRIVATE: &[&str] =
 const FIXED: &[(&str, &str)] = &[
     ("LANG", LOCALE),
     ("LC_ALL", LOCALE),
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
     ("PYTHONUTF8", "1"),
     // What a program printed before it was stopped must not be lost in a buffer.
     ("PYTHONUNBUFFERED", "1"),
@@ -45,8 +53,16 @@ const FIXED: &[(&str, &str)] = &[
     ("PYTHONHASHSEED", "0"),
     ("GIT_CONFIG_NOSYSTEM", "1"),
     ("CARGO_NET_OFFLINE", "true"),
+    // sccache needs a server, and a cache that commands cannot reach.
+    ("RUSTC_WRAPPER", ""),
     ("RUSTUP_AUTO_INSTALL", "0"),
     ("GOTOOLCHAIN", "local"),
+    ("GOPROXY", "off"),
+    // These would install packages before they run anything.
+    ("UV_NO_SYNC", "1"),
+    ("UV_OFFLINE", "1"),
+    ("pnpm_config_verify_deps_before_run", "false"),
+    ("npm_config_update_notifier", "false"),
 ];
 
 const CACHES: [(&str, &str); 2] = [("GOCACHE", "go-build"), ("XDG_CACHE_HOME", "xdg")];
@@ -64,7 +80,10 @@ pub fn variables(scratch: &Path, grants: &Grants) -> Vec<(OsString, OsString)> {
     let inherited = INHERITED.iter().copied().filter_map(with_value).chain(system_variables());
     let fixed = FIXED.iter().map(|&(name, value)| (name, value.into()));
     let private = PRIVATE.iter().map(|&name| (name, scratch.into()));
-    let path = program_folders(grants).chain(search_path());
+    let (paths, granted): (Vec<_>, Vec<_>) =
+        grants.variables.iter().cloned().partition(|(name, _)| *name == "PATH");
+    let own_path = paths.iter().flat_map(|(_, path)| env::split_paths(path));
+    let path = own_path.filter(|folder| folder.is_absolute()).chain(search_path());
     #[cfg(windows)]
     let path = [scratch.join(super::shell::SHIMS)].into_iter().chain(path);
     // Toolchains that would look for themselves under the real home folder.
@@ -83,18 +102,15 @@ pub fn variables(scratch: &Path, grants: &Grants) -> Vec<(OsString, OsString)> {
         .cache()
         .into_iter()
         .flat_map(|cache| CACHES.map(|(name, folder)| (name, cache.join(folder).into())));
-    let ours = inherited.chain(fixed).chain(private).chain(located).chain(caches);
+    let ours = inherited.chain(fixed).chain(private).chain(located).chain(caches).chain(granted);
     let mut variables: Vec<_> = ours.map(|(name, value)| (name.into(), value)).collect();
     if grants.network == Network::Internet {
         variables.extend(installer::variables());
+    } else {
+        // Or npm would try the network for a minute.
+        variables.push(("npm_config_offline".into(), "true".into()));
     }
     variables
-}
-
-/// Where the granted environments keep their programs, if `PATH` can spell that.
-fn program_folders(grants: &Grants) -> impl Iterator<Item = PathBuf> {
-    let folders = grants.environments().flat_map(|it| [it.join(VENV_PROGRAMS), it.join(".bin")]);
-    folders.filter(|folder| folder.is_dir() && env::join_paths([folder]).is_ok())
 }
 
 pub fn rustup_home() -> Option<PathBuf> {

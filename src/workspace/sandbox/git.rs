@@ -26,12 +26,12 @@ impl GitControls {
 
 /// A time that no command can set.
 #[cfg(unix)]
-fn changed(file: &Metadata) -> i128 {
+pub fn changed(file: &Metadata) -> i128 {
     use std::os::unix::fs::MetadataExt;
     i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec())
 }
 
 #[cfg(windows)]
-fn changed(file: &Metadata) -> i128 {
+pub fn changed(file: &Metadata) -> i128 {
     std::os::windows::fs::MetadataExt::last_write_time(file).into()
 }

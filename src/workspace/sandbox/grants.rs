@@ -1,5 +1,6 @@
 //! What a sandbox lets its commands reach beyond the project and the system.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,11 +19,24 @@ pub struct Grants {
     /// Links are resolved in all but the last name of each.
     environments: Vec<PathBuf>,
     cache: Option<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 impl Grants {
     pub fn new(network: Network) -> Self {
-        Self { network, environments: Vec::new(), cache: None }
+        let [environments, readable, writable] = Default::default();
+        Self { network, environments, cache: None, readable, writable, variables: Vec::new() }
+    }
+
+    pub fn add_writable(&mut self, folders: impl IntoIterator<Item = PathBuf>) {
+        self.writable.extend(folders);
+    }
+
+    pub fn writable(&self) -> impl Iterator<Item = &Path> {
+        let folders = self.writable.iter().chain(&self.cache).map(PathBuf::as_path);
+        folders.filter(|folder| is_real_folder(folder))
     }
 
     pub fn add_environment(&mut self, folder: &Path) {
@@ -45,6 +59,7 @@ impl Grants {
         &self.environments
     }
 
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
     pub fn environments(&self) -> impl Iterator<Item = &Path> {
         self.environments.iter().map(PathBuf::as_path).filter(|folder| is_real_folder(folder))
     }

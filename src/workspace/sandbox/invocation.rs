@@ -36,7 +36,7 @@ impl Invocation<'_> {
     }
 
     pub fn writable(&self) -> Vec<PathBuf> {
-        let folders = [self.project, self.scratch].into_iter().chain(self.grants.cache());
+        let folders = [self.project, self.scratch].into_iter().chain(self.grants.writable());
         folders.map(PathBuf::from).collect()
     }
 

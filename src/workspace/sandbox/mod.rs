@@ -35,6 +35,7 @@ mod unconfinable;
 #[cfg(windows)]
 mod windows;
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus};
@@ -45,6 +46,7 @@ use anyhow::{Context, Result, ensure};
 use self::capture::Capture;
 pub use self::environment::system_variables;
 use self::git::GitControls;
+pub(super) use self::git::changed;
 use self::grants::{Grants, Network};
 #[cfg(unix)]
 use self::group as unconfined;
@@ -54,6 +56,7 @@ use self::linux as system;
 #[cfg(target_os = "macos")]
 use self::macos as system;
 pub use self::output::Output;
+pub(super) use self::programs::VENV_PROGRAMS;
 pub use self::programs::{find_program, native_line};
 pub(super) use self::scratch::Scratch;
 use self::system::Confinement;
@@ -189,9 +192,22 @@ impl Sandbox {
     }
 
     /// Lets commands read and run, but not change, a virtual environment or `node_modules` that
-    /// lies outside the project, and puts its programs first on `PATH`. A link is ignored.
+    /// lies outside the project. A link is ignored.
     pub fn with_environment(mut self, folder: &Path) -> Self {
         self.grants.add_environment(folder);
+        self
+    }
+
+    /// Lets commands read and write more than the project. A link among `writable` is ignored.
+    pub fn with_access(mut self, readable: &[PathBuf], writable: [&PathBuf; 2]) -> Self {
+        self.grants.readable.extend_from_slice(readable);
+        self.grants.add_writable(writable.map(PathBuf::clone));
+        self
+    }
+
+    /// These replace any that were given before. A `PATH` among them comes before the user's.
+    pub fn with_variables(mut self, variables: Vec<(&'static str, OsString)>) -> Self {
+        self.grants.variables = variables;
         self
     }
 
@@ -217,6 +233,11 @@ impl Sandbox {
     pub fn within(mut self, time: Duration) -> Self {
         self.limits.time = self.limits.time.min(time);
         self
+    }
+
+    /// Replaces the limits.
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
     }
 
     /// Whether commands run without the user's approval of each.
@@ -283,8 +304,9 @@ impl Sandbox {
     }
 
     fn output(&self, ending: Ending, [stdout, stderr]: [Vec<u8>; 2], scratch: &Scratch) -> Output {
+        let reports = output::reports_in(scratch.path());
         let (project, scratch) = (self.project.clone(), scratch.path().into());
-        Output { ending, stdout, stderr, project, scratch }
+        Output { ending, stdout, stderr, project, scratch, reports }
     }
 
     fn wait(&self, guard: &mut dyn Guard, host: &Host) -> Result<Ending> {

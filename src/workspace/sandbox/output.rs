@@ -1,10 +1,11 @@
 //! What a command printed, and how it ended.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::super::Workspace;
 use super::Ending;
 use crate::text::regex;
 
@@ -13,6 +14,8 @@ pub struct Output {
     pub ending: Ending,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    /// The files named `report-*` that it left in `$TMPDIR`.
+    pub reports: Vec<Vec<u8>>,
     pub(super) project: PathBuf,
     pub(super) scratch: PathBuf,
 }
@@ -22,11 +25,17 @@ impl Output {
         self.ending == Ending::Exited(0)
     }
 
-    /// Both streams, with paths made relative so that they read the same wherever the project is.
+    /// Both streams, [tidied](Self::tidy).
     pub fn text(&self) -> String {
         let streams = [&self.stdout, &self.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         let streams = streams.iter().map(|stream| stream.trim_end());
-        let mut text = streams.filter(|stream| !stream.is_empty()).collect::<Vec<_>>().join("\n");
+        self.tidy(&streams.filter(|stream| !stream.is_empty()).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// Without colour codes, and with paths made relative so that they read the same wherever the
+    /// project is.
+    pub fn tidy(&self, text: &str) -> String {
+        let mut text = console::strip_ansi_codes(text).into_owned();
         let mut folders = [&self.project, &self.scratch].map(|it| it.to_string_lossy().to_string());
         if cfg!(windows) {
             text = as_on_unix(&text, &folders);
@@ -37,6 +46,15 @@ impl Output {
             .replace(&format!("file:///{}/", project.trim_start_matches('/')), "")
             .replace(&format!("{project}/"), "")
     }
+}
+
+pub(super) fn reports_in(folder: &Path) -> Vec<Vec<u8>> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let mut names: Vec<_> = names.filter(|name| name.starts_with("report-")).collect();
+    names.sort();
+    // A command may have left a link, or a pipe.
+    names.iter().filter_map(|name| Workspace::open(folder).ok()?.bytes(name).ok()?).collect()
 }
 
 /// Output from Windows, with LF after lines, and with `/` in the paths that start with one of

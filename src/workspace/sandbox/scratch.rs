@@ -15,12 +15,16 @@ impl Scratch {
         })
     }
 
-    fn create(files: &[(&str, &str)]) -> io::Result<Self> {
-        let parent = dunce::canonicalize(std::env::temp_dir())?;
+    /// An empty one in `parent`.
+    pub fn within(parent: &Path) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let scratch = Self(builder.prefix("devcrew-").tempdir_in(parent)?.keep());
+        builder.permissions(private());
+        Ok(Self(builder.prefix("devcrew-").tempdir_in(parent)?.keep()))
+    }
+
+    fn create(files: &[(&str, &str)]) -> io::Result<Self> {
+        let scratch = Self::within(&dunce::canonicalize(std::env::temp_dir())?)?;
         for (name, content) in files {
             fs::write(scratch.path().join(name), content)?;
         }
@@ -52,5 +56,10 @@ impl Drop for Scratch {
 /// On Windows the temporary folder is the user's own already.
 fn make_private(#[cfg_attr(windows, expect(unused_variables))] folder: &Path) {
     #[cfg(unix)]
-    let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let _ = fs::set_permissions(folder, private());
+}
+
+#[cfg(unix)]
+fn private() -> fs::Permissions {
+    std::os::unix::fs::PermissionsExt::from_mode(0o700)
 }

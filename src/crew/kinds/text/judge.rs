@@ -13,7 +13,7 @@ use crate::crew::run::output::Promises;
 use crate::crew::{Requirement, Verb};
 use crate::event::Host;
 use crate::tools::Site;
-use crate::verify::examples::{self, Command, Expected};
+use crate::verify::examples::{self, Command};
 use crate::verify::{Evidence, Language, Report, Trial, formats};
 use crate::workspace::Files;
 
@@ -78,9 +78,7 @@ impl<'a, 'm> Judge<'a, 'm> {
                     });
             }
             if answering.must_start {
-                evidence
-                    .commands
-                    .push(Command { line: line.clone(), expected: Expected::Survives });
+                evidence.commands.push(Command { line: line.clone(), ..Command::default() });
             }
             if language.compile_seconds > 0 && run.job.order.verb == Verb::Build {
                 let sources = vec![Source { path: path.into(), ..Source::default() }];
@@ -113,7 +111,8 @@ impl<'a, 'm> Judge<'a, 'm> {
         }
         if !evidence.modules.is_empty() {
             evidence.calls = examples::calls(&run.job.order.requirement);
-            evidence::sift(&mut evidence.calls, &Plan::default(), &run.job.requirement);
+            evidence.unchecked =
+                evidence::sift(&mut evidence.calls, &Plan::default(), &run.job.requirement);
         }
         Ok(Self {
             run,

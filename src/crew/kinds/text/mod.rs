@@ -17,7 +17,7 @@ use crate::crew::definition::{Answering, Member, Task};
 use crate::crew::language::guard;
 use crate::crew::run::delivery::Saved;
 use crate::crew::run::metered::Metered;
-use crate::crew::run::output::{Digests, Output, Step, show_file};
+use crate::crew::run::output::{Output, Step, show_file};
 use crate::crew::run::{Halt, Run};
 use crate::event::{Event, Host};
 use crate::tools::{Rights, Site, Toolbox};
@@ -44,9 +44,8 @@ pub fn text(run: &Run, task: &Task, answering: &Answering, host: &Host) -> Resul
             );
             // A step that an earlier run did has not looked at the folder.
             run.survey(host)?;
-            if run.save(task, &Files::from([(path.clone(), text)]), &Digests::new(), host)?
-                != Saved::Yes
-            {
+            let output = Output { files: Files::from([(path.clone(), text)]), ..Output::default() };
+            if run.save(task, &output, host)? != Saved::Yes {
                 return Ok(halt.or(Some(format!(
                     "{path} was not saved: it was denied, or holds your edits"
                 ))));

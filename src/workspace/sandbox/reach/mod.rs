@@ -28,6 +28,7 @@ pub fn readable(invocation: &Invocation, system: Listing, internet: Listing) -> 
         found.insert(folder.into());
         found.extend(base_python::readable(folder));
     }
+    found.extend(grants.readable.iter().cloned());
     if grants.network == Network::Internet {
         found.extend(listed(internet).chain(installer::named_paths()));
     }

@@ -30,7 +30,7 @@ impl Fixture {
 }
 
 #[test]
-fn environments_come_first_on_the_path_and_cannot_be_changed() {
+fn environments_can_be_run_and_not_changed() {
     for fixture in Fixture::on_new_and_old_kernels() {
         let mut make = Command::new("python3");
         make.args(["-m", "venv", "--without-pip"]).arg(fixture.prepare("venv"));
@@ -40,8 +40,10 @@ fn environments_come_first_on_the_path_and_cannot_be_changed() {
         fixture.refuses("cat venv/pyvenv.cfg");
 
         let fixture = fixture.with_environment("venv").with_environment("node_modules");
-        assert!(fixture.allows(&python("import sys; print(sys.prefix)")).ends_with("/venv"));
-        assert_eq!(fixture.allows("tool"), "tool");
+        let prefix =
+            fixture.allows(&format!("venv/bin/{}", python("import sys; print(sys.prefix)")));
+        assert!(prefix.ends_with("/venv"));
+        assert_eq!(fixture.allows("../node_modules/.bin/tool"), "tool");
         for line in [
             "touch venv/new",
             "echo x >> venv/pyvenv.cfg",
@@ -64,7 +66,7 @@ fn the_python_behind_an_environment_need_not_be_on_the_path() {
         fixture.write("base/share/secret", "");
         if linked {
             fixture.link("venv/bin/python3", "base/bin/python3.12");
-            assert_eq!(fixture.allows("python3"), "base");
+            assert_eq!(fixture.allows("../venv/bin/python3"), "base");
         } else {
             fixture.set_base("base/bin");
         }

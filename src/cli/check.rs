@@ -1,0 +1,89 @@
+//! `check`: what the crew would run on a project, with no model.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::place::project_folder;
+use super::{Settings, work};
+use crate::crew::ProjectCheck;
+use crate::event::{CheckSummary, Verdict};
+use crate::ui::{self, Replies, summary};
+use crate::verify::{Check, Status};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A requirement whose examples must hold too; `-` reads it from standard input
+    requirement: Option<String>,
+    /// Read the requirement from a file
+    #[arg(long, conflicts_with = "requirement")]
+    file: Option<PathBuf>,
+    /// The project's folder
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    dir: PathBuf,
+    /// A command of yours that must succeed among the project's files; may be repeated
+    #[arg(long = "check", value_name = "CMD", value_parser = work::check)]
+    checks: Vec<String>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    verdict: Verdict,
+    reason: Option<String>,
+    checks: Vec<Checked>,
+    /// Why each check that could not run did not.
+    not_run: Vec<String>,
+    unchecked: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Checked {
+    #[serde(flatten)]
+    check: CheckSummary,
+    output: String,
+}
+
+pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let folder = project_folder(&args.dir)?;
+    let requirement = match (args.requirement.as_deref(), args.file.as_deref()) {
+        (None, None) => String::new(),
+        (text, file) => work::read_requirement(text, file)?,
+    };
+    let test_command = settings.test_command(&folder)?;
+    let check = ProjectCheck {
+        requirement: &requirement,
+        checks: &args.checks,
+        test_command: test_command.as_deref(),
+        limits: settings.limits(),
+    };
+    let report = check.run(&folder, &settings.host_with(settings.terminal(Replies::Hidden)))?;
+
+    let (verdict, reason) = report.verdict();
+    let checked = |it: &Check| Some(Checked { check: it.summary()?, output: it.output.clone() });
+    let not_run =
+        |it: &Check| if let Status::NotRun(why) = &it.status { Some(why.clone()) } else { None };
+    let summary = Summary {
+        verdict,
+        reason,
+        checks: report.checks.iter().filter_map(checked).collect(),
+        not_run: report.checks.iter().filter_map(not_run).collect(),
+        unchecked: report.unchecked.clone(),
+    };
+    if args.json {
+        ui::print_json(&summary);
+    } else {
+        let mut text = summary::heading("Check", verdict, summary.reason.as_deref());
+        text += &summary::checks(&report.summaries(), &summary.unchecked);
+        summary
+            .not_run
+            .iter()
+            .for_each(|why| text += &summary::row("Check", &format!("not run: {why}")));
+        ui::print(&(text + &summary::failing_output(report.failing_output().as_deref())));
+    }
+    Ok(if verdict == Verdict::Passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

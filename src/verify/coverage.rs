@@ -1,0 +1,87 @@
+//! Whether tests that pass have run the code that they are to vouch for.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::mutation::{crashing, is_source, unloadable};
+use super::suites::is_auxiliary;
+use super::{Kind, Language, Report, Trial};
+use crate::event::Verdict;
+use crate::workspace::{Files, Limits};
+
+/// A project with more is not checked for syntax as a whole, nor mutated as a whole.
+pub(super) const MAX_SOURCES: usize = 2_000;
+
+impl Trial<'_> {
+    /// Sets the doubt of a `report` that passes on the project's suites alone, which `took` so long,
+    /// if they also pass without the code that has changed.
+    pub fn confirm(self, report: &mut Report, took: Duration) -> Result<()> {
+        let rests_on_suites = report.passes(Kind::Suite) > 0 && !report.has_users_evidence();
+        if !rests_on_suites || report.verdict().0 != Verdict::Passed {
+            return Ok(());
+        }
+        let advice = "add a test or an example, or give a command with --check";
+        let mut has_changed_source = false;
+        for (path, text) in self.files.iter().filter(|(path, _)| Language::for_path(path).is_some())
+        {
+            let old = self.stage.project.read(path).unwrap_or_default();
+            if old == *text {
+                continue;
+            }
+            has_changed_source |= is_source(path);
+            let mutant = is_source(path).then(|| crashing(path, text, Some(&old))).flatten();
+            let mutant = Files::from([(path.clone(), mutant.unwrap_or_else(|| unloadable(text)))]);
+            if !self.suites_notice(mutant, report, took)? {
+                report.doubt = Some(format!("no test runs what has changed in {path}; {advice}"));
+                return Ok(());
+            }
+        }
+        if let Some(mutants) = self.all_mutants().filter(|_| !has_changed_source)
+            && !self.suites_notice(mutants, report, took)?
+        {
+            report.doubt = Some(format!("the tests run none of the project's code; {advice}"));
+        }
+        Ok(())
+    }
+
+    /// Whether a suite does worse with `mutants` than it did in `report`.
+    pub fn suites_notice(self, mutants: Files, report: &Report, took: Duration) -> Result<bool> {
+        let files = self.files.clone().into_iter().chain(mutants).collect();
+        let copy = self.stage.copy(&files, self.time, self.host)?;
+        // A test may wait for ever on code that has crashed.
+        let limits = Limits { time: took * 2 + Duration::from_secs(5), ..self.stage.limits };
+        for suite in &self.evidence.suites {
+            let Some(sound) = report.checks.iter().find(|check| suite.is_of(check)) else {
+                continue;
+            };
+            let mutated = suite.run(&copy, limits, &[], self.host)?;
+            if mutated.is_none_or(|it| it.status != sound.status || it.results != sound.results) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Every source, made to crash. `None` if there is none, or there are too many.
+    pub(super) fn all_mutants(self) -> Option<Files> {
+        let project = &self.stage.project;
+        let others =
+            project.files.iter().filter(|it| !self.files.contains_key(*it) && !is_auxiliary(it));
+        let paths = self.files.keys().chain(others).filter(|path| is_source(path));
+        let paths: Vec<_> = paths.take(MAX_SOURCES + 1).collect();
+        if paths.is_empty() || paths.len() > MAX_SOURCES {
+            return None;
+        }
+        let read = |path: &String| self.files.get(path).cloned().or_else(|| project.read(path));
+        let sources: Files =
+            paths.into_iter().filter_map(|it| Some((it.clone(), read(it)?))).collect();
+        let with_functions = sources
+            .iter()
+            .filter_map(|(path, text)| Some((path.clone(), crashing(path, text, None)?)));
+        let mutants: Files = with_functions.collect();
+        let whole =
+            || sources.iter().map(|(path, text)| (path.clone(), unloadable(text))).collect();
+        Some(if mutants.is_empty() { whole() } else { mutants })
+    }
+}

@@ -1,0 +1,162 @@
+//! The tests that a project already has: finding them, running them, and reading them test by test.
+
+mod comparison;
+mod discovery;
+mod reports;
+mod results;
+#[cfg(test)]
+mod tests;
+mod transcripts;
+
+use anyhow::Result;
+
+pub use self::discovery::{discover, is_auxiliary};
+pub use self::results::{Counts, Results, TestStatus};
+use super::language::{HELPERS, fill};
+use super::toolchain::NOT_FOUND;
+use super::{Check, Kind, Language, Status};
+use crate::event::Host;
+use crate::workspace::{Copy, Ending, Limits, Output};
+
+/// Some runners report on standard output, which must then be kept whole.
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
+
+/// Has pytest write a report, however it comes to be started.
+const PYTEST_REPORT: &str =
+    r#"export PYTEST_ADDOPTS="--junitxml='$TMPDIR/report-pytest' --continue-on-collection-errors""#;
+/// The same for the runners of Node.js.
+const NODE_REPORT: &str = r#"export NODE_OPTIONS="--require \"$TMPDIR/suite.cjs\"""#;
+const NODE_TEST_REPORT: &str =
+    r#"NODE_OPTIONS="$NODE_OPTIONS --test-reporter \"file://$TMPDIR/suite.cjs\"""#;
+
+#[derive(Clone, Debug)]
+pub struct Suite {
+    /// What people call it, such as `cargo test`.
+    name: String,
+    /// Where it runs. Empty at the top of the project.
+    folder: String,
+    /// `{files}` stands for `files`, which are also listed in `$TMPDIR/files.txt`.
+    command: String,
+    /// From `folder`. Only for a runner that does not find the tests by itself.
+    files: Vec<String>,
+    pub(super) language: Option<&'static Language>,
+    /// Whether its runner always reports, so that silence means that it was cut short.
+    always_reports: bool,
+    /// Node.js refuses a second reporter beside one that the project names.
+    has_own_reporter: bool,
+    /// A command that fails while its packages are not installed, and how to install them.
+    packages: Option<(&'static str, &'static str)>,
+}
+
+impl Suite {
+    fn new(name: &str, folder: &str, command: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            folder: folder.into(),
+            command: command.into(),
+            files: Vec::new(),
+            language: None,
+            always_reports: false,
+            has_own_reporter: false,
+            packages: None,
+        }
+    }
+
+    fn title(&self) -> String {
+        match &*self.folder {
+            "" => self.name.clone(),
+            folder => format!("{} in {folder}", self.name),
+        }
+    }
+
+    pub(super) fn is_of(&self, check: &Check) -> bool {
+        check.kind == Kind::Suite && check.file == Some(self.title())
+    }
+
+    /// Whether running it compiles the file at `path`, and so checks its syntax.
+    pub(super) fn compiles(&self, path: &str) -> bool {
+        let is_its = |language: &Language| {
+            Language::for_path(path).is_some_and(|it| it.name == language.name)
+        };
+        self.language.is_some_and(|it| it.is_compiled_by_tests && is_its(it))
+            && discovery::below(&self.folder, path).is_some()
+    }
+
+    /// Whether `earlier`, a workspace's suite, has already run this member's.
+    pub(super) fn is_run_by(&self, earlier: &Check) -> bool {
+        self.files.is_empty() && earlier.results.packages.contains(&self.folder)
+    }
+
+    /// Whether its tests have the same names in any other suite that finds them.
+    pub(super) fn is_named_by_path(&self) -> bool {
+        self.language.is_some_and(|it| it.name == "JavaScript")
+    }
+
+    /// `None` if it has no test. `before` holds the checks from before a change.
+    pub(super) fn run(
+        &self,
+        copy: &Copy,
+        limits: Limits,
+        before: &[Check],
+        host: &Host,
+    ) -> Result<Option<Check>> {
+        let files = self.files.iter().map(String::as_str);
+        let files: Vec<_> =
+            files.filter(|it| copy.workspace.is_file(&discovery::join(&self.folder, it))).collect();
+        if files.is_empty() && !self.files.is_empty() {
+            return Ok(None);
+        }
+        let limits = Limits { output_bytes: MAX_OUTPUT_BYTES, ..limits };
+        let sandbox = copy.sandbox_for(&self.folder).with_limits(limits);
+        let enter = if self.folder.is_empty() {
+            String::new()
+        } else {
+            fill("cd {files} && ", &[&self.folder])
+        };
+        let command =
+            if files.is_empty() { self.command.clone() } else { fill(&self.command, &files) };
+        let command = format!("{enter}{command}");
+        let node_test = if self.has_own_reporter { ":" } else { NODE_TEST_REPORT };
+        let line = format!("{PYTEST_REPORT}; {NODE_REPORT}; {node_test}; {command}");
+        let list = files.join("\n");
+        let ran =
+            sandbox.run_with(&line, &[&HELPERS[..], &[("files.txt", &list)]].concat(), host)?;
+
+        let title = self.title();
+        let (results, output) = Results::read(&ran);
+        let mut check =
+            Check { command, output, results, ..Check::of(Kind::Suite, Some(&title), None) };
+        let before = before.iter().find(|it| self.is_of(it));
+        let has_tests = comparison::judge(&mut check, &ran, self.always_reports, before);
+        if let Some(obstacle) =
+            self.obstacle(&check, &ran, |probe| sandbox.run(&format!("{enter}{probe}"), host))?
+        {
+            check.status = Status::NotRun(format!("the tests ({title}) {obstacle}"));
+        }
+        Ok(has_tests.then_some(check))
+    }
+
+    /// What kept it from running, if no edit to the code would help.
+    fn obstacle(
+        &self,
+        check: &Check,
+        ran: &Output,
+        run: impl Fn(&str) -> Result<Output>,
+    ) -> Result<Option<String>> {
+        if let Ending::NotRun(reason) = &ran.ending {
+            return Ok(Some(format!("were not run: {reason}")));
+        }
+        if ran.succeeded() || check.results.counts().passed > 0 {
+            return Ok(None);
+        }
+        if let Some((probe, advice)) = self.packages {
+            let ending = run(probe)?.ending;
+            if ending != Ending::Exited(0) && ending != NOT_FOUND {
+                return Ok(Some(format!("need packages that are not installed; run `{advice}`")));
+            }
+        }
+        let last_line = check.output.trim_end().lines().last().unwrap_or_default();
+        Ok((ran.ending == NOT_FOUND)
+            .then(|| format!("need a program that is missing: {last_line}")))
+    }
+}
