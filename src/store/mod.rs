@@ -13,6 +13,7 @@ mod held;
 mod hub;
 mod inventory;
 mod neighbours;
+mod proxy;
 mod release;
 mod removal;
 #[cfg(test)]
@@ -34,6 +35,7 @@ use self::held::Held;
 pub use self::held::Place;
 pub(crate) use self::hub::http_config;
 pub use self::inventory::Listed;
+pub(crate) use self::proxy::{PROXY_VARIABLES, proxy};
 use self::wanted::Wanted;
 use crate::engine::available_memory;
 use crate::event::Host;

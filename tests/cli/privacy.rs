@@ -1,5 +1,9 @@
 //! Nothing leaves the machine but a download that is asked for.
 
+use std::io::Read;
+use std::net::TcpListener;
+use std::sync::mpsc;
+
 use crate::hub::{Answer, Hub};
 use crate::review::{FINDING, with_model};
 use crate::{Run, Scratch};
@@ -44,6 +48,40 @@ fn an_mcp_server_on_this_machine_is_reached_with_no_proxy_and_no_certificates() 
     command.envs(["SSL_CERT_FILE", "SSL_CERT_DIR"].map(|name| (name, scratch.path("absent"))));
     Run::of(&mut command).exits(2).says("did not start");
     assert_eq!((server.requests().is_empty(), proxy.requests().len()), (false, 0));
+}
+
+/// Only the proxy is ever addressed: the servers' names are reserved, and left to it to resolve.
+#[test]
+fn every_client_uses_a_socks_proxy_and_refuses_one_that_it_cannot_use() {
+    let (scratch, server) = (with_model(&FINDING), "http://server.invalid");
+    write_crew(&scratch, &format!("{server}/mcp"));
+    let task = format!("t: {{kind: report, gather: [{{web_fetch: {{url: '{server}'}}}}]}}");
+    scratch.write("pages/tasks.yaml", task);
+
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, (sender, versions)) = (proxy.local_addr().unwrap(), mpsc::channel());
+    std::thread::spawn(move || {
+        for mut client in proxy.incoming().flatten() {
+            let mut version = [0];
+            client.read_exact(&mut version).unwrap();
+            let _ = sender.send(version[0]);
+        }
+    });
+    for args in [
+        &["pull", "nobody/nothing", "--yes"][..],
+        &["run", "--crew", "ours", "--model", "../home/m.gguf", "Go"],
+        &["run", "--crew", "pages", "--allow-host", "server.invalid"],
+    ] {
+        let run = |scheme: &str| {
+            let mut command = scratch.command(args);
+            command.env_remove("HF_HUB_OFFLINE").env("HF_ENDPOINT", server);
+            Run::of(command.env("ALL_PROXY", format!("{scheme}://{address}"))).exits(2)
+        };
+        run("gopher").says("ALL_PROXY is no");
+        assert_eq!(versions.try_iter().count(), 0);
+        let through_proxy = run("socks5h");
+        assert_eq!(versions.try_iter().last(), Some(5), "{through_proxy:?}");
+    }
 }
 
 fn write_crew(scratch: &Scratch, server: &str) {

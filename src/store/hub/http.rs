@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use ureq::Proxy;
 use ureq::config::ConfigBuilder;
 use ureq::http::{Method, Request, header, response};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -41,8 +42,9 @@ pub struct Response {
 }
 
 /// How every request of ours is made. The caller judges the status, and follows any redirect.
-pub fn http_config() -> ConfigBuilder<AgentScope> {
+pub fn http_config(proxy: Option<Proxy>) -> ConfigBuilder<AgentScope> {
     ureq::Agent::config_builder()
+        .proxy(proxy)
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
         // To a request that does not say, a server may send any encoding.

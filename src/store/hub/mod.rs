@@ -13,7 +13,7 @@ use url::Url;
 pub use self::http::{Response, Transient, http_config, retry};
 use super::convert::check_architecture;
 use super::release::{Release, RemoteFile};
-use super::weights;
+use super::{proxy, weights};
 use crate::event::Host;
 
 const MAX_LISTING_PAGES: usize = 100;
@@ -55,7 +55,7 @@ impl Hub {
             .context("HF_ENDPOINT is not an http:// or https:// address")?;
         let token = token.map(|token| format!("Bearer {token}").parse()).transpose();
         let token = token.context("HF_TOKEN is not a valid token")?;
-        let config = http_config()
+        let config = http_config(proxy()?)
             .timeout_resolve(Some(patience))
             .timeout_connect(Some(patience))
             .timeout_per_read(Some(patience));

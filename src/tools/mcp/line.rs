@@ -23,13 +23,15 @@ use url::Url;
 
 use super::{Server, Way};
 use crate::event::Host;
+use crate::store::PROXY_VARIABLES;
 use crate::tools::Broken;
-use crate::tools::web::is_this_machine;
+use crate::tools::web::{is_this_machine, proxy_for};
 use crate::workspace::{find_program, system_variables};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const LAST_WORDS_BYTES: usize = 600;
-/// A server gets these of the user's variables, those that the system needs, and those that its entry gives it.
+/// A server gets these of the user's variables, those of the proxy, those that the system needs, and
+/// those that its entry gives it.
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
 
 pub type Client = RunningService<RoleClient, ClientConfig>;
@@ -148,7 +150,7 @@ impl Drop for Line {
     }
 }
 
-/// The library's own client would reach this machine through a proxy, and panics on a system that
+/// The library's own client chooses a proxy by other rules than ours, and panics on a system that
 /// has no certificates.
 fn over_http(
     url: &Url,
@@ -168,13 +170,22 @@ fn over_http(
     // A connection whose last answer was not read to its end would stall the next request.
     let mut client =
         reqwest::Client::builder().redirect(Policy::custom(redirect)).pool_max_idle_per_host(0);
-    if is_this_machine(url) {
-        client = client.no_proxy();
-        if url.scheme() == "http" {
-            client = client.tls_certs_only([]);
-        }
+    client = match proxy_for(url)? {
+        Some(proxy) => client.proxy(reqwest::Proxy::all(address_of(&proxy))?),
+        None => client.no_proxy(),
+    };
+    if is_this_machine(url) && url.scheme() == "http" {
+        client = client.tls_certs_only([]);
     }
     Ok(StreamableHttpClientTransport::with_client(client.build()?, config))
+}
+
+/// With the scheme and the port spelled out, as reqwest knows no plain `socks://`.
+fn address_of(proxy: &ureq::Proxy) -> String {
+    let authority = proxy.uri().authority().map_or("", |it| it.as_str());
+    let user = authority.rfind('@').map_or("", |at| &authority[..=at]);
+    let scheme = proxy.protocol().to_string().to_lowercase();
+    format!("{scheme}://{user}{}:{}", proxy.host(), proxy.port())
 }
 
 fn launcher(
@@ -192,7 +203,8 @@ fn launcher(
         true if !has_own_path => find_program(command),
         _ => None,
     };
-    let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let names = INHERITED.into_iter().chain(PROXY_VARIABLES).chain(["NO_PROXY", "no_proxy"]);
+    let inherited = names.filter_map(|name| Some((name, std::env::var_os(name)?)));
     let mut program = Command::new(found.unwrap_or_else(|| command.into()));
     program.args(args).current_dir(folder).env_clear();
     program.envs(inherited).envs(system_variables()).envs(env);

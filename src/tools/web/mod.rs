@@ -7,9 +7,10 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use ureq::Proxy;
 use url::Url;
 
-use super::Tool;
+use super::{Broken, Tool};
 use crate::event::{Effect, Host};
 use crate::store;
 use crate::workspace::abridge;
@@ -113,10 +114,7 @@ impl Web {
 
 /// The page, or where it has moved.
 fn request(url: &Url) -> Result<Result<Page, String>> {
-    let mut config = store::http_config().timeout_global(Some(PATIENCE));
-    if is_this_machine(url) {
-        config = config.proxy(None);
-    }
+    let config = store::http_config(proxy_for(url)?).timeout_global(Some(PATIENCE));
     let mut response = ureq::Agent::from(config.build()).get(url.as_str()).call()?;
     let header =
         |name| response.headers().get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
@@ -130,6 +128,16 @@ fn request(url: &Url) -> Result<Result<Page, String>> {
         bytes => bytes?,
     };
     Ok(Ok(Page { text: crate::text::decode(&bytes)?, is_html }))
+}
+
+/// A proxy could not reach this machine.
+pub fn proxy_for(url: &Url) -> Result<Option<Proxy>> {
+    if is_this_machine(url) {
+        return Ok(None);
+    }
+    let (proxy, address) =
+        (store::proxy().map_err(|it| Broken(it.to_string()))?, url.as_str().parse()?);
+    Ok(proxy.filter(|proxy| !proxy.is_no_proxy(&address)))
 }
 
 pub fn is_this_machine(url: &Url) -> bool {
