@@ -158,7 +158,7 @@ impl Journal {
         );
         for path in edited {
             if let Some(bytes) = self.project.bytes(&path)? {
-                self.store(&format!("{EDITED}/{path}"), &bytes)?;
+                self.keep_edit(&path, &bytes)?;
             }
         }
         let drafts = self.originals_of(&paths).and_then(|it| draft_all(&self.project, &it));
@@ -167,6 +167,18 @@ impl Journal {
             format!("the undo is not complete; check the permissions in {folder}, and repeat it")
         })?;
         Ok(paths)
+    }
+
+    /// Under its path, or with a number after that where an earlier undo kept another edit.
+    fn keep_edit(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let (mut name, mut number) = (format!("{EDITED}/{path}"), 1);
+        while self.store.root().join(&name).is_dir()
+            || self.store.bytes(&name)?.is_some_and(|kept| kept != bytes)
+        {
+            number += 1;
+            name = format!("{EDITED}/{path}.{number}");
+        }
+        self.store(&name, bytes)
     }
 
     /// What those of `paths` held before the run, where they now hold something else.

@@ -76,7 +76,7 @@ fn an_edit_made_meanwhile_is_kept_and_the_change_is_worked_out_again() {
 }
 
 #[test]
-fn undo_goes_over_a_later_edit_only_by_force_and_keeps_it() {
+fn undo_goes_over_a_later_edit_only_by_force_and_keeps_every_such_edit() {
     let mut desk = defaulting();
     desk.expect(&mut editor(&[NEW]), Verdict::Passed);
     desk.write("calc.py", "mine");
@@ -89,6 +89,14 @@ fn undo_goes_over_a_later_edit_only_by_force_and_keeps_it() {
         (desk.read("calc.py"), desk.recorded("edited/calc.py")),
         (OLD.into(), "mine".into())
     );
+
+    for edit in ["second", "mine", "third"] {
+        desk.expect(&mut editor(&[NEW]), Verdict::Passed);
+        desk.write("calc.py", edit);
+        desk.kept().unwrap().undo(true, &desk.host).unwrap();
+    }
+    let kept = ["", ".2", ".3"].map(|end| desk.recorded(&format!("edited/calc.py{end}")));
+    assert_eq!(kept, ["mine", "second", "third"]);
 }
 
 #[test]
