@@ -1,5 +1,6 @@
 //! One bounded loop of a model and its tools, which ends in a whole file or in a text.
 
+mod overwrite;
 mod prose;
 mod turn;
 
@@ -8,11 +9,12 @@ use anyhow::Result;
 use crate::chat::{ChatModel, Message, Reply, Request, ToolCall, ToolSpec, calls, fence};
 use crate::event::{Event, Host};
 use crate::tools::{FILE_WRITER, Toolbox};
+pub use overwrite::{CHANGE_ADVICE, holds_whole};
 pub use prose::TextTask;
 use turn::Turn;
 
 /// A tool's output may take one part in this many of the context.
-const OUTPUT_SHARE: usize = 4;
+pub const OUTPUT_SHARE: usize = 4;
 
 /// One file to ask for.
 #[derive(Clone, Copy, Debug, Default)]
@@ -99,10 +101,7 @@ impl<'a> Agent<'a> {
                 {
                     messages.push(Message::assistant(text));
                     for call in &calls {
-                        let result = match self.with_content(call, messages)? {
-                            Ok(call) => self.run(&call)?,
-                            Err(why) => format!("error: nothing was written: {why}"),
-                        };
+                        let result = self.make_call(call, messages)?;
                         messages.push(calls::result_message(&result));
                     }
                     calls_left -= calls.len();
@@ -115,6 +114,8 @@ impl<'a> Agent<'a> {
                 Turn::Calls(_) | Turn::Unusable if may_call => calls_left = 0,
                 turn => {
                     messages.push(Message::assistant(text));
+                    // It may well claim to have written what it has not.
+                    self.toolbox.deny_refused();
                     return Ok(turn.into_answer());
                 }
             }
@@ -182,7 +183,20 @@ impl<'a> Agent<'a> {
         Ok(self.model.reply_to_all(&requests, self.host)?.into_iter().map(read).collect())
     }
 
-    /// What the model is told of a call's outcome.
+    /// What the model is told of a call's outcome. Asking for a file's content adds to `messages`.
+    fn make_call(&mut self, call: &ToolCall, messages: &mut Vec<Message>) -> Result<String> {
+        if let Some(refusal) = self.refuse_blind_write(call, messages)? {
+            return Ok(refusal);
+        }
+        let asked = messages.len();
+        let call = match self.with_content(call, messages)? {
+            Ok(call) => call,
+            Err(why) => return Ok(format!("error: nothing was written: {why}")),
+        };
+        // Meanwhile the file may have changed, or have been dropped from a full context.
+        self.refuse_blind_write(&call, &messages[..asked])?.map_or_else(|| self.run(&call), Ok)
+    }
+
     fn run(&self, call: &ToolCall) -> Result<String> {
         let output = self.toolbox.call(call, self.host)?.text;
         let tokens = self.model.count_tokens(&output)?;

@@ -16,6 +16,11 @@ pub trait ChatModel {
 
     fn count_tokens(&self, text: &str) -> Result<usize>;
 
+    /// What it still sees of a conversation, besides the messages of a request.
+    fn history(&self) -> Vec<Message> {
+        Vec::new()
+    }
+
     /// An estimate, on the high side, of the tokens that `messages` take in a prompt.
     fn count_messages(&self, messages: &[Message]) -> Result<usize> {
         /// What a chat template may add to each message.

@@ -52,6 +52,10 @@ impl Grants {
     pub fn refused_changes(&self) -> usize {
         self.refused_changes.get()
     }
+
+    pub(super) fn count_refused_change(&self) {
+        self.refused_changes.update(|count| count + 1);
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,7 +95,9 @@ impl Warden<'_> {
             Effect::Publish => false,
         };
         let deny = |why: &str| {
-            self.grants.refused_changes.update(|count| count + usize::from(effect != Effect::Run));
+            if effect != Effect::Run {
+                self.grants.count_refused_change();
+            }
             host.notice(format!("{tool} {subject} was denied: {why}"));
             Denied(format!("{tool} was denied: {why}"))
         };
@@ -122,7 +128,10 @@ impl Warden<'_> {
             (None, _) => Err(deny("there is nobody to ask; --yes allows it"))?,
         }
         // The question can wait for a long time.
-        ensure!(preview()? == shown, deny("the files changed while the question was open"));
+        ensure!(
+            preview().is_ok_and(|now| now == shown),
+            deny("the files changed while the question was open")
+        );
         Ok(())
     }
 }

@@ -17,12 +17,15 @@ pub const FILE_WRITER: &str = "file_writer";
 pub const FILE_PATH: &str = "file_path";
 pub const CONTENT: &str = "content";
 
-const MAX_FILE_CHARS: usize = 16_000;
+pub const FILE_READ: &str = "file_read";
+
+/// A longer file is abridged when it is read.
+pub const MAX_FILE_CHARS: usize = 16_000;
 const MAX_OUTPUT_CHARS: usize = 3_000;
 const MAX_LISTED: usize = 100;
 const MAX_LINE_CHARS: usize = 200;
 
-/// What an agent has last read or written, by path. Its next write is worked out from that.
+/// What an agent has last read whole or written, by path. Its next write is worked out from that.
 pub type Seen = Rc<RefCell<HashMap<String, String>>>;
 
 /// A folder as an agent meets it, with no secrets in sight.
@@ -71,11 +74,6 @@ pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
     let (reading, writing) = (seen.clone(), seen.clone());
     let old_text = move |path: &str| {
         let old = site.replaced(path)?;
-        let is_whole = old.as_ref().is_none_or(|text| text.chars().count() <= MAX_FILE_CHARS);
-        ensure!(
-            is_whole,
-            "{path} is too long to be read whole, and so to be replaced; `change` edits it in parts"
-        );
         if let Some(seen) = seen.borrow().get(&relative_path(path)?) {
             let now = old.as_ref().with_context(|| {
                 format!("{path} has been deleted since you read it; read it again")
@@ -94,22 +92,26 @@ pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
             writing.borrow_mut().insert(relative_path(path)?, site.read(path)?);
             Ok(format!("wrote {} bytes to {path}", content.len()))
         });
-    let write = write.previewed(move |it, _| {
-        let path = it.text(FILE_PATH)?;
-        Ok(unified_diff(path, old_text(path)?.as_deref(), it.text(CONTENT)?))
-    });
+    let write =
+        write.replacing(|it, _| site.replaced(it.text(FILE_PATH)?)).previewed(move |it, _| {
+            let path = it.text(FILE_PATH)?;
+            Ok(unified_diff(path, old_text(path)?.as_deref(), it.text(CONTENT)?))
+        });
 
     let about = "Read a text file in the project.";
-    let read = Tool::new("file_read", about, &[FILE_PATH], Effect::Read, move |it, _| {
+    let read = Tool::new(FILE_READ, about, &[FILE_PATH], Effect::Read, move |it, _| {
         let path = it.text(FILE_PATH)?;
         let (mut seen, key) = (reading.borrow_mut(), relative_path(path)?);
         // One who has found a file gone may write it anew.
         if matches!(site.replaced(path), Ok(None)) {
             seen.remove(&key);
         }
-        let text = abridge(&site.read(path)?, MAX_FILE_CHARS);
-        seen.insert(key, text.clone());
-        Ok(text)
+        let text = site.read(path)?;
+        let shown = abridge(&text, MAX_FILE_CHARS);
+        if shown == text {
+            seen.insert(key, text);
+        }
+        Ok(shown)
     });
 
     let about = "Run a shell command in the project folder, with no internet and no input.";

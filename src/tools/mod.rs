@@ -10,11 +10,16 @@ pub mod notes;
 mod tests;
 pub mod web;
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
 
 pub use self::access::{Access, Denied, Grants, Rights, Warden};
-pub use self::files::{CONTENT, FILE_PATH, FILE_WRITER, Seen, Site, on_site};
+pub use self::files::{
+    CONTENT, FILE_PATH, FILE_READ, FILE_WRITER, MAX_FILE_CHARS, Seen, Site, on_site,
+};
 use crate::chat::{ToolCall, ToolSpec};
 use crate::event::{Effect, Event, Host, Interrupted};
 
@@ -60,6 +65,8 @@ pub struct Tool<'a> {
     subject: Option<String>,
     /// The diff that a call would make.
     preview: Option<Action<'a, String>>,
+    /// The text of the file that a call would replace.
+    replaces: Option<Action<'a, Option<String>>>,
     run: Action<'a, ToolResult>,
 }
 
@@ -87,6 +94,7 @@ impl<'a> Tool<'a> {
             effect,
             subject: Some(names.into_iter().next().unwrap_or_default()),
             preview: None,
+            replaces: None,
             run: Box::new(move |arguments, host| run(arguments, host).map(Into::into)),
         }
     }
@@ -105,6 +113,10 @@ impl<'a> Tool<'a> {
         Self { preview: Some(Box::new(preview)), ..self }
     }
 
+    fn replacing(self, old: impl Fn(Arguments, &Host) -> Result<Option<String>> + 'a) -> Self {
+        Self { replaces: Some(Box::new(old)), ..self }
+    }
+
     fn subject_of(&self, call: &ToolCall) -> String {
         match &self.subject {
             Some(name) => Arguments(call).optional(name).into(),
@@ -119,11 +131,13 @@ pub struct Toolbox<'a> {
     tools: Vec<Tool<'a>>,
     /// `None` where nothing needs consent.
     warden: Option<Warden<'a>>,
+    /// The calls that were refused and may yet be made, by tool and subject.
+    refused: RefCell<HashSet<(String, String)>>,
 }
 
 impl<'a> Toolbox<'a> {
     pub fn new(tools: Vec<Tool<'a>>) -> Self {
-        Self { tools, warden: None }
+        Self { tools, ..Self::default() }
     }
 
     /// Keeps the named tools.
@@ -168,8 +182,32 @@ impl<'a> Toolbox<'a> {
         });
         host.proceed()?;
         let succeeded = result.as_ref().is_ok_and(|result| result.succeeded);
+        if succeeded {
+            self.refused.borrow_mut().remove(&(call.name.clone(), subject.clone()));
+        }
         host.emit(Event::Tool { name: call.name.clone(), subject, succeeded });
         result
+    }
+
+    /// The text of the file that `call` would replace. A call that is at fault says so when it is made.
+    pub fn replaced_by(&self, call: &ToolCall, host: &Host) -> Option<String> {
+        self.find(&call.name).ok()?.replaces.as_ref()?(Arguments(call), host).ok()?
+    }
+
+    /// Tells the user that `call` is not made, and returns what the model is told.
+    pub fn refuse(&self, call: &ToolCall, why: &str, host: &Host) -> String {
+        let subject = self.find(&call.name).map(|tool| tool.subject_of(call)).unwrap_or_default();
+        self.refused.borrow_mut().insert((call.name.clone(), subject.clone()));
+        host.notice(format!("{subject} is left alone: {why}"));
+        host.emit(Event::Tool { name: call.name.clone(), subject, succeeded: false });
+        format!("error: nothing was written: {why}")
+    }
+
+    /// Counts each [refused](Self::refuse) call that has not succeeded since as a denied change.
+    pub fn deny_refused(&self) {
+        for _ in self.refused.take() {
+            self.warden.inspect(|warden| warden.grants.count_refused_change());
+        }
     }
 
     fn find(&self, name: &str) -> Result<&Tool<'a>> {

@@ -14,10 +14,9 @@ use crate::crew::run::audience::{Audience, Errand, Reader};
 use crate::crew::run::output::show_file;
 use crate::event::{Event, Host};
 use crate::text::regex;
-use crate::tools::{FILE_PATH, FILE_WRITER};
+use crate::tools::{FILE_PATH, FILE_READ, FILE_WRITER};
 use crate::workspace::{Output, Project, abridge};
 
-const FILE_READ: &str = "file_read";
 /// The files of one message may take one part in this many of the context.
 const FILES_SHARE: usize = 4;
 /// Of a command's output.
@@ -89,7 +88,7 @@ impl Audience for Speaker<'_> {
                 Some(left) => (files, room, unseen) = (files + &shown, left, unseen - 1),
                 None => {
                     host.notice(format!(
-                        "{path} is not shown to the agent, being too long for the context; `change` works on parts of a file"
+                        "{path} is not shown to the agent, being too long for the context; `/change` works on parts of a file"
                     ));
                 }
             }

@@ -146,13 +146,14 @@ fn answer(
     let history = conversation.messages_from(conversation.dropped);
     let reader = Reader { toolbox: &toolbox, model: &model, history: &history };
     let errand = run.audience.errand(run, words, reader, host)?;
+    let may_go_on = run.until_refused();
     let task = TextTask {
         // It follows the last result, where an order would read as one to do it again.
         prompt: if errand.first_tool.is_some() { "Say briefly what came of it." } else { words },
         max_tokens: Some(MAX_REPLY_TOKENS),
         max_calls: if errand.is_one_call { member.max_iter.min(1) } else { member.max_iter },
         first_tool: errand.first_tool,
-        may_go_on: Some(&run.until_refused()),
+        may_go_on: Some(&may_go_on),
         ..TextTask::default()
     };
     let teaching = Agent::new(&mut model, &toolbox, host).teaching(&task);
@@ -175,7 +176,7 @@ fn answer(
     match answer {
         Ok(Err(why)) => host.notice(format!("{why}; ask for less, or in other words")),
         Err(error) if !error.is::<Refused>() => return Err(error),
-        answer => return Ok(answer.is_ok()),
+        answer => return Ok(answer.is_ok() && may_go_on().is_ok()),
     }
     Ok(false)
 }

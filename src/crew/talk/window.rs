@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, ensure};
 
 use super::Conversation;
-use crate::chat::{ChatModel, ContextOverflow, Reply, Request};
+use crate::chat::{ChatModel, ContextOverflow, Message, Reply, Request};
 use crate::event::{Event, Host};
 use crate::text::{counted, printable_line};
 
@@ -61,6 +61,10 @@ impl ChatModel for Window<'_> {
 
     fn count_tokens(&self, text: &str) -> Result<usize> {
         self.model.count_tokens(text)
+    }
+
+    fn history(&self) -> Vec<Message> {
+        self.conversation.messages_from(self.conversation.dropped)
     }
 
     fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {

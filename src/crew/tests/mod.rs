@@ -5,6 +5,7 @@ mod changes;
 mod crews;
 mod drafts;
 mod languages;
+mod overwrites;
 mod permissions;
 mod recorded;
 mod search;

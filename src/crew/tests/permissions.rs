@@ -18,8 +18,9 @@ fn in_repository(desk: Desk) -> Desk {
     desk
 }
 
-fn writing(text: &str) -> [String; 2] {
-    [calling("file_writer", r#""file_path": "a.txt""#), file(text)]
+fn writing(text: &str) -> [String; 3] {
+    let read = calling("file_read", r#""file_path": "a.txt""#);
+    [read, calling("file_writer", r#""file_path": "a.txt""#), file(text)]
 }
 
 fn script(turns: impl IntoIterator<Item = String>) -> ScriptedModel {
@@ -104,7 +105,7 @@ fn among_the_users_files_a_change_is_shown_and_made_only_with_consent() {
             if expected == "new\n" { Verdict::Done } else { Verdict::Unverified },
         );
         assert_eq!(desk.read("a.txt"), expected);
-        assert_eq!(told(&model, 2).contains("denied"), expected == "mine\n");
+        assert_eq!(told(&model, 3).contains("denied"), expected == "mine\n");
         assert!(
             desk.events()
                 .iter()
@@ -119,9 +120,7 @@ fn among_the_users_files_a_change_is_shown_and_made_only_with_consent() {
 fn consent_is_for_once_or_for_one_tool_in_this_run() {
     let mut desk =
         Desk::of_files(&[("ann", ALL)], TASK).among(MINE).answering([Answer::Yes, Answer::Always]);
-    let writes = ["1\n", "2\n", "3\n"].into_iter().flat_map(|text| {
-        writing(text).into_iter().chain([calling("file_read", r#""file_path": "a.txt""#)])
-    });
+    let writes = ["1\n", "2\n", "3\n"].into_iter().flat_map(writing);
     let mut model = script(writes.chain([calling("command_executor", r#""command": "ls""#)]));
     desk.expect(&mut model, Verdict::Done);
     assert_eq!(desk.read("a.txt"), "3\n");
@@ -281,7 +280,7 @@ fn a_file_that_an_agent_cannot_see_whole_is_neither_shown_nor_replaced() {
     );
 
     let mut desk = Desk::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK).among(&files);
-    desk.expect(&mut script(writing("word\n")), Verdict::Done);
+    desk.expect(&mut script(writing("word\n")), Verdict::Unverified);
     assert_eq!(desk.read("a.txt"), long);
 }
 

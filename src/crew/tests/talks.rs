@@ -5,7 +5,7 @@ use crate::chat::{ContextOverflow, Role};
 use crate::crew::{Conversation, Inputs, Talk};
 use crate::event::Interrupted;
 
-fn desk() -> Desk {
+pub(super) fn desk() -> Desk {
     Desk::of_crew("chat", "").among(&[("a.txt", "mine\n")])
 }
 
@@ -14,12 +14,17 @@ impl Desk {
         Conversation::open(&self.root.path().join("chats"), Some("ours"), &self.host).unwrap()
     }
 
-    fn talk(&self) -> Talk {
+    pub(super) fn talk(&self) -> Talk {
         let crew = Crew::read(&Sheets::find("chat", None).unwrap(), &Inputs::new()).unwrap();
         Talk::new(crew, self.conversation(), &self.order.folder, &self.host).unwrap()
     }
 
-    fn say(&mut self, talk: &mut Talk, model: &mut ScriptedModel, words: &str) -> Result<bool> {
+    pub(super) fn say(
+        &mut self,
+        talk: &mut Talk,
+        model: &mut ScriptedModel,
+        words: &str,
+    ) -> Result<bool> {
         self.order.requirement = words.into();
         let job = self.job(talk.requirement()?, Folder::hold(&self.order.folder)?);
         let result = talk.say(&mut OneModel(model), &job, &self.host);
@@ -28,7 +33,7 @@ impl Desk {
     }
 }
 
-fn writes(text: &str) -> [String; 3] {
+pub(super) fn writes(text: &str) -> [String; 3] {
     [calling("file_writer", r#""file_path": "a.txt""#), file(text), "Done.".into()]
 }
 
@@ -73,12 +78,13 @@ fn always_outlasts_a_turn_and_each_turn_is_undone_alone() {
 #[test]
 fn a_later_turn_does_not_write_over_the_users_edit() {
     let mut desk = desk().answering([Answer::Always]);
-    let mut model = ScriptedModel::new([writes("one\n"), writes("two\n")].concat());
+    let [call, _, done] = writes("two\n");
+    let mut model = ScriptedModel::new([&writes("one\n")[..], &[call, done]].concat());
     desk.say(&mut desk.talk(), &mut model, "Change a.txt").unwrap();
     std::fs::write(desk.path("a.txt"), "edited\n").unwrap();
     desk.say(&mut desk.talk(), &mut model, "Once more").unwrap();
     assert_eq!(desk.read("a.txt"), "edited\n");
-    assert!(last_prompt(&model.requests[5]).contains("has changed since you read it"));
+    assert!(last_prompt(&model.requests[4]).contains("has not seen it as it is now"));
 
     let first = Kept::all(&desk.runs(), &desk.host).pop().unwrap().account().unwrap();
     assert!(first.diff.is_empty() && first.files[0].text.is_none());

@@ -62,6 +62,7 @@ impl Connection {
                 effect: if only_reads { Effect::Read } else { Effect::Outside },
                 subject: None,
                 preview: None,
+                replaces: None,
                 run: Box::new(move |arguments, host| {
                     let call = CallToolRequestParams::new(own_name.clone());
                     connection.call(call.with_arguments(arguments.0.arguments.clone()), host)

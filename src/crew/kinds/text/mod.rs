@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 
 use self::judge::{Draft, Judge};
 use super::SYSTEM;
-use crate::agent::{Agent, FileTask, NoAnswer, TextTask};
-use crate::chat::{Message, fence};
+use crate::agent::{Agent, CHANGE_ADVICE, FileTask, NoAnswer, OUTPUT_SHARE, TextTask, holds_whole};
+use crate::chat::{ChatModel, Message, fence};
 use crate::crew::build::writer::Answer;
 use crate::crew::definition::{Answering, Member, Task};
 use crate::crew::language::guard;
@@ -119,6 +119,20 @@ impl<'a, 'm> Answerer<'a, 'm> {
         preface.extend(
             code.as_ref().zip(old.as_ref()).map(|(path, old)| show_file(path, old) + "\n\n"),
         );
+        // The figures of an earlier version are no source for this one.
+        let request = task.ask(&task.description, &values)?;
+        let sources = format!("{preface}{}\n{request}", member.persona());
+        if let Some(path) = path.as_ref().filter(|_| code.is_none())
+            && let Some(old) = run.replaced(path)?.filter(|old| !holds_whole(&preface, old))
+        {
+            if model.count_tokens(&old)? > model.context() / OUTPUT_SHARE {
+                return Ok(Output::failure(format!(
+                    "{path} is left alone: it is too long for the agent to see whole; move it away \
+                     or raise --context, or else {CHANGE_ADVICE}"
+                )));
+            }
+            preface += &format!("Your answer will replace {}\n\n", show_file(path, &old));
+        }
         let mut answerer = Self {
             toolbox: run.toolbox(
                 member,
@@ -127,7 +141,7 @@ impl<'a, 'm> Answerer<'a, 'm> {
                 host,
             )?,
             preface: format!("{preface}{}\n", member.persona()),
-            request: task.ask(&task.description, &values)?,
+            request,
             start: answering.start.fill(&values)?,
             is_step: place.is_some(),
             run,
@@ -138,8 +152,7 @@ impl<'a, 'm> Answerer<'a, 'm> {
             old,
             host,
         };
-        let prompt = format!("{}{}", answerer.preface, answerer.request);
-        let judge = Judge::new(run, task, answering, code.as_deref(), number == count, &prompt)?;
+        let judge = Judge::new(run, task, answering, code.as_deref(), number == count, &sources)?;
         let best = match answerer.first_draft()? {
             Ok(text) => answerer.improve(
                 answerer.weigh(&judge, text, judge.manifests.clone(), Duration::MAX, host)?,
