@@ -14,6 +14,7 @@ mod memory;
 mod panics;
 mod paths;
 mod review;
+mod secrets;
 pub mod store;
 mod text;
 mod tools;

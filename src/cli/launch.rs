@@ -12,9 +12,10 @@ use url::Url;
 use super::place::Place;
 use super::shelf::Shelf;
 use super::{Settings, crews, runs, sources};
-use crate::crew::{Crew, Directory, Folder, Job, Means, Models, Order, Requirement, SERVERS, Verb};
+use crate::crew::{
+    Crew, Directory, Folder, Job, Means, Models, Order, Requirement, SERVERS, Verb, last_result,
+};
 use crate::event::{Host, Outcome};
-use crate::text;
 use crate::tools::mcp::Server;
 use crate::tools::web::{Allowed, Web};
 use crate::workspace::{Sandbox, Workspace};
@@ -208,7 +209,6 @@ impl Launch<'_> {
 
 /// The order for the next crew in the chain.
 fn follow(mut order: Order, outcome: &Outcome) -> Order {
-    let last_page = outcome.crew.as_ref().and_then(|crew| crew.tasks.last()?.page.as_ref());
     Order {
         crew: Some(order.chain.remove(0)),
         verb: Verb::Change,
@@ -216,7 +216,7 @@ fn follow(mut order: Order, outcome: &Outcome) -> Order {
         made_folder: false,
         home: order.folder.clone(),
         checks: Vec::new(),
-        handed: last_page.and_then(|page| text::read(Path::new(page)).ok()).unwrap_or_default(),
+        handed: last_result(outcome).unwrap_or_default(),
         ..order
     }
 }

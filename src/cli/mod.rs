@@ -30,6 +30,7 @@ use console::style;
 
 use self::settings::Settings;
 use crate::event::Host;
+use crate::secrets::Masker;
 use crate::text::printable;
 use crate::{engine, ui};
 
@@ -137,7 +138,7 @@ pub fn main() -> ExitCode {
 
 fn report(error: &anyhow::Error) -> ExitCode {
     let label = style("error:").for_stderr().red().bold();
-    ui::eprint(&format!("{label} {}\n", printable(&format!("{error:#}"))));
+    ui::eprint(&format!("{label} {}\n", printable(&Masker::default().mask(&format!("{error:#}")))));
     EXIT_ERROR.into()
 }
 

@@ -74,7 +74,7 @@ pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
     }
     let runs = Kept::all(&folder()?, &settings.host());
     if args.json {
-        runs.iter().for_each(ui::print_json);
+        runs.iter().for_each(|run| ui::print_json(&run.masker.mask_json(run)));
     } else if runs.is_empty() {
         ui::eprint("there are no runs yet; `devcrew-local build` starts one\n");
     } else {
@@ -112,7 +112,8 @@ fn show(run: &Kept, html: Option<&Path>) -> Result<ExitCode> {
 }
 
 fn describe(run: &Kept, width: usize) -> Result<String> {
-    let wish = printable_line(run.order.requirement.lines().next().unwrap_or_default());
+    let wish =
+        printable_line(run.masker.mask(&run.order.requirement).lines().next().unwrap_or_default());
     let wish = truncate_str(&wish, REQUIREMENT_COLUMNS, "…");
     let folder = printable_line(&run.order.folder.to_string_lossy());
     Ok(row(

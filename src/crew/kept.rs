@@ -10,8 +10,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
+use super::run::keeper::State;
 use super::{Folder, Order, Verb};
-use crate::event::{Host, Verdict};
+use crate::event::{Host, Outcome, Verdict};
+use crate::secrets::Masker;
 use crate::workspace::{EDITED, Journal, is_locked};
 
 const ADVICE: &str = "`devcrew-local runs` lists them with their ids";
@@ -29,6 +31,9 @@ pub struct Kept {
     path: PathBuf,
     #[serde(skip)]
     started_ns: u32,
+    /// For whatever is shown of `order`.
+    #[serde(skip)]
+    pub masker: Masker,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -70,6 +75,7 @@ struct Head {
     job: Option<Order>,
     outcome: Option<Ending>,
     undone: bool,
+    secrets: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +101,13 @@ pub fn read_all<T: Send>(
     let results: Vec<_> = folders.par_iter().map(|path| read(path)).collect();
     let named = |result: Result<_>| result.inspect_err(|it| host.notice(format!("{it:#}"))).ok()?;
     results.into_iter().filter_map(named).collect()
+}
+
+/// What the last task of a run yielded, unmasked, for the next crew may put it in a file.
+pub fn last_result(outcome: &Outcome) -> Option<String> {
+    let task = outcome.crew.as_ref()?.tasks.last()?;
+    let record = Record::open(Path::new(&outcome.record)).ok()??;
+    Some(State::of(&record).ok()?.page_of(&task.name))
 }
 
 /// The second in which a run started, as its folder's name has it.
@@ -125,7 +138,8 @@ impl Kept {
 
     fn read(path: &Path) -> Result<Option<Self>> {
         let head = Record::skim(path, |head: &Head| head.version)?;
-        let Head { started, started_ns, job, outcome, undone, .. } = head.unwrap_or_default();
+        let Head { started, started_ns, job, outcome, undone, secrets, .. } =
+            head.unwrap_or_default();
         let Some(order) = job else { return Ok(None) };
         let status = match outcome {
             _ if undone => Status::Undone,
@@ -134,7 +148,9 @@ impl Kept {
             None => Status::Stopped,
         };
         let (id, path) = (Record::id_at(path), path.into());
-        Ok(Some(Self { id, started, started_ns, status, order, path }))
+        let masker = Masker::default();
+        masker.extend(secrets);
+        Ok(Some(Self { id, started, started_ns, status, order, path, masker }))
     }
 
     /// The run whose id, or whose folder's name, is `id`.

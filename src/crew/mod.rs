@@ -28,7 +28,7 @@ pub use self::account::{Account, Cost, Deed, File, Span};
 pub use self::definition::{Crew, Inputs, Sheets};
 pub use self::effort::Effort;
 pub use self::folder::Folder;
-pub use self::kept::{Kept, Status};
+pub use self::kept::{Kept, Status, last_result};
 pub use self::means::{Directory, Means, SERVERS};
 pub use self::order::{Job, Order, Verb};
 #[cfg(any(test, fuzzing))]

@@ -9,15 +9,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::secrets::Masker;
 use crate::workspace::Workspace;
 
 const FILE: &str = "run.json";
 const VERSION: u64 = 1;
+/// The field that lists the secrets in the other fields, which stay exact for `resume`. A report can
+/// then mask them when the project no longer shows them to be secrets.
+const SECRETS: &str = "secrets";
 
 /// `run.json`, which gains a field at each stage, and pages for people beside it.
 pub struct Record {
     folder: Workspace,
     run: Value,
+    /// For all that is shown or logged of the run.
+    pub masker: Masker,
 }
 
 impl Record {
@@ -34,7 +40,7 @@ impl Record {
         })?;
         let run =
             json!({"version": VERSION, "started": now.as_secs(), "started_ns": now.subsec_nanos()});
-        let mut record = Self { folder: Workspace::open(&path)?, run };
+        let mut record = Self { folder: Workspace::open(&path)?, run, masker: Masker::default() };
         record.set("job", job)?;
         Ok(record)
     }
@@ -47,7 +53,9 @@ impl Record {
         let run: Value = serde_json::from_slice(&bytes).with_context(damaged)?;
         let version = run["version"].as_u64().filter(|it| *it > 0).with_context(damaged)?;
         ensure!(version == VERSION, "a later release kept {}; upgrade to open it", path.display());
-        Ok(Some(Self { folder, run }))
+        let record = Self { folder, run, masker: Masker::default() };
+        record.masker.extend(record.get::<Vec<_>>(SECRETS)?.unwrap_or_default());
+        Ok(Some(record))
     }
 
     /// Only the fields that `T` has, which is several times faster than [`Self::open`].
@@ -99,7 +107,11 @@ impl Record {
         for (field, value) in serde_json::to_value(fields)?.as_object().into_iter().flatten() {
             self.run[field] = value.clone();
         }
-        self.write(FILE, &format!("{:#}\n", self.run))
+        let secrets = self.masker.secrets_in(self.run.clone());
+        if !secrets.is_empty() {
+            self.run[SECRETS] = json!(secrets);
+        }
+        self.store(FILE, &format!("{:#}\n", self.run))
     }
 
     /// What [`Self::write`] kept, if it did.
@@ -107,7 +119,12 @@ impl Record {
         self.folder.is_file(name).then(|| self.folder.read(name)).transpose()
     }
 
+    /// Keeps a page for people to read, with its secrets masked.
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        self.store(name, &self.masker.mask(text))
+    }
+
+    fn store(&self, name: &str, text: &str) -> Result<()> {
         let written = self.folder.write_bytes(name, text.as_bytes());
         written.with_context(|| format!("cannot keep the run in {}", self.path().display()))
     }

@@ -7,7 +7,7 @@ mod question;
 mod usage;
 mod waiting;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::host::{Host, Interrupted, Observer};
 pub use self::outcome::{CheckSummary, CrewSummary, Outcome, Subject, TaskSummary, Verdict};
@@ -15,7 +15,7 @@ pub use self::question::{Answer, Effect, Question};
 pub use self::usage::Usage;
 
 /// One thing that happened. `build --json` prints each as a line.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     /// Something that the user should know, such as which model runs and why.
@@ -46,7 +46,7 @@ pub enum Event {
     Finished(Box<Outcome>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Bytes,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Usage;
 
 /// How a crew's run ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub verdict: Verdict,
     /// Why the verdict is not `passed`.
@@ -41,13 +41,13 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CrewSummary {
     pub name: String,
     pub tasks: Vec<TaskSummary>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskSummary {
     pub name: String,
     /// `None` if the run stopped before it.

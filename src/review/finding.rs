@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::secrets::MASK;
+use crate::secrets::MASK;
 
 /// A longer line is quoted by its start.
 const QUOTE_CHARS: usize = 160;

@@ -26,7 +26,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 
 pub use self::finding::{Category, Finder, Finding, Proof, Severity};
-pub use self::inputs::{Changes, Inputs};
+pub use self::inputs::{Changes, Inputs, learn_secrets};
 pub use self::memo::{Memo, Remembering};
 pub use self::report::{CONFIDENT, Report, Sieve, Skipped};
 pub use self::reviewer::Reviewer;
@@ -83,7 +83,7 @@ impl Review<'_> {
     /// `model` may be `None` if no source [needs one](Source::needs_review).
     pub fn run(&self, model: Option<&mut dyn ChatModel>, host: &Host) -> Result<Report> {
         let Inputs { sources, searched, skipped, .. } = self.inputs;
-        let secrets = Secrets::among(sources.iter().chain(searched))?;
+        let secrets = Secrets::among(sources.iter().chain(searched));
         let mask = |source: &Source| Source { text: secrets.mask(&source.text), ..source.clone() };
         let masked: Vec<_> = sources.iter().chain(searched).map(mask).collect();
 
@@ -106,8 +106,6 @@ impl Review<'_> {
                 proof::prove(self, masked, &secrets, &mut report, model, host)?;
             }
         }
-        let holders = sources.iter().chain(searched).filter(|it| secrets.are_in(&it.text));
-        report.holders_of_secrets = holders.map(|it| it.path.clone()).collect();
         report.findings.extend(certain.into_iter().chain(secrets.findings));
         report.skipped.extend(skipped.iter().cloned());
         report.sift(&self.sieve);

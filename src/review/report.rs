@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Category, Finding, Severity};
 use crate::event::Usage;
@@ -21,9 +21,6 @@ pub struct Report {
     /// The files that were given to the reviewer, also those of which a part was skipped.
     pub reviewed: Vec<String>,
     pub usage: Usage,
-    /// The files that hold a secret, also where no finding is about it.
-    #[serde(skip)]
-    pub holders_of_secrets: HashSet<String>,
 }
 
 /// Which findings are wanted.
@@ -71,7 +68,7 @@ impl Report {
 }
 
 /// A file, or a part of one, that has no review.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Skipped {
     pub path: String,
     pub reason: String,

@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// Each may import only those after it.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 18] = [
     "fuzzing",
     "cli",
     "ui",
@@ -20,6 +20,7 @@ const LAYERS: [&str; 17] = [
     "store",
     "engine",
     "chat",
+    "secrets",
     "panics",
     "paths",
     "text",

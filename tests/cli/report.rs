@@ -94,6 +94,66 @@ fn a_change_that_adds_a_private_key_is_reported_without_it() {
 }
 
 #[test]
+fn a_secret_is_in_no_event_log_or_report_and_stays_in_its_file() {
+    let (scratch, token) = (Scratch::new(), format!("ghp_{}", "aB3".repeat(12)));
+    let check = "python3 -c 'import keys; print(keys.PASSWORD); print(open(\"a.py\").read())'";
+    let mut command = change::change(&scratch, &["--yes", "--json", "--check", check]);
+    let old = format!("KEY = '{token}'\r\n{}", change::OLD);
+    scratch.write("a.py", &old);
+    let new = old.replace("n 0", "n 1");
+    let replies = [
+        &*new.replace('\r', ""),
+        "a.py\nChange: One.\n\nFile: lib/b.py\nChange: One.",
+        "No problems found.",
+    ];
+    parrot::write_choice(&scratch.home().join("editor.gguf"), &replies);
+    scratch.write("keys.py", "PASSWORD = 'correcthorsebattery'\n");
+    let mut shown = vec![format!("{:?}", Run::of(&mut command).exits(0))];
+    assert_eq!(fs::read_to_string(scratch.path("a.py")).unwrap(), new);
+
+    // The record alone says what was secret.
+    fs::remove_file(scratch.path("keys.py")).unwrap();
+    for args in [&["runs", "show"][..], &["runs", "show", "--html"]] {
+        shown.push(scratch.run(args).exits(0).stdout);
+    }
+    let logs = ["events.jsonl", "change.diff"].map(|name| record(&scratch).join(name));
+    shown.extend(logs.map(|path| fs::read_to_string(path).unwrap()));
+    for text in shown {
+        assert!(
+            text.contains("********") && !text.contains("aB3") && !text.contains("horse"),
+            "{text}"
+        );
+    }
+    scratch.run(&["undo"]).exits(0);
+    assert_eq!(fs::read_to_string(scratch.path("a.py")).unwrap(), old);
+}
+
+#[test]
+fn only_a_complete_review_is_reported_to_have_found_nothing() {
+    let scratch = Scratch::new();
+    Run::of(&mut change::change(&scratch, &["--yes"])).exits(0);
+    let reports_say = |words: &str| {
+        for args in [&["runs", "show"][..], &["runs", "show", "--html"]] {
+            let report = scratch.run(args).exits(0).prints(words).stdout;
+            assert_eq!(report.contains("None."), words == "None.", "{report}");
+        }
+    };
+    reports_say("None.");
+    let skipped = json!([{"path": "a.py", "reason": "it looped", "gap": true}]);
+    edit_record(&scratch, |run| run["review"]["skipped"] = skipped);
+    reports_say("The review is incomplete: a.py: it looped.");
+    edit_record(&scratch, |run| run["state"]["findings"] = Value::Null);
+    reports_say("The review did not run.");
+
+    let scratch = Scratch::new();
+    scratch.write("a.py", b"\0");
+    scratch.write("audit/tasks.yaml", "t: {kind: findings}");
+    scratch.run(&["run", "--crew", "audit", "--dir", "."]).exits(1);
+    let report = scratch.run(&["runs", "show"]).prints("incomplete: some code was not reviewed");
+    assert!(!report.stdout.contains("None."));
+}
+
+#[test]
 fn markup_and_escapes_in_a_reply_and_a_name_stay_text() {
     let scratch = Scratch::new();
     let mut command = scratch.command(&["run", "--yes", "--crew", "hostile", "--model"]);

@@ -240,7 +240,7 @@ fn a_review_of_changes_reads_what_git_holds_and_reports_on_changed_lines() {
 
 #[test]
 #[cfg(unix)]
-fn findings_are_handed_to_the_crew_but_for_a_file_with_a_secret() {
+fn findings_are_handed_to_the_crew_but_for_a_line_with_a_secret() {
     let fixed = CODE.replace("/ 2", "/ len(xs)");
     let scratch = with_model(&[&fixed, "mean.py\nChange: Divide.", FINDING[0], NOTHING[0]]);
     scratch.write(
@@ -252,9 +252,14 @@ fn findings_are_handed_to_the_crew_but_for_a_file_with_a_secret() {
     review(&scratch, &["mean.py", "--fix", "--yes"]).exits(0).prints("Change passed");
     assert_eq!(fs::read_to_string(scratch.path("mean.py")).unwrap(), fixed);
 
-    scratch.write("mean.py", format!("{CODE}KEY = '{}'\n", token()));
+    let key = format!("KEY = '{}'\n", token());
+    let (old, fixed) = (format!("{CODE}{key}"), format!("{fixed}{key}"));
+    let replies = [&*fixed, "mean.py\nChange: Divide.", FINDING[0], NOTHING[0]];
+    parrot::write_choice(&scratch.home().join("m.gguf"), &replies);
+    scratch.write("mean.py", old);
     let run = review(&scratch, &["mean.py", "--fix", "--yes"]).exits(1).says("it holds a secret");
     assert!(!format!("{run:?}").contains("aB3"));
+    assert_eq!(fs::read_to_string(scratch.path("mean.py")).unwrap(), fixed);
 }
 
 #[test]
@@ -271,6 +276,31 @@ fn a_folder_is_walked_as_git_would() {
     assert_eq!(skipped(&report), [".env", ".gitignore", "Cargo.lock", "bundle.js", "logo.png"]);
     review(&scratch, &["src", "Cargo.lock"]).exits(0).prints("No findings in 2 files.");
     review(&scratch, &["src", "bundle.js"]).exits(1).prints("bundle.js: skipped: it is minified");
+}
+
+#[test]
+fn what_git_tracks_is_reviewed_though_it_is_ignored_and_a_diff_names_new_files() {
+    let scratch = with_model(&NOTHING);
+    scratch.write(".gitignore", "lib/\n");
+    for path in ["lib/keys.py", ".ci/keys.sh", "lib/deleted.py"] {
+        scratch.write(path, format!("KEY='{}'\n", token()));
+    }
+    for line in ["init -q", "add -f .", "commit -qm A"] {
+        git(&scratch, line);
+    }
+    fs::remove_file(scratch.path("lib/deleted.py")).unwrap();
+    scratch.write("lib/ignored.py", "x = 1\n");
+    let whole = report(&scratch, &[".", "--fail-on", "high"], 1);
+    assert_eq!(places(&whole), [".ci/keys.sh:1 pattern", "lib/keys.py:1 pattern"]);
+    assert_eq!(whole["reviewed"], json!(["lib/keys.py", "mean.py"]));
+
+    scratch.write("src/new.py", "x = 1\n");
+    assert_eq!(skipped(&report(&scratch, &["--diff", "HEAD"], 0)), ["src/new.py"]);
+    let mut beside = command(&scratch, &["--diff", "HEAD"]);
+    Run::of(beside.current_dir(scratch.path("lib"))).prints("../src/new.py: skipped: it is new");
+    for args in [&["--diff", "HEAD", "lib"][..], &["--diff", "HEAD...HEAD"], &["--staged"]] {
+        assert_eq!(skipped(&report(&scratch, args, 0)), [""; 0]);
+    }
 }
 
 #[test]

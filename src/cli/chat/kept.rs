@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::crew::Conversation;
 use crate::event::Host;
+use crate::secrets::Masker;
 use crate::text::{counted, local_time, printable, printable_line};
 use crate::ui;
 use crate::workspace::abridge;
@@ -41,7 +42,10 @@ pub fn introduce(Conversation { name, turns, .. }: &Conversation) {
             "Going on with {name}, after {}. The last was:\n> {}\n{}\n",
             counted(turns.len(), "turn"),
             turn.gist(),
-            abridge(turn.messages.last().map_or("", |it| it.content.trim()), RECAP_CHARS),
+            abridge(
+                &Masker::default().mask(turn.messages.last().map_or("", |it| it.content.trim())),
+                RECAP_CHARS
+            ),
         ),
     };
     ui::eprint(&printable(&text));

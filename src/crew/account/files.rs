@@ -2,20 +2,20 @@
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::crew::run::keeper::State;
 use crate::crew::{Kept, Record};
 use crate::text;
 use crate::workspace::{Files, Journal, Workspace, holds_secrets, unified_diff};
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct File {
     pub path: String,
     /// `None` if it may hold secrets, or if neither the record nor the folder has the run's version.
     pub text: Option<String>,
     /// How the folder differs from that, if it does.
-    pub note: Option<&'static str>,
+    pub note: Option<String>,
     /// Whether [`Kept::file`] gives it.
     pub is_on_disk: bool,
 }
@@ -58,6 +58,9 @@ pub fn of(
     let mut kept: Files = state.drafts.clone();
     kept.extend(state.outputs.iter().flat_map(|it| it.files.clone()));
 
+    // A record of an earlier release lists no secrets.
+    state.originals.iter().for_each(|(path, text)| record.masker.learn(Some(path), text));
+
     let mut recorded = record.page("change.diff")?.unwrap_or_default();
     recorded.extend(pending.map(|it| it.diff.as_str()));
     let is_secret = !recorded.is_empty()
@@ -82,10 +85,12 @@ pub fn of(
             }),
             Some(now) => (Some(now) != text).then_some("differs in the folder"),
         };
-        let text = text.filter(|_| !is_secret).cloned();
+        let (text, note) = (text.filter(|_| !is_secret).cloned(), note.map(String::from));
+        text.iter().for_each(|text| record.masker.learn(Some(path), text));
         // What a change does to its own files is in its diff already.
         let old = journal.as_ref().filter(|_| !state.originals.contains_key(path));
         if let Some((old, new)) = old.and_then(|it| it.original(path)).zip(text.as_ref()) {
+            record.masker.learn(Some(path), &old);
             diff += &unified_diff(path, Some(&old), new);
         }
         files.push(File { path: path.clone(), text, note, is_on_disk: now.is_some() });

@@ -5,29 +5,66 @@ use serde::{Deserialize, Serialize};
 
 use crate::crew::Record;
 use crate::crew::run::keeper::State;
-use crate::review::Finding;
+use crate::crew::run::output::Output;
+use crate::event::Verdict;
+use crate::review::{Finding, Skipped};
 use crate::workspace::holds_secrets;
 
 /// Before and after a finding's own.
 const LINES_AROUND: usize = 3;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
+pub struct Review {
+    pub findings: Vec<Placed>,
+    /// That it did not run, is incomplete or found nothing.
+    pub remark: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Placed {
     pub finding: Finding,
     /// With their numbers. Only the quote, if the record has no text that it fits.
     pub lines: Vec<(usize, String)>,
 }
 
-pub fn of(record: &Record, state: &State) -> Result<Option<Vec<Placed>>> {
+/// `is_whole` says whether the run came to the end of all its tasks.
+pub fn of(record: &Record, state: &State, is_whole: bool) -> Result<Option<Review>> {
     #[derive(Deserialize)]
-    struct Review {
+    struct Stored {
         findings: Vec<Finding>,
+        #[serde(default)]
+        skipped: Vec<Skipped>,
     }
-    let reviewed = record.get::<Review>("review")?.map(|it| it.findings);
-    let audited = state.outputs.iter().filter_map(|it| it.findings.clone());
-    let reviews: Vec<_> = reviewed.into_iter().chain(audited).collect();
-    let placed = reviews.iter().flatten().map(|finding| place(finding, state));
-    Ok((!reviews.is_empty()).then(|| placed.collect()))
+    // What is stored may be of an attempt that was given up since.
+    let is_missing = state.plan.is_some() && state.findings.is_none();
+    let stored = record.get::<Stored>("review")?.filter(|_| !is_missing);
+    let audits: Vec<_> = state.outputs.iter().filter(|it| it.findings.is_some()).collect();
+    if stored.is_none() && audits.is_empty() {
+        let remark = Some("The review did not run.".into());
+        return Ok(is_missing.then_some(Review { findings: Vec::new(), remark }));
+    }
+
+    let skipped = stored.iter().flat_map(|it| &it.skipped).filter(|it| it.is_gap);
+    let mut gaps: Vec<_> = skipped.map(|it| format!("{}: {}", it.path, it.reason)).collect();
+    if gaps.is_empty() && state.findings.as_ref().is_some_and(|(_, is_complete)| !is_complete) {
+        gaps.push("some code was not reviewed".into());
+    }
+    // An earlier release kept only the verdict.
+    let gap_of = |it: &&Output| {
+        it.review_gap.clone().or(it.reason.clone().filter(|_| it.verdict == Verdict::Unverified))
+    };
+    gaps.extend(audits.iter().filter_map(gap_of));
+    gaps.extend(is_missing.then(|| "the planned files were not reviewed".into()));
+    gaps.extend((!is_whole && !audits.is_empty()).then(|| "the run stopped before its end".into()));
+
+    let audited = audits.iter().flat_map(|it| it.findings.iter().flatten());
+    let findings = stored.iter().flat_map(|it| &it.findings).chain(audited);
+    let findings: Vec<_> = findings.map(|finding| place(finding, state)).collect();
+    let remark = match gaps.is_empty() {
+        true => findings.is_empty().then(|| "None.".into()),
+        false => Some(format!("The review is incomplete: {}.", gaps.join("; "))),
+    };
+    Ok(Some(Review { findings, remark }))
 }
 
 /// A revision may have changed the file since, so each of its versions is tried.

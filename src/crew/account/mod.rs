@@ -4,20 +4,20 @@ mod files;
 mod findings;
 mod timeline;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::files::File;
-use self::findings::Placed;
+use self::findings::Review;
 pub use self::timeline::{Cost, Deed, Span};
 use super::run::keeper::State;
 use super::run::log::{self, Entry, Line};
 use super::{Kept, Record};
-use crate::event::{CheckSummary, Subject, Usage, Verdict};
+use crate::event::{CheckSummary, CrewSummary, Subject, Usage, Verdict};
 use crate::text::local_time;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Account {
     pub id: String,
     pub started: String,
@@ -36,15 +36,15 @@ pub struct Account {
     /// What the run did, or would do, to files that were there before it.
     pub diff: String,
     pub checks: Vec<Deed>,
-    /// `None` if nothing was reviewed.
-    pub findings: Option<Vec<Placed>>,
+    /// `None` if the run was not one to be reviewed.
+    pub review: Option<Review>,
     pub costs: Vec<Cost>,
     pub usage: Usage,
     /// What the record lacks, in sentences.
     pub gaps: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct TaskResult {
     pub task: String,
     pub verdict: Verdict,
@@ -60,11 +60,11 @@ struct Ending {
     files: Vec<String>,
     usage: Option<Usage>,
     /// Absent where the plan and its files are all that the crew does.
-    crew: Option<serde::de::IgnoredAny>,
+    crew: Option<CrewSummary>,
 }
 
 impl Kept {
-    /// A part of the record that cannot be read is named among the gaps.
+    /// A part of the record that cannot be read is named among the gaps. Secrets are masked.
     pub fn account(&self) -> Result<Account> {
         let (record, mut gaps) = (self.record()?, Vec::new());
         let state = or_gap(State::of(&record), &mut gaps);
@@ -85,10 +85,13 @@ impl Kept {
                 text: it.text.clone(),
             });
         let checks = or_gap(checks(&record, &state, &lines, ending.is_some()), &mut gaps);
+        let is_whole = ending.as_ref().is_some_and(|ending| {
+            ending.crew.iter().flat_map(|it| &it.tasks).all(|task| task.verdict.is_some())
+        });
         let ending = ending.unwrap_or_default();
         let (files, diff) = or_gap(files::of(self, &record, &state, &ending.files), &mut gaps);
         let timeline = timeline::spans(&lines);
-        Ok(Account {
+        let account = Account {
             id: self.id.clone(),
             started: local_time(self.started),
             status: self.status.to_string(),
@@ -105,10 +108,11 @@ impl Kept {
             files,
             diff,
             checks,
-            findings: or_gap(findings::of(&record, &state), &mut gaps),
+            review: or_gap(findings::of(&record, &state, is_whole), &mut gaps),
             usage: ending.usage.unwrap_or(state.usage),
             gaps,
-        })
+        };
+        record.masker.mask_fields(account).context("the run's record is damaged")
     }
 }
 
@@ -132,8 +136,11 @@ fn checks(record: &Record, state: &State, lines: &[Line], has_ended: bool) -> Re
         });
         identified.collect::<IndexMap<_, _>>().into_values().collect()
     };
-    let with_output = |check| {
-        let last = logged.clone().rfind(|(other, _)| *other == check);
+    let with_output = |check: &CheckSummary| {
+        // The log has it masked, unless an earlier release wrote that.
+        let masked = record.masker.mask_fields(check.clone()).ok();
+        let last =
+            logged.clone().rfind(|(other, _)| *other == check || Some(*other) == masked.as_ref());
         Deed::of_check(check, last.map_or("", |(_, output)| output))
     };
     Ok(checks.iter().map(with_output).collect())

@@ -1,14 +1,14 @@
 //! Who worked when, on what, and at what speed.
 
 use indexmap::IndexSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::crew::run::keeper::State;
 use crate::crew::run::log::{Entry, Line};
 use crate::event::{CheckSummary, Usage};
 
 /// One agent's piece of work, with the checks that followed it.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Span {
     pub role: String,
     /// Counts the roles in the order in which they came.
@@ -22,7 +22,7 @@ pub struct Span {
 }
 
 /// A check, the use of a tool, or a notice.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Deed {
     pub about: String,
     /// `None` for a notice.
@@ -49,7 +49,7 @@ impl Deed {
 }
 
 /// What the model spent on one piece of work.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Cost {
     pub label: String,
     pub lane: usize,

@@ -50,22 +50,22 @@ pub fn findings(run: &Run, task: &Task, audit: &Audit, host: &Host) -> Result<Ou
             host,
         )?);
     }
+    let review_gap = match report.is_complete() {
+        false => Some("some code was not reviewed".to_owned()),
+        true => inputs.sources.is_empty().then(|| "the folder holds no code to review".into()),
+    };
     let blocks = |finding: &&Finding| audit.fail_on.is_some_and(|bar| finding.severity >= bar);
     let (verdict, reason) = match (report.findings.iter().filter(blocks).count(), audit.fail_on) {
         (count @ 1.., Some(bar)) => {
             (Verdict::Failed, Some(format!("{} rated {bar} or worse", counted(count, "finding"))))
         }
-        _ if !report.is_complete() => {
-            (Verdict::Unverified, Some("some code was not reviewed".into()))
-        }
-        _ if inputs.sources.is_empty() => {
-            (Verdict::Unverified, Some("the folder holds no code to review".into()))
-        }
+        _ if review_gap.is_some() => (Verdict::Unverified, review_gap.clone()),
         _ => (Verdict::Done, None),
     };
     Ok(Output {
         verdict,
         reason,
+        review_gap,
         findings: Some(report.findings.clone()),
         ..Output::of_text(report.markdown_by(title, &audit.headings, &sorted))
     })

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::conventions::Conventions;
+use crate::secrets::{MASK, Masker};
 use crate::text;
 use crate::verify::{Pattern, is_test_file};
 
@@ -49,6 +50,9 @@ pub fn refuse_weaker_tests(
 
 /// Why `new` may not replace the file `old`, if it may not.
 pub fn refuse_code(old: &str, new: &str) -> Option<&'static str> {
+    if new.lines().any(|line| masks_a_line_of(old, line)) {
+        return Some("a mask stands in for a secret");
+    }
     let elides = |line: &str| ELISION.is_match(line) && !old.contains(line);
     // An honest comment can use the same words, so code must be lost as well: more than the one
     // line that a fix may replace, since new code can make up for the length.
@@ -57,6 +61,15 @@ pub fn refuse_code(old: &str, new: &str) -> Option<&'static str> {
     let is_shorter = code_lines(new).count() < code_lines(old).count();
     ((is_shorter || lost > 1) && new.lines().any(elides))
         .then_some("a comment stands in for part of the code")
+}
+
+/// Whether `line` is one of `old` with its secret masked, as a model may copy it from a finding.
+fn masks_a_line_of(old: &str, line: &str) -> bool {
+    line.contains(MASK) && !old.contains(line.trim()) && {
+        let masker = Masker::default();
+        masker.learn(None, old);
+        masker.mask_known(old).lines().any(|masked| masked.trim() == line.trim())
+    }
 }
 
 /// Why `new` may not replace the test file `old`, which is empty before the first draft.

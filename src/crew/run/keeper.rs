@@ -14,7 +14,7 @@ use crate::crew::record::Record;
 use crate::crew::search::Round;
 use crate::crew::{Crew, Job, Verb};
 use crate::event::{Event, Host, Usage};
-use crate::review::Finding;
+use crate::review::{Finding, learn_secrets};
 use crate::tools::{FILE_WRITER, Rights};
 use crate::workspace::{Files, Journal, Workspace};
 
@@ -54,6 +54,12 @@ impl State {
         })
     }
 
+    /// All that `task` has yielded, as Markdown.
+    pub fn page_of(&self, task: &str) -> String {
+        let outputs = self.outputs.iter().filter(|it| it.task == task);
+        outputs.map(Output::page).collect::<Vec<_>>().join("\n")
+    }
+
     /// Whether its parts agree, as the work that goes on from it takes for granted.
     fn is_sound(&self) -> bool {
         let is_drafted = |source: &Source| self.drafts.contains_key(&source.label());
@@ -79,6 +85,8 @@ impl Keeper {
     pub fn open(record: Record, crew: &Crew, job: &Job, host: &Host) -> Result<Self> {
         let _running =
             record.lock()?.context("that run is still going on; wait for it, or stop it")?;
+        learn_secrets(job.folder.path(), &record.masker, host)?;
+        record.masker.learn(None, &job.order.requirement);
         let mut state = State::of(&record)?;
         let place = record.path().display();
         ensure!(state.is_sound(), "`state` in {place} is damaged; start a new run");
@@ -171,6 +179,7 @@ impl Keeper {
     pub fn write(&mut self, files: &Files, host: &Host) -> Result<()> {
         let mut files = files.clone();
         files.retain(|path, text| !self.project.read(path).is_ok_and(|held| held == *text));
+        files.iter().for_each(|(path, text)| self.record.masker.learn(Some(path), text));
         if !files.is_empty() {
             self.journal.write(&files)?;
         }

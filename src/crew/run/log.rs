@@ -9,6 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::crew::Record;
 use crate::event::{Answer, CheckSummary, Event, Host, Observer, Question, Usage};
 use crate::workspace::abridge;
 
@@ -96,8 +97,10 @@ pub struct Log {
 }
 
 impl Log {
-    /// `host`, with all that it is told from now on also kept in `record`.
-    pub fn tap(record: &Path, host: &Host) -> Result<Host> {
+    /// `host`, with all that it is told from now on also kept in `record`. Neither gets the
+    /// run's secrets.
+    pub fn tap(record: &Record, host: &Host) -> Result<Host> {
+        let (masker, record) = (&record.masker, record.path());
         let earlier_s = read(record).last().map_or(0.0, |line| line.at);
         let open = || {
             let mut file = File::options().create(true).append(true).open(record.join(FILE))?;
@@ -110,7 +113,7 @@ impl Log {
         let file = open().context(format!("cannot keep the run in {}", record.display()))?;
         let log = Self { host: host.clone(), file, earlier_s, began: Instant::now().into() };
         log.keep(Entry::Began { version: VERSION });
-        Ok(host.with_observer(log))
+        Ok(masker.in_front_of(&host.with_observer(log)))
     }
 
     fn began(&self) -> MutexGuard<'_, Instant> {
@@ -151,14 +154,15 @@ mod tests {
 
     #[test]
     fn a_torn_line_and_a_later_version_cost_only_themselves() {
-        let record = tempfile::tempdir().unwrap();
+        let runs = tempfile::tempdir().unwrap();
+        let record = Record::start(runs.path(), "job").unwrap();
         let kept = r#"{"at":0,"event":"began","version":2}
 {"at":1,"event":"notice","text":"of a later release"}
 {"at":0,"event":"began","version":1}
 {"at":60,"event":"notice","text":"before the kill"}
 {"at":61,"event":"noti"#;
         fs::write(record.path().join(FILE), kept).unwrap();
-        Log::tap(record.path(), &Host::silent()).unwrap().notice("after it");
+        Log::tap(&record, &Host::silent()).unwrap().notice("after it");
 
         let notice = |line: Line| match line.entry {
             Entry::Notice { text } => Some((line.at >= 60.0, text)),

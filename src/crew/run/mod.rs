@@ -52,7 +52,7 @@ impl Crew {
         let record = resumed.map_or_else(|| Record::start(&job.runs, &job.order), Ok)?;
         let run = Run::open(self, models, job, record, &Nobody, host)?;
 
-        let host = &Log::tap(run.keeper.borrow().record.path(), host)?;
+        let host = &Log::tap(&run.keeper.borrow().record, host)?;
         let outcome = run.conclude(host).inspect_err(|_| run.say_what_is_kept(host))?;
         host.emit(Event::Finished(outcome.clone().into()));
         Ok(outcome)
@@ -290,8 +290,7 @@ impl<'a> Run<'a> {
         let (task, mut keeper) = (output.task.clone(), self.keeper.borrow_mut());
         keeper.state.outputs.push(output);
         if !self.crew.only_builds() {
-            let pages = keeper.state.outputs.iter().filter(|it| it.task == task).map(Output::page);
-            keeper.record.write(&self.page_name(&task), &pages.collect::<Vec<_>>().join("\n"))?;
+            keeper.record.write(&self.page_name(&task), &keeper.state.page_of(&task))?;
         }
         keeper.keep(&self.meter)
     }

@@ -35,6 +35,8 @@ pub struct Output {
     pub checks: Vec<CheckSummary>,
     /// Of a review outside a build.
     pub findings: Option<Vec<Finding>>,
+    /// Why that review is incomplete, if it is.
+    pub review_gap: Option<String>,
     /// What it has passed, and later tasks must not break.
     pub promises: Promises,
     pub usage: Usage,

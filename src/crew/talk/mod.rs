@@ -115,7 +115,7 @@ impl Talk {
         (run.grants, run.connections) =
             (take(&mut self.grants), take(&mut self.connections).into());
         let member = &self.crew.agents[&self.conversation.agent];
-        let logged = Log::tap(run.keeper.borrow().record.path(), host);
+        let logged = Log::tap(&run.keeper.borrow().record, host);
         let result = logged.and_then(|host| answer(&run, member, &mut self.conversation, &host));
         self.grants = take(&mut run.grants);
         // Ctrl-C reaches the servers too, so after a failure they start anew.

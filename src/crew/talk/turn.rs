@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{Message, Role, calls};
+use crate::secrets::Masker;
 use crate::workspace::abridge;
 
 const GIST_CHARS: usize = 48;
@@ -50,6 +51,7 @@ impl Turn {
 
 /// The first of `words`, to know them by.
 pub fn gist(words: &str) -> String {
+    let words = Masker::default().mask(words);
     let line = words.lines().next().unwrap_or_default();
     let gist: String = line.chars().take(GIST_CHARS).collect();
     if gist == words { gist } else { gist + "…" }

@@ -9,6 +9,7 @@ mod overwrites;
 mod permissions;
 mod recorded;
 mod search;
+mod secrets;
 mod specialists;
 mod talks;
 

@@ -19,7 +19,11 @@ impl Report {
         let chapter = |heading: &str| {
             let own = self.findings.iter().zip(sorted).filter(|(_, it)| **it == heading);
             let sections: String = own.map(|(finding, _)| section(finding, "###")).collect();
-            let body = if sections.is_empty() { "\nNothing found.\n" } else { &sections };
+            let body = match sections.is_empty() {
+                true if self.is_complete() => "\nNothing found.\n",
+                true => "\nThe review is incomplete, and found nothing in the part that it read.\n",
+                false => &sections,
+            };
             format!("\n## {}\n{body}", prose(heading))
         };
         self.page(&prose(title), &all.into_iter().map(chapter).collect::<String>())

@@ -1,41 +1,46 @@
 //! A report as a request for `change`.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::paths::slashed;
-use crate::review::{Finding, Proof, Report};
+use crate::review::{Finder, Finding, Proof, Report};
+use crate::secrets::MASK;
 use crate::text::printable_line;
 
 impl Report {
-    /// For the project in `folder`, if anything there can be fixed; and why each other file is left.
+    /// For the project in `folder`, if anything there can be fixed; and why the rest is left.
     pub fn request_to_fix(&self, folder: &Path) -> (Option<String>, Vec<String>) {
         let root = folder.canonicalize().unwrap_or_default();
-        let (mut list, mut left) = (String::new(), BTreeMap::new());
+        let (mut list, mut left) = (String::new(), BTreeSet::new());
         for finding in &self.findings {
             let Finding { path, line, quote, message, suggestion, .. } = finding;
             let file = Path::new(path).canonicalize().unwrap_or_default();
-            let why = match file.strip_prefix(&root) {
-                // The writer's text and the diff would show it.
-                _ if self.holders_of_secrets.contains(path) => {
-                    "it holds a secret; take that out first"
-                }
-                Err(_) => "it is outside this folder; review it from its own project",
+            let shows_secret = finding.found_by == Finder::Pattern
+                || [quote, message, suggestion].iter().any(|it| it.contains(MASK));
+            left.insert(match file.strip_prefix(&root) {
+                // The writer would copy the mask into the file.
+                _ if shows_secret => format!(
+                    "{path}:{line} is not fixed, because it holds a secret; take that out first"
+                ),
+                Err(_) => format!(
+                    "{path} is not fixed, because it is outside this folder; review it from its own project"
+                ),
                 Ok(inside) => {
                     let entry = format!(
                         "- {}, line {line}, `{quote}`: {message} {suggestion}",
                         slashed(inside)
                     );
                     list += &format!("\n{}", printable_line(&entry));
-                    list.extend(finding.proof.as_ref().and_then(example));
+                    let example = finding.proof.as_ref().and_then(example);
+                    list.extend(example.filter(|it| !it.contains(MASK)));
                     continue;
                 }
-            };
-            left.insert(path, format!("{path} is not fixed, because {why}"));
+            });
         }
         (
             (!list.is_empty()).then(|| format!("Make these corrections:{list}")),
-            left.into_values().collect(),
+            left.into_iter().collect(),
         )
     }
 }

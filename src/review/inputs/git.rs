@@ -63,6 +63,20 @@ impl Changes {
         }
         Ok(entries)
     }
+
+    /// The new files that a comparison with the working copy passes over.
+    pub(super) fn untracked(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let Self::Since(revision) = self else { return Ok(Vec::new()) };
+        // A range has a line for each end, and is not about the working copy.
+        let ends = output(git().args(["rev-parse", "--revs-only", "--end-of-options", revision]))?;
+        if ends.lines().count() > 1 {
+            return Ok(Vec::new());
+        }
+        let mut list = git();
+        list.args(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(paths);
+        let listing = output(list.args(paths.is_empty().then_some(":/")))?;
+        Ok(listing.split_terminator('\0').map(PathBuf::from).collect())
+    }
 }
 
 impl Entry {

@@ -1,21 +1,23 @@
 //! From the command line to texts, before any model is loaded.
 
+mod folder;
 mod git;
 
 use std::collections::HashSet;
-use std::fs::{File, FileType};
+use std::fs::{File, Metadata};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use ignore::DirEntry;
 
+pub use self::folder::learn_secrets;
+use self::folder::{Listing, is_hidden};
 pub use self::git::Changes;
 use super::{Skipped, Source};
 use crate::event::Host;
 use crate::paths::slashed;
 use crate::text::{self, Binary};
 use crate::verify::{Language, formats, is_test_file};
-use crate::workspace::{Project, is_secret, walk_as_git};
+use crate::workspace::{Project, is_secret};
 
 /// Endings of files that tools write, and that would take hours to read.
 const GENERATED: [&str; 6] = [".lock", "-lock.json", "-lock.yaml", "go.sum", ".min.js", ".min.css"];
@@ -91,6 +93,11 @@ impl Inputs {
                 inputs.skip(&entry.path, NOT_REGULAR.into(), false);
             }
         }
+        for path in changes.untracked(paths)? {
+            let reason =
+                "it is new, so git's diff leaves it out; `git add` it, or review it by name";
+            inputs.skip(&path, reason.into(), false);
+        }
         Ok(inputs)
     }
 
@@ -112,36 +119,27 @@ impl Inputs {
     }
 
     fn walk(&mut self, folder: &Path, host: &Host) -> Result<()> {
-        let mut walk = walk_as_git(folder);
-        // What is hidden is listed, and not gone into.
-        let root = folder.to_owned();
-        walk.filter_entry(move |entry| {
-            let parent = entry.path().parent().filter(|parent| *parent != root);
-            entry.file_name() != ".git" && !parent.is_some_and(is_hidden)
-        });
-        for entry in walk.build() {
+        let Listing { paths, errors } = Listing::of(folder, host)?;
+        errors.into_iter().for_each(|error| self.skip(folder, error, true));
+        for path in &paths {
             host.proceed()?;
-            match entry {
-                Ok(entry) if entry.depth() == 0 => {}
-                Ok(entry) => self.add_entry(&entry),
-                Err(error) => self.skip(folder, error.to_string(), true),
+            let is =
+                |test: fn(&Metadata) -> bool| path.symlink_metadata().is_ok_and(|it| test(&it));
+            if path.strip_prefix(folder)?.ancestors().skip(1).any(is_hidden) {
+                // Its folder is listed as skipped.
+                if is(Metadata::is_file) && self.is_new(path) {
+                    self.searched.extend(whole(path));
+                }
+            } else if !is(Metadata::is_dir) && !is(Metadata::is_file) {
+                self.skip(path, NOT_REGULAR.into(), path.symlink_metadata().is_err());
+            } else if is_hidden(path) && self.is_new(path) {
+                self.skip(path, "it is hidden; name it to review it".into(), false);
+                self.searched.extend(whole(path));
+            } else if is(Metadata::is_file) && self.is_new(path) {
+                self.add(path, whole(path), false);
             }
         }
         Ok(())
-    }
-
-    fn add_entry(&mut self, entry: &DirEntry) {
-        let (path, is) = (entry.path(), |test: fn(&FileType) -> bool| {
-            entry.file_type().is_some_and(|it| test(&it))
-        });
-        if !is(FileType::is_dir) && !is(FileType::is_file) {
-            self.skip(path, NOT_REGULAR.into(), false);
-        } else if is_hidden(path) && self.is_new(path) {
-            self.skip(path, "it is hidden; name it to review it".into(), false);
-            self.searched.extend(whole(path));
-        } else if is(FileType::is_file) && self.is_new(path) {
-            self.add(path, whole(path), false);
-        }
     }
 
     fn is_new(&mut self, path: &Path) -> bool {
@@ -180,10 +178,6 @@ impl Inputs {
 
 fn whole(path: &Path) -> Result<Source> {
     Ok(Source::whole(shown(path), text::read_from(File::open(path)?)?))
-}
-
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 fn is_minified(text: &str) -> bool {

@@ -31,7 +31,7 @@ pub async fn list(State(site): Shared) -> Result<Json<Vec<Row>>, Refusal> {
             started: local_time(run.started),
             status: run.status.to_string(),
             crew: printable_line(run.order.crew_name()),
-            title: title(&run.order.requirement, run.order.crew_name()),
+            title: title(&run.masker.mask(&run.order.requirement), run.order.crew_name()),
         })
     };
     aside(move || Kept::all(&site.runs, &Host::silent()).iter().map(row).collect()).await.map(Json)

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::crew::Inputs;
 use crate::event::{Answer, Host, Question};
+use crate::secrets::Masker;
 use crate::text::printable_line;
 use crate::ui::questions;
 
@@ -122,7 +123,7 @@ impl Job {
             Stage::Running => "running",
             Stage::Ended(how) => how,
         };
-        let title = title(&self.wish.goal, &self.wish.crew);
+        let title = title(&Masker::default().mask(&self.wish.goal), &self.wish.crew);
         json!({"number": self.number, "title": title, "status": status, "ended": self.has_ended()})
     }
 

@@ -9,6 +9,7 @@ use super::Desk;
 use super::job::{Entry, Job};
 use crate::crew::{Deed, Status};
 use crate::event::{Answer, Event, Observer, Question};
+use crate::secrets::Masker;
 use crate::text::{printable, printable_line};
 use crate::ui::report::html;
 use crate::ui::{Terminal, Verbosity, questions, summary};
@@ -33,7 +34,9 @@ impl Watcher {
         self.change(|job| match (status, result) {
             (Some(status), Ok(())) => job.end(status),
             (_, Err(error)) if job.switch.proceed().is_ok() => {
-                job.entries.push(entry(json!({"error": format!("{error:#}")})));
+                job.entries.push(entry(
+                    Masker::default().mask_json(&json!({"error": format!("{error:#}")})),
+                ));
                 job.end("error");
             }
             _ => job.end("cancelled"),

@@ -37,11 +37,11 @@ pub fn report(account: &Account) -> String {
     section("Files", account.files.iter().map(file).collect());
     section("Diff", summary::diff(&account.diff));
     section("Checks", account.checks.iter().map(check).collect());
-    let findings = account.findings.as_deref().map(|findings| match findings {
-        [] => "  None.\n".into(),
-        _ => findings.iter().map(|it| it.finding.text() + "\n").collect(),
+    let findings = account.review.iter().flat_map(|review| {
+        let findings = review.findings.iter().map(|it| it.finding.text() + "\n");
+        review.remark.iter().map(|it| indented(it, 2)).chain(findings)
     });
-    section("Findings", findings.unwrap_or_default());
+    section("Findings", findings.collect());
     section("Speed and cache", chart(&account.costs));
     text
 }
@@ -79,7 +79,7 @@ fn check(check: &Deed) -> String {
 
 fn file(File { path, text, note, .. }: &File) -> String {
     let size = text.as_ref().map(|text| counted(text.lines().count(), "line"));
-    let notes: Vec<_> = size.as_deref().into_iter().chain(*note).collect();
+    let notes: Vec<_> = size.as_deref().into_iter().chain(note.as_deref()).collect();
     format!("  {} ({})\n", printable_line(path), notes.join(", "))
 }
 

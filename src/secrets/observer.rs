@@ -1,0 +1,95 @@
+//! Masks events on their way to whatever shows or logs them.
+
+use std::sync::Mutex;
+
+use super::Masker;
+use super::patterns::KEY_START;
+use crate::event::{Answer, Event, Host, Observer, Question};
+
+impl Masker {
+    /// A host that passes every event on to `host` with its secrets masked.
+    pub fn in_front_of(&self, host: &Host) -> Host {
+        let reply = Mutex::default();
+        host.with_observer(Masking { masker: self.clone(), host: host.clone(), reply })
+    }
+}
+
+struct Masking {
+    masker: Masker,
+    host: Host,
+    reply: Mutex<Reply>,
+}
+
+/// The reply that is being streamed.
+#[derive(Default)]
+struct Reply {
+    text: String,
+    /// How many of its bytes have been passed on.
+    sent: usize,
+}
+
+impl Masking {
+    /// No secret holds whitespace, so only the last word has to wait for its end.
+    fn stream(&self, piece: &str) {
+        let Reply { text, sent } = &mut *self.reply.lock().expect("no holder panics");
+        // A piece that needs no waiting stays whole, as a terminal knows a file by its opening.
+        let is_whole = *sent == text.len() && piece.ends_with(char::is_whitespace);
+        let start = text.len();
+        text.push_str(piece);
+        let end = match piece.rfind(char::is_whitespace) {
+            _ if is_whole => text.len(),
+            Some(at) if start + at > *sent => start + at,
+            _ => return,
+        };
+        self.masker.learn(None, context(text, *sent, end));
+        self.host.emit(Event::Text { text: self.masker.mask_known(&text[*sent..end]) });
+        *sent = end;
+    }
+
+    fn flush(&self) {
+        let Reply { text, sent } =
+            std::mem::take(&mut *self.reply.lock().expect("no holder panics"));
+        if sent < text.len() {
+            self.masker.learn(None, context(&text, sent, text.len()));
+            self.host.emit(Event::Text { text: self.masker.mask_unfinished(&text[sent..]) });
+        }
+    }
+}
+
+/// What tells whether `text[start..end]` is secret: its line, or the private key that it is in.
+fn context(text: &str, start: usize, end: usize) -> &str {
+    let before = &text[..start];
+    &text[before.rfind(KEY_START).or(before.rfind('\n')).unwrap_or(0)..end]
+}
+
+impl Observer for Masking {
+    fn observe(&self, event: &Event) {
+        match event {
+            Event::Text { text } => return self.stream(text),
+            Event::Progress { .. } => return self.host.relay(event),
+            Event::Detail { .. } => {}
+            _ => self.flush(),
+        }
+        match self.masker.mask_fields(event.clone()) {
+            Ok(event) => self.host.emit(event),
+            Err(_) => self.host.notice("an event is left out, as its secrets cannot be masked"),
+        }
+    }
+
+    fn ask(&self, question: &Question) -> Option<Answer> {
+        self.flush();
+        let mut question = question.clone();
+        if let Question::Act { subject: text, .. } | Question::RunUnconfined { command: text } =
+            &mut question
+        {
+            *text = self.masker.mask(text);
+        }
+        self.host.consult(&question)
+    }
+}
+
+impl Drop for Masking {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
