@@ -31,6 +31,7 @@ use console::style;
 
 use self::settings::Settings;
 use crate::event::Host;
+use crate::secrets::Masker;
 use crate::text::printable;
 use crate::{engine, ui};
 
@@ -141,7 +142,7 @@ pub fn main() -> ExitCode {
 
 fn report(error: &anyhow::Error) -> ExitCode {
     let label = style("error:").for_stderr().red().bold();
-    ui::eprint(&format!("{label} {}\n", printable(&format!("{error:#}"))));
+    ui::eprint(&format!("{label} {}\n", printable(&Masker::default().mask(&format!("{error:#}")))));
     EXIT_ERROR.into()
 }
 

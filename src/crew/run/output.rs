@@ -38,6 +38,8 @@ pub struct Output {
     pub failing_output: Option<String>,
     /// Of a review outside a build.
     pub findings: Option<Vec<Finding>>,
+    /// Why that review is incomplete, if it is.
+    pub review_gap: Option<String>,
     /// What it has passed, and later tasks must not break.
     pub promises: Promises,
     pub usage: Usage,

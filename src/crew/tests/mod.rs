@@ -6,9 +6,11 @@ mod crews;
 mod drafts;
 mod evidence;
 mod languages;
+mod overwrites;
 mod permissions;
 mod recorded;
 mod search;
+mod secrets;
 mod specialists;
 mod talks;
 
