@@ -10,6 +10,8 @@ use super::place::project_folder;
 use super::{Settings, work};
 use crate::crew::ProjectCheck;
 use crate::event::{CheckSummary, Verdict};
+use crate::review::learn_secrets;
+use crate::secrets::Masker;
 use crate::ui::{self, Replies, summary};
 use crate::verify::{Check, Status};
 
@@ -61,7 +63,10 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         test_command: test_command.as_deref(),
         limits: settings.limits(),
     };
-    let report = check.run(&folder, &settings.host_with(settings.terminal(Replies::Hidden)))?;
+    let masker = Masker::default();
+    let host = masker.in_front_of(&settings.host_with(settings.terminal(Replies::Hidden)));
+    learn_secrets(&folder, &masker, &host)?;
+    let report = check.run(&folder, &host)?;
 
     let (verdict, reason) = report.verdict();
     let checked = |it: &Check| Some(Checked { check: it.summary()?, output: it.output.clone() });
@@ -75,7 +80,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         unchecked: report.unchecked.clone(),
     };
     if args.json {
-        ui::print_json(&summary);
+        ui::print_json(&masker.mask_json(&summary));
     } else {
         let mut text = summary::heading("Check", verdict, summary.reason.as_deref());
         text += &summary::checks(&report.summaries(), &summary.unchecked);
@@ -83,7 +88,8 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
             .not_run
             .iter()
             .for_each(|why| text += &summary::row("Check", &format!("not run: {why}")));
-        ui::print(&(text + &summary::failing_output(report.failing_output().as_deref())));
+        text += &summary::failing_output(report.failing_output().as_deref());
+        ui::print(&masker.mask(&text));
     }
     Ok(if verdict == Verdict::Passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -135,7 +135,7 @@ impl Workspace {
         old.and_then(|bytes| Form::of(&bytes).ok()).unwrap_or_default().encode(content)
     }
 
-    /// Replaces a file in one step, keeping its mode and owner, or creates it and its folders.
+    /// Replaces a file in one step, keeping its mode, owner and attributes, or creates it and its folders.
     pub fn write_bytes(&self, path: &str, content: &[u8]) -> Result<()> {
         self.draft(path, content)?.place()
     }
@@ -238,6 +238,10 @@ impl Workspace {
 
         let mut file =
             self.dir.open_with(&draft.file, OpenOptions::new().write(true).create_new(true))?;
+        #[cfg(unix)]
+        if old.is_some() {
+            copy_attributes(&self.root.join(path), &self.root.join(&draft.file));
+        }
         old.map_or(Ok(()), |old| take_over(&old, &file))?;
         file.write_all(content)?;
         if self.durable {
@@ -289,6 +293,16 @@ fn removed(path: &str, result: io::Result<()>) -> Result<()> {
 fn refuse_oversized(bytes: &[u8]) -> Result<()> {
     ensure!(bytes.len() <= text::MAX_BYTES, "it is over {} MiB", text::MAX_BYTES >> 20);
     Ok(())
+}
+
+/// Extended attributes hold access lists, labels and tags. Some are the system's alone to set.
+#[cfg(unix)]
+fn copy_attributes(old: &Path, new: &Path) {
+    for name in xattr::list(old).into_iter().flatten() {
+        if let Ok(Some(value)) = xattr::get(old, &name) {
+            let _ = xattr::set(new, &name, &value);
+        }
+    }
 }
 
 /// Gives `new` the owner and the mode of the file that it replaces.

@@ -130,13 +130,16 @@ mod unix {
     }
 
     #[test]
-    fn a_write_replaces_the_file_and_keeps_its_mode() {
+    fn a_write_replaces_the_file_and_keeps_its_mode_and_attributes() {
         let (outside, workspace) = project();
         let (secret, script) = (outside.path().join("secret"), workspace.root().join("run.sh"));
         fs::hard_link(&secret, &script).unwrap();
         fs::set_permissions(&script, fs::Permissions::from_mode(0o750)).unwrap();
+        // Not every file system has them.
+        let tag = xattr::set(&script, "user.tag", b"red").ok().map(|()| b"red".to_vec());
         assert!(workspace.read_to_edit("run.sh").unwrap_err().to_string().contains("hard link"));
         workspace.write("run.sh", "new").unwrap();
+        assert_eq!(xattr::get(&script, "user.tag").ok().flatten(), tag);
         assert_eq!(fs::metadata(script).unwrap().permissions().mode() & 0o777, 0o750);
         assert_eq!(fs::read_to_string(secret).unwrap(), "kept");
     }

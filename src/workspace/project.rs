@@ -1,5 +1,6 @@
 //! The files of a project that exists, as far as the crew may see them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{fs, io};
@@ -40,6 +41,8 @@ pub struct Project {
     pub files: Vec<String>,
     /// Files that were left out for what they may hold.
     pub secrets: Vec<String>,
+    /// Files in the folder that a working copy goes without.
+    pub(super) hidden: HashSet<String>,
     /// Otherwise its files are all new, and only its installed packages are copied.
     pub(super) is_surveyed: bool,
     /// Differs after each survey and each write, when a working copy must look at the folder again.
@@ -115,6 +118,11 @@ impl Project {
         if let Err(place) = place_in(&self.files, &path) {
             self.files.insert(place, path);
         }
+    }
+
+    pub fn hide(&mut self, paths: HashSet<String>) {
+        self.files.retain(|path| !paths.contains(path));
+        (self.hidden, self.revision) = (paths, rand::random());
     }
 
     pub fn read(&self, path: &str) -> Option<String> {

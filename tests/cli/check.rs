@@ -66,6 +66,22 @@ fn it_prints_each_check_with_its_counts_and_a_failures_output_without_colour_cod
 }
 
 #[test]
+fn a_secret_that_a_test_prints_is_masked() {
+    let test = unittest("from calc import password", "self.fail(password)");
+    let scratch = project(&[("calc.py", "password = 'hunter2hunter2'"), ("test_calc.py", &test)]);
+    for args in [&["check", "--verbose"], &["check", "--json"]] {
+        let run = run(&scratch, args).exits(1).prints("********");
+        assert!(!format!("{run:?}").contains("hunter2"), "{run:?}");
+    }
+}
+
+#[test]
+fn a_toolchain_that_is_pinned_above_the_project_is_pinned_above_its_copy() {
+    let scratch = project(&[(".node-version", "26"), ("app/calc.py", ADD)]);
+    run(&scratch, &["check", "--dir", "app", "--check", "grep 26 ../.node-version"]).exits(0);
+}
+
+#[test]
 fn tests_that_discovery_passes_over_are_run() {
     let plain = "from calc import add\ndef test_sum():\n    assert add(1, 2) == 3\n";
     let test = &test_of_add();
@@ -133,8 +149,7 @@ fn examples_are_run_as_typed_or_listed_as_not_checked() {
         ("`python3 fx.py 1\u{a0}2 3` MUST print **4**", "should print exactly this"),
         ("`python -m fx 1 2 3` prints 4", "failed: the example `python3 -m fx 1 2 3`"),
         ("slug(“A b”) returns “a-b”.", "should return \"a-b\", and returns 'A b'"),
-        ("**slug(‘it’s’)** Returns\u{a0}**1**", "not checked: the example `slug("),
-        ("**slug(‘A’)** Returns\u{a0}**1**", "should return 1"),
+        ("**slug(‘it’s’)** Returns\u{a0}**1**", "should return 1, and returns 'it’s'"),
         ("slug('A') ergibt 'a'", "not checked: the example `slug('A') ergibt 'a'`"),
         (
             "`fx convert 1` prints 2",

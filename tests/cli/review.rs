@@ -159,6 +159,28 @@ fn the_code_runs_only_on_request() {
 }
 
 #[test]
+#[cfg(unix)]
+fn what_is_proved_is_the_commit_and_not_the_working_tree() {
+    let scratch = with_model(&NOTHING);
+    let test = "import os, limit, mean\ndef test():\n    assert limit.N == 1\n    \
+        assert not os.path.exists('new.txt')\n";
+    scratch.write("test_it.py", test);
+    scratch.write("limit.py", "N = 1\n");
+    ["init -q", "add .", "commit -qm A"].iter().for_each(|line| git(&scratch, line));
+    scratch.write("mean.py", format!("{CODE}X = 1\n"));
+    git(&scratch, "add .");
+    scratch.write("limit.py", "N = 2\n");
+    scratch.write("new.txt", "");
+    let prove = |args: &[&str], status| {
+        review(&scratch, &[args, &["--prove", "--fail-on", "high"]].concat()).exits(status)
+    };
+    prove(&["--staged"], 0);
+    prove(&["--diff", "HEAD"], 1).prints("tests fail");
+    git(&scratch, "commit -qm B");
+    prove(&["--diff", "HEAD~1..HEAD"], 0);
+}
+
+#[test]
 fn unchanged_parts_are_answered_without_loading_the_model() {
     let scratch = with_model(&[FINDING[0], NOTHING[0]]);
     scratch.write("other.py", "x = 1\n");

@@ -96,7 +96,7 @@ fn toolchains_on_the_path_are_readable_and_what_is_near_them_is_not() {
     let others = [scratch.path("bin"), "/usr/bin".into(), "/bin".into()];
     let path = env::join_paths(folders.map(|it| home.join(it)).iter().chain(&others)).unwrap();
     let read = |file: &str| {
-        let mut command = scratch.command(&["sandbox", "--dir", ".", "--", "cat"]);
+        let mut command = scratch.command(&["sandbox", "--in-place", "--dir", ".", "--", "cat"]);
         Run::of(command.arg(home.join(file)).env("PATH", &path))
     };
     for file in programs.iter().chain(&needed) {

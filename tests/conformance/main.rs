@@ -10,6 +10,7 @@ mod model_file;
 #[expect(dead_code, reason = "the other parrots serve the tests of the verbs")]
 #[path = "../cli/parrot.rs"]
 mod parrot;
+#[expect(dead_code, reason = "toolchains serve the tests of checks")]
 #[path = "../cli/scratch.rs"]
 mod scratch;
 

@@ -36,6 +36,8 @@ pub struct Account {
     /// What the run did, or would do, to files that were there before it.
     pub diff: String,
     pub checks: Vec<Deed>,
+    /// Examples that were not run, each with the reason.
+    pub unchecked: Vec<String>,
     /// `None` if the run was not one to be reviewed.
     pub review: Option<Review>,
     pub costs: Vec<Cost>,
@@ -58,6 +60,7 @@ struct Ending {
     reason: Option<String>,
     model: Option<String>,
     files: Vec<String>,
+    unchecked: Vec<String>,
     usage: Option<Usage>,
     /// Absent where the plan and its files are all that the crew does.
     crew: Option<CrewSummary>,
@@ -108,6 +111,7 @@ impl Kept {
             files,
             diff,
             checks,
+            unchecked: ending.unchecked,
             review: or_gap(findings::of(&record, &state, is_whole), &mut gaps),
             usage: ending.usage.unwrap_or(state.usage),
             gaps,

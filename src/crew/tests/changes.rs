@@ -145,6 +145,7 @@ fn a_large_file_is_edited_in_parts_and_may_gain_code_and_a_neighbour() {
         .collect();
     let old = format!("class Big:\n{methods}LAST = 1\n");
     desk.write("big.py", &old);
+    desk.order.checks = vec!["python3 -c 'import big; assert big.halve(4) == 2'".into()];
     let (part, end) = ("big.py (scale_up, from line 152)", "big.py (new code at its end)");
     let mut cast = Cast::new(
         &[part, end, "docs/big.md"].map(|it| format!("File: {it}\nChange: So.")).join("\n\n"),

@@ -32,51 +32,82 @@ pub struct Entry {
     new: Option<String>,
 }
 
+/// What turns the working tree into the version under review. Paths are from the current folder.
+#[derive(Default)]
+pub struct Snapshot {
+    pub texts: Vec<(PathBuf, String)>,
+    pub absent: Vec<PathBuf>,
+}
+
 impl Changes {
     /// Within `paths`, if there are any. A deleted file has nothing to review.
     pub(super) fn list(&self, paths: &[PathBuf]) -> Result<Vec<Entry>> {
-        let place = output(git().args(["rev-parse", "--show-cdup", "--show-prefix"]))?;
-        let (up, prefix) = place.split_once('\n').unwrap_or_default();
-        let mut diff = git();
-        diff.args(["diff", "--raw", "-z", "--no-abbrev", "--no-relative", "-M", "--diff-filter=d"]);
-        match self {
-            Self::Staged => diff.arg("--cached"),
-            Self::Since(revision) => diff.args(["--end-of-options", revision]),
+        let sides = match self {
+            Self::Staged => &["--cached"][..],
+            Self::Since(revision) => &["--end-of-options", revision],
         };
-        let listing = output(diff.arg("--").args(paths))?;
-
-        let (mut fields, mut entries) = (listing.split_terminator('\0'), Vec::new());
-        while let Some(heading) = fields.next() {
-            let [_, mode, old, new, status] = heading.split(' ').collect::<Vec<_>>()[..] else {
-                bail!("git's answer cannot be read; give one revision or a range, such as main...");
-            };
-            let path = fields.nth(status.starts_with(['R', 'C']).into()).unwrap_or_default();
-            let here = path.strip_prefix(prefix.trim_end_matches('\n'));
-            let blob = |id: &str| id.contains(|digit| digit != '0').then(|| id.to_owned());
-            entries.push(Entry {
-                path: here.map_or_else(|| format!("{up}{path}"), String::from).into(),
-                is_regular: mode.starts_with("100") || status == "U",
-                is_unmerged: status == "U",
-                old: blob(old),
-                new: blob(new),
-            });
-        }
-        Ok(entries)
+        diff(&[&["-M", "--diff-filter=d"], sides].concat(), paths)
     }
 
-    /// The new files that a comparison with the working copy passes over.
+    /// The new files that a comparison with the working tree passes over.
     pub(super) fn untracked(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let Self::Since(revision) = self else { return Ok(Vec::new()) };
-        // A range has a line for each end, and is not about the working copy.
-        let ends = output(git().args(["rev-parse", "--revs-only", "--end-of-options", revision]))?;
-        if ends.lines().count() > 1 {
-            return Ok(Vec::new());
-        }
-        let mut list = git();
-        list.args(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(paths);
-        let listing = output(list.args(paths.is_empty().then_some(":/")))?;
-        Ok(listing.split_terminator('\0').map(PathBuf::from).collect())
+        if self.new_side()?.is_some() { Ok(Vec::new()) } else { untracked(paths) }
     }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let Some(side) = self.new_side()? else { return Ok(Snapshot::default()) };
+        let mut snapshot = Snapshot { texts: Vec::new(), absent: untracked(&[])? };
+        for entry in diff(&["--no-renames", &side], &[])? {
+            match entry.old {
+                // What is not text stays as the working tree has it.
+                Some(id) => snapshot.texts.extend(blob(&id).map(|text| (entry.path, text))),
+                None => snapshot.absent.push(entry.path),
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// What has `git diff` compare the version under review with the working tree, unless they are
+    /// one: a range's last commit, or an option that leaves it at the index.
+    fn new_side(&self) -> Result<Option<String>> {
+        let Self::Since(revision) = self else { return Ok(Some("--ours".into())) };
+        // A range has a line for each end, the last commit's first.
+        let ends = output(git().args(["rev-parse", "--revs-only", "--end-of-options", revision]))?;
+        Ok(ends.lines().next().filter(|_| ends.lines().count() > 1).map(Into::into))
+    }
+}
+
+fn diff(arguments: &[&str], paths: &[PathBuf]) -> Result<Vec<Entry>> {
+    let place = output(git().args(["rev-parse", "--show-cdup", "--show-prefix"]))?;
+    let (up, prefix) = place.split_once('\n').unwrap_or_default();
+    let mut diff = git();
+    diff.args(["diff", "--raw", "-z", "--no-abbrev", "--no-relative"]).args(arguments);
+    let listing = output(diff.arg("--").args(paths))?;
+
+    let (mut fields, mut entries) = (listing.split_terminator('\0'), Vec::new());
+    while let Some(heading) = fields.next() {
+        let [_, mode, old, new, status] = heading.split(' ').collect::<Vec<_>>()[..] else {
+            bail!("git's answer cannot be read; give one revision or a range, such as main...");
+        };
+        let path = fields.nth(status.starts_with(['R', 'C']).into()).unwrap_or_default();
+        let here = path.strip_prefix(prefix.trim_end_matches('\n'));
+        let blob = |id: &str| id.contains(|digit| digit != '0').then(|| id.to_owned());
+        entries.push(Entry {
+            path: here.map_or_else(|| format!("{up}{path}"), String::from).into(),
+            is_regular: mode.starts_with("100") || status == "U",
+            is_unmerged: status == "U",
+            old: blob(old),
+            new: blob(new),
+        });
+    }
+    Ok(entries)
+}
+
+fn untracked(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut list = git();
+    list.args(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(paths);
+    let listing = output(list.args(paths.is_empty().then_some(":/")))?;
+    Ok(listing.split_terminator('\0').map(PathBuf::from).collect())
 }
 
 impl Entry {

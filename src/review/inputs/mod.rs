@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 
 pub use self::folder::learn_secrets;
 use self::folder::{Listing, is_hidden};
-pub use self::git::Changes;
+pub use self::git::{Changes, Snapshot};
 use super::{Skipped, Source};
 use crate::event::Host;
 use crate::paths::slashed;
@@ -35,6 +35,8 @@ pub struct Inputs {
     pub skipped: Vec<Skipped>,
     /// Those of a project that nothing may quote.
     pub secret_files: Vec<String>,
+    /// What the sources are the changed files of.
+    pub changes: Option<Changes>,
     seen: HashSet<PathBuf>,
 }
 
@@ -75,7 +77,7 @@ impl Inputs {
 
     /// The files that have changed, within `paths` if there are any. There may be none.
     pub fn changed(changes: &Changes, paths: &[PathBuf], host: &Host) -> Result<Self> {
-        let mut inputs = Self::default();
+        let mut inputs = Self { changes: Some(changes.clone()), ..Self::default() };
         let entries = changes.list(paths)?;
         // Git takes a mistyped name for a pattern that matches nothing.
         let is_typo =

@@ -13,6 +13,7 @@ use anyhow::Result;
 
 use self::lab::Lab;
 use self::suite::SuiteRun;
+use super::inputs::{Changes, Snapshot};
 use super::parts::Splitter;
 use super::secrets::Secrets;
 use super::{Finder, Finding, Proof, Report, Review, Sieve, Skipped, Source};
@@ -77,7 +78,8 @@ pub fn prove(
             (Err(_), None) => {}
         }
     }
-    for (root, (files, mut cases)) in
+    let snapshot = review.inputs.changes.as_ref().map(Changes::snapshot).transpose()?;
+    for (root, (mut files, mut cases)) in
         projects.into_iter().filter(|(_, (_, cases))| !cases.is_empty())
     {
         let mut project = match Project::survey(&root, host) {
@@ -90,6 +92,12 @@ pub fn prove(
                 continue;
             }
         };
+        if let Some(Snapshot { texts, absent }) = &snapshot {
+            for (path, text) in texts.iter().filter_map(|it| Some((below(&root, &it.0)?, &it.1))) {
+                files.entry(path).or_insert_with(|| text.clone());
+            }
+            project.hide(absent.iter().filter_map(|path| below(&root, path)).collect());
+        }
         // No interpreter reads UTF-16, so such code is written afresh.
         let is_wide =
             |path: &str| std::fs::read(root.join(path)).is_ok_and(|bytes| bytes.contains(&0));
@@ -196,6 +204,14 @@ fn locate(file: &Path) -> Result<(PathBuf, String)> {
     let root = folder.ancestors().find(is_top).unwrap_or(&folder);
     let path = folder.strip_prefix(root)?.join(file.file_name().unwrap_or_default());
     Ok((root.into(), relative_path(&slashed(path))?))
+}
+
+/// `path`, which need not exist, as seen from `root`.
+fn below(root: &Path, path: &Path) -> Option<String> {
+    let up = path.iter().take_while(|name| *name == "..").count();
+    let here = dunce::canonicalize(".").ok()?;
+    let whole: PathBuf = here.ancestors().nth(up)?.iter().chain(path.iter().skip(up)).collect();
+    whole.strip_prefix(root).ok().map(slashed)
 }
 
 fn not_run(path: &str, why: &str) -> Skipped {

@@ -145,6 +145,7 @@ fn what_cannot_be_run_leaves_the_review_incomplete_and_accuses_nobody() {
     for files in [&[("a.py", &*needy)][..], &[("a.py", MEAN), ("test_a.py", &needy)]] {
         let report = prove(files, silent());
         assert!(report.findings.is_empty() && !report.is_complete(), "{report:?}");
-        assert!(report.skipped[0].reason.contains("no_such_package"), "{report:?}");
+        let gap = report.skipped.iter().find(|it| it.is_gap).unwrap();
+        assert!(gap.reason.contains("no_such_package"), "{report:?}");
     }
 }

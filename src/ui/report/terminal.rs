@@ -37,6 +37,7 @@ pub fn report(account: &Account) -> String {
     section("Files", account.files.iter().map(file).collect());
     section("Diff", summary::diff(&account.diff));
     section("Checks", account.checks.iter().map(check).collect());
+    section("Examples not checked", indented(&account.unchecked.join("\n"), 2));
     let findings = account.review.iter().flat_map(|review| {
         let findings = review.findings.iter().map(|it| it.finding.text() + "\n");
         review.remark.iter().map(|it| indented(it, 2)).chain(findings)

@@ -11,6 +11,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::super::project::{NEVER, holds_key, is_secret, is_test_data};
+use super::super::sandbox::VERSION_FILES;
 use super::super::{Project, tracked_files};
 use super::{Stamp, cargo, go, is_cache, node, python, stamp};
 use crate::event::Host;
@@ -94,10 +95,22 @@ impl Inventory {
                 node::add(&mut inventory, &folder);
             }
         }
+        inventory.add_version_files();
         python::add(&mut inventory);
         cargo::add(&mut inventory, &project.root);
         go::add(&mut inventory);
         Ok(inventory)
+    }
+
+    /// The nearest of each kind from above the project, so that the same toolchains run.
+    fn add_version_files(&mut self) {
+        for name in VERSION_FILES.split(' ') {
+            let above = self.original_top.ancestors().skip(1).map(|folder| folder.join(name));
+            let mut files = above.filter_map(|path| Some((path.symlink_metadata().ok()?, path)));
+            if let Some((file, path)) = files.find(|(file, _)| file.is_file()) {
+                self.entries.insert(self.top.with_file_name(name), copy_of(path, &file, true));
+            }
+        }
     }
 
     /// Where the copy has what is at `original`, if that is in the project.
@@ -215,6 +228,9 @@ impl Walk<'_> {
 
     fn file(&mut self, path: PathBuf, file: &Metadata) {
         let own_name = path.strip_prefix(&self.project.root).map(slashed);
+        if own_name.as_ref().is_ok_and(|name| self.project.hidden.contains(name)) {
+            return;
+        }
         let is_listed = own_name.is_ok_and(|name| self.project.has(&name));
         if !is_listed && is_secret(&self.name_of(&path)) {
             return self.inventory.withheld.push(self.name_of(&path));

@@ -143,8 +143,14 @@ impl Venv<'_> {
             };
             text = text.lines().map(real).collect();
         }
-        let python = format!("#!{}", self.place.join("bin/python").display());
-        Some(SHEBANG.replace(&self.inventory.relocate(&text), NoExpand(&python)).into())
+        let python = self.place.join("bin/python").to_string_lossy().into_owned();
+        // The kernel ends an interpreter's path at a space.
+        let shebang = if python.contains(' ') {
+            format!("#!/usr/bin/env -S {}", shlex::try_quote(&python).ok()?)
+        } else {
+            format!("#!{python}")
+        };
+        Some(SHEBANG.replace(&self.inventory.relocate(&text), NoExpand(&shebang)).into())
     }
 
     /// If `installed`, which is imported as `module`, is a copy of the project's code, leaves it

@@ -56,7 +56,7 @@ use self::linux as system;
 #[cfg(target_os = "macos")]
 use self::macos as system;
 pub use self::output::Output;
-pub(super) use self::programs::VENV_PROGRAMS;
+pub(super) use self::programs::{VENV_PROGRAMS, VERSION_FILES};
 pub use self::programs::{find_program, native_line};
 pub(super) use self::scratch::Scratch;
 use self::system::Confinement;

@@ -8,6 +8,8 @@ use super::windows::{python, shell};
 
 /// The folder in which a Python virtual environment keeps its programs.
 pub const VENV_PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
+/// These choose a toolchain's version, also for the folders below theirs.
+pub const VERSION_FILES: &str = ".python-version .node-version rust-toolchain rust-toolchain.toml";
 
 /// The program that a command gets for `name`, outside any project's environment. On Windows the
 /// name needs no `.exe` or `.cmd`, `python3` is whichever Python 3 works, and `sh` is Git's.

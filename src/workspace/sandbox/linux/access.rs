@@ -11,6 +11,7 @@ use landlock::{
 use super::super::Invocation;
 use super::super::reach::{self, Listing};
 use super::check;
+use super::filter::ABI_UNIX_SOCKETS;
 
 /// The system, by folder. The rest of /etc holds keys and tokens, and the rest of /proc shows
 /// other processes' command lines, so these are listed piece by piece.
@@ -43,10 +44,10 @@ pub fn landlock_abi() -> io::Result<i64> {
     check(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) })
 }
 
-/// What a kernel older than `ABI::V6` cannot restrict, `filter` makes up for.
+/// What an older kernel cannot restrict, `filter` makes up for.
 pub fn ruleset(abi: i64, invocation: &Invocation) -> Result<OwnedFd> {
     let readable = reach::readable(invocation, SYSTEM, INTERNET);
-    let abi = ABI::from(abi.min(6) as i32);
+    let abi = ABI::from(abi.min(ABI_UNIX_SOCKETS) as i32);
     let all = AccessFs::from_all(abi);
     let mut ruleset = Ruleset::default().handle_access(all)?;
     if !Scope::from_all(abi).is_empty() {

@@ -15,9 +15,10 @@ use seccompiler::{
 use super::super::grants::Network;
 use super::{broker, check, shared_memory};
 
-/// The Landlock versions that first restrict truncation, and signals.
+/// The Landlock versions that first restrict truncation, signals, and Unix sockets with a path.
 const ABI_TRUNCATE: i64 = 3;
 const ABI_SIGNALS: i64 = 6;
+pub const ABI_UNIX_SOCKETS: i64 = 9;
 
 /// `fchmodat2`. It and all later calls, and the x32 ones, appear not to exist, so a new kernel
 /// opens no new way round these rules. Libraries fall back to older calls.
@@ -139,14 +140,19 @@ impl Filters {
     }
 }
 
-fn refused_sockets(network: Network) -> Result<Calls> {
+fn refused_sockets(abi: i64, network: Network) -> Result<Calls> {
     let of_type = |kind| (1, MaskedEq(TYPE_BITS as u64), kind);
     let mut calls = Calls::all(&[]);
     if network == Network::Refused {
         calls = Calls::all(SOCKET_CALLS);
     } else {
-        // Never a Unix socket: a service behind one would act for the command, unconfined.
-        calls.add(libc::SYS_socket, &[libc::AF_INET, libc::AF_INET6].map(|it| (0, Ne, it)))?;
+        let mut others = vec![(0, Ne, libc::AF_INET), (0, Ne, libc::AF_INET6)];
+        // A service behind a Unix socket would act for the command, unconfined. So it gets those
+        // only where Landlock can keep it to its own.
+        if abi >= ABI_UNIX_SOCKETS && network == Network::Loopback {
+            others.push((0, Ne, libc::AF_UNIX));
+        }
+        calls.add(libc::SYS_socket, &others)?;
         // On loopback too: Flask, bound to every address, fails if it cannot open a UDP socket.
         let types = [libc::SOCK_STREAM, libc::SOCK_DGRAM];
         for kind in (0..=TYPE_BITS).filter(|kind| !types.contains(kind)) {
@@ -165,7 +171,7 @@ fn refused_sockets(network: Network) -> Result<Calls> {
 
 fn refused(abi: i64, network: Network) -> Result<Calls> {
     let mut calls = Calls::all(REFUSED);
-    calls.0.extend(refused_sockets(network)?.0);
+    calls.0.extend(refused_sockets(abi, network)?.0);
     calls.add(libc::SYS_clone, &[has_flag(0, libc::CLONE_NEWUSER)])?;
     // A process may lower its own priority only.
     calls.add(libc::SYS_setpriority, &[(0, Ne, libc::PRIO_PROCESS as c_int)])?;

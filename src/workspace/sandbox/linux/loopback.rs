@@ -1,7 +1,7 @@
 //! A network of the command's own, with a loopback device and no other.
 //!
 //! Its addresses and ports mean nothing outside it, so no rule has to look at them. Unix sockets
-//! with a path ignore network namespaces, and `filter` still refuses those.
+//! with a path ignore network namespaces, so Landlock or `filter` restricts those.
 
 use std::ffi::CStr;
 use std::io;

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::super::programs::VERSION_FILES;
+
 /// A `bin` folder that holds one of these belongs to an installation.
 const PROGRAMS: &str = "python3 python node npm npx tsc deno bun go rustc cargo cc gcc clang java ruby perl php pytest";
 
@@ -13,9 +15,6 @@ const INSTALLATION: &str = "bin lib lib64 libexec include share pyvenv.cfg conf 
 const GO_ROOT: &str = "src pkg go.env VERSION";
 /// What the `shims` of pyenv and its like need beside them.
 const VERSION_MANAGER: &str = "bin libexec plugins pyenv.d rbenv.d version versions";
-/// Toolchains look for these above the project, and fail on one that they can see but not read.
-const SETTINGS_ABOVE: &str =
-    ".python-version .node-version rust-toolchain rust-toolchain.toml package.json";
 const RUSTUP: &str = "toolchains settings.toml";
 
 /// Entries of `path` in `project` or in one of its `environments` count for nothing.
@@ -64,7 +63,9 @@ pub fn readable(
             found.extend(entries(prefix, GO_ROOT));
         }
     }
-    let above = project.ancestors().skip(1).flat_map(|folder| entries(folder, SETTINGS_ABOVE));
+    // Toolchains fail on one of these that they can see but not read.
+    let settings = format!("{VERSION_FILES} package.json");
+    let above = project.ancestors().skip(1).flat_map(|folder| entries(folder, &settings));
     found.extend(above.filter(|file| file.symlink_metadata().is_ok_and(|it| it.is_file())));
     found.extend(rustup.into_iter().flat_map(|rustup| entries(rustup, RUSTUP)));
     found.extend(home.iter().flat_map(|home| entries(&home.join(".local/lib"), "python*")));

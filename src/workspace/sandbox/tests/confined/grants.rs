@@ -42,7 +42,7 @@ fn environments_can_be_run_and_not_changed() {
         let fixture = fixture.with_environment("venv").with_environment("node_modules");
         let prefix =
             fixture.allows(&format!("venv/bin/{}", python("import sys; print(sys.prefix)")));
-        assert!(prefix.ends_with("/venv"));
+        assert!(prefix.ends_with("venv"), "{prefix}");
         assert_eq!(fixture.allows("../node_modules/.bin/tool"), "tool");
         for line in [
             "touch venv/new",

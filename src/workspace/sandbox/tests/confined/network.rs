@@ -102,7 +102,7 @@ fn no_outside_port_is_reached() {
 }
 
 #[test]
-fn no_unix_socket_is_reached_whatever_the_network() {
+fn no_outside_unix_socket_is_reached_whatever_the_network() {
     let others = [without_namespaces, Sandbox::with_network].into_iter().flat_map(each_kernel);
     for fixture in with_loopback().into_iter().chain(others) {
         let name = fixture.outside.path().to_str().unwrap();
@@ -118,7 +118,12 @@ fn no_unix_socket_is_reached_whatever_the_network() {
         except OSError: print(end='x')"
         );
         assert_eq!(fixture.allows(&python(&attempts)), "xxxx");
-        fixture.refuses(&python("socketpair(type=SOCK_DGRAM)[0].sendto(b'x', '../datagram')"));
+        for maker in ["socketpair(type=SOCK_DGRAM)[0]", "socket(AF_UNIX, SOCK_DGRAM)"] {
+            fixture.refuses(&python(&format!("{maker}.sendto(b'x', '../datagram')")));
+        }
+        fixture
+            .refuses(&python("os.symlink('../stream', 'link'); socket(AF_UNIX).connect('link')"));
+        fixture.refuses("ln ../stream second-name");
 
         for stream in streams {
             stream.set_nonblocking(true).unwrap();
@@ -130,7 +135,19 @@ fn no_unix_socket_is_reached_whatever_the_network() {
 }
 
 #[test]
-fn only_tcp_and_udp_sockets_can_be_made() {
+fn a_command_has_unix_sockets_of_its_own_where_landlock_restricts_them() {
+    let forkserver = "import multiprocessing as m
+with m.get_context('forkserver').Pool(1) as pool: assert pool.map(abs, [-1]) == [1]";
+    for fixture in with_loopback() {
+        match fixture.sandbox.confinement {
+            Ok(Confinement { abi: 9.. }) => drop(fixture.allows(&python(forkserver))),
+            _ => fixture.refuses(&python(forkserver)),
+        }
+    }
+}
+
+#[test]
+fn no_unusual_socket_can_be_made() {
     for fixture in with_loopback().into_iter().chain(each_kernel(Sandbox::with_network)) {
         for kind in ["AF_NETLINK, SOCK_DGRAM", "AF_INET, SOCK_SEQPACKET", "proto=IPPROTO_SCTP"] {
             let output = fixture.run(&python(&format!("socket({kind})")));
