@@ -2,7 +2,7 @@
 version: 1
 
 # With no --model, the first of these that can be had.
-defaults: ["qwen2.5-coder:7b", "qwen2.5-coder:1.5b", "smollm2:1.7b"]
+defaults: ["qwen2.5-coder:7b", "qwen2.5-coder:1.5b", "smollm3:3b", "smollm2:1.7b"]
 
 # Lets memory find notes by their meaning.
 embedder: all-minilm
@@ -36,6 +36,33 @@ models:
       - path: qwen2.5-coder-0.5b-instruct-q8_0.gguf
         size: 675710848
         sha256: "e1a77721fa97d412f121878223eec81fb4ae6f271e18f922d746711f67b344d1"
+
+  - name: "smollm3:3b"
+    memory: 3700000000
+    repository: HuggingFaceTB/SmolLM3-3B
+    revision: "fcdab600285a1a9288ed2b08a38e2499bb9cca79"
+    files:
+      - path: config.json
+        size: 1915
+        sha256: "c72b1031274ff4626e434d0019e88e95a767460135db9ee492eb80652b786af1"
+        git_id: "89ad848b8bbebe0ae085847b7b2e010a4aa1b408"
+      - path: tokenizer.json
+        size: 17208819
+        sha256: "7b6a500b662a34eb3f0374db856ba4ad7de4c81040571d78dc0d357238930005"
+      - path: tokenizer_config.json
+        size: 50387
+        sha256: "59a64b39f05ee0acf7479bbccf99a44d9e481c1a4a494eb03838ae3c35eb29be"
+        git_id: "61910c2db5cbdc9e6a6f37e14aaf00584cc6ad47"
+      - path: chat_template.jinja
+        size: 5572
+        sha256: "a67c8ce5792ac7cabbdd2c00d55bcea8e5f634408502ac27473e5a02366cab39"
+        git_id: "b7afcf5ba0240d4ab66ef6c349263d2ebd2543ba"
+      - path: model-00001-of-00002.safetensors
+        size: 4966315264
+        sha256: "e5eed4113a925264c33e3cdf76cd9f547c06a207ef2270914a7274a2bf685ffd"
+      - path: model-00002-of-00002.safetensors
+        size: 1183919744
+        sha256: "6c3ad90646457295723e4da5ee8afac47006e20407b122df5174693dd8d68a43"
 
   - name: "smollm2:1.7b"
     ollama: "smollm2:latest"

@@ -134,7 +134,7 @@ fn encoder(gguf: &Gguf) -> Result<tokenizers::Tokenizer> {
     let words = ByteLevel::new(false, true, true);
     let (family, splitter) = match gguf.text("tokenizer.ggml.pre").unwrap_or("default") {
         "qwen2" | "deepseek-r1-qwen" => ("qwen2", None),
-        "llama3" | "llama-v3" | "llama-bpe" => ("llama3", None),
+        "llama3" | "llama-v3" | "llama-bpe" | "smaug-bpe" => ("llama3", None),
         // candle would put a space in front of these two, and not split SmolLM's numbers.
         "smollm" | "starcoder" => ("gpt2", Some(vec![Digits::new(true).into(), words.into()])),
         "gpt-2" | "default" => ("gpt2", Some(vec![words.into()])),

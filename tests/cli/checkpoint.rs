@@ -29,8 +29,8 @@ impl Checkpoint {
         Self::of(config(architecture, hidden, inner), dtype)
     }
 
-    /// Llama 3.1's layout and Qwen3's, each with an output matrix and without.
-    pub fn recent(hidden: usize) -> [(&'static str, Self); 4] {
+    /// Llama 3.1's layout and Qwen3's, each with an output matrix and without, and SmolLM3's.
+    pub fn recent(hidden: usize) -> [(&'static str, Self); 5] {
         // So short a first context that a few dozen tokens show the kept, blended and slowed waves.
         let rope = json!({
             "rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0,
@@ -41,6 +41,7 @@ impl Checkpoint {
             ("llama 3.2", "llama", true, "rope_scaling", rope),
             ("qwen3", "qwen3", false, "head_dim", 16.into()),
             ("tied qwen3", "qwen3", true, "head_dim", 128.into()),
+            ("smollm3", "smollm3", true, "num_hidden_layers", 4.into()),
         ]
         .map(|(name, architecture, tied, key, value)| {
             let mut config = config(architecture, hidden, hidden);
@@ -63,7 +64,7 @@ impl Checkpoint {
             ("model.norm.weight".to_owned(), vec![hidden]),
         ];
         shapes.extend((!tied).then(|| ("lm_head.weight".to_owned(), vec![tokens, hidden])));
-        for layer in 0..LAYERS {
+        for layer in 0..size("num_hidden_layers").unwrap() {
             for (name, shape) in [
                 ("input_layernorm", vec![hidden]),
                 ("post_attention_layernorm", vec![hidden]),

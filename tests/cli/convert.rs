@@ -7,7 +7,7 @@ use candle_core::quantized::GgmlDType::{F32, Q4K, Q6K, Q8_0};
 use candle_core::quantized::gguf_file::Content;
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
-use candle_transformers::models::{llama, qwen3};
+use candle_transformers::models::{llama, qwen3, smol::smollm3};
 use devcrew_local::engine::{self, Cache, Config, Decoder, Gguf, InstructionSet, Planner};
 use devcrew_local::event::Host;
 use serde_json::{Value, json};
@@ -127,6 +127,10 @@ fn plain_logits(checkpoint: &Checkpoint, tokens: &[u32]) -> anyhow::Result<Tenso
         let config = serde_json::from_value::<llama::LlamaConfig>(config)?.into_config(false);
         let mut cache = llama::Cache::new(false, DType::F32, &config, &Device::Cpu)?;
         llama::Llama::load(weights, &config)?.forward(&tokens, 0, &mut cache)?
+    } else if config["model_type"] == "smollm3" {
+        (config["hidden_act"], config["no_rope_layer_interval"]) = ("silu".into(), 4.into());
+        smollm3::ModelForCausalLM::new(&serde_json::from_value(config)?, weights)?
+            .forward(&tokens, 0)?
     } else {
         // candle has no defaults for these.
         (config["attention_bias"], config["use_sliding_window"]) = (false.into(), false.into());
@@ -138,7 +142,7 @@ fn plain_logits(checkpoint: &Checkpoint, tokens: &[u32]) -> anyhow::Result<Tenso
 }
 
 #[test]
-fn llama_3_1_and_qwen3_give_their_checkpoints_logits_in_any_batch() -> anyhow::Result<()> {
+fn recent_families_give_their_checkpoints_logits_in_any_batch() -> anyhow::Result<()> {
     let (host, tokens): (_, Vec<u32>) = (Host::silent(), (0..40).map(|at| at * 7 % 64).collect());
     for (name, checkpoint) in Checkpoint::recent(128) {
         let scratch = Scratch::new();
@@ -267,6 +271,8 @@ fn what_cannot_be_converted_is_refused_before_the_weights_download() {
         checkpoint.config[key] = value;
         checkpoint
     };
+    let mut nope = config("model_type", "smollm3".into());
+    nope.config["no_rope_layers"] = json!([0, 1]);
     let mut sentencepiece = Checkpoint::small();
     sentencepiece.tokenizer["pre_tokenizer"] = json!({ "type": "Metaspace" });
     for (checkpoint, cause) in [
@@ -281,6 +287,7 @@ fn what_cannot_be_converted_is_refused_before_the_weights_download() {
         (config("num_attention_heads", 0.into()), "impossible"),
         (config("num_hidden_layers", u32::MAX.into()), "too large"),
         (config("vocab_size", 4.into()), "only 4 tokens"),
+        (nope, "NoPE layers"),
         (sentencepiece, "tokenizer cannot be converted"),
     ] {
         let hub = Hub::new(checkpoint.files());

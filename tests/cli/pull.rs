@@ -297,7 +297,7 @@ fn a_named_model_is_never_replaced() {
 fn with_no_name_each_default_is_accounted_for() {
     let (scratch, hub) = (Scratch::new(), Hub::with(Vec::new(), |_, _| Answer::Status(403)));
     let run = hub.run(&scratch, &["pull"]).exits(2).says("no default model can be had");
-    for name in ["qwen2.5-coder:7b", "qwen2.5-coder:1.5b", "smollm2:1.7b"] {
+    for name in ["qwen2.5-coder:7b", "qwen2.5-coder:1.5b", "smollm3:3b", "smollm2:1.7b"] {
         let reasons = [format!("refuses {name} (HTTP 403)"), format!("{name} needs")];
         assert!(reasons.iter().any(|reason| run.stderr.contains(reason)), "{run:#?}");
     }

@@ -198,7 +198,7 @@ fn widen(source: &Path, target: &Path) -> candle_core::Result<()> {
 /// The files are our own conversions, so this also shows that llama.cpp reads those.
 #[test]
 #[ignore = "needs DEVCREW_TEST_PYTHON"]
-fn random_llama_3_1_and_qwen3_models_give_llama_cpps_logits() {
+fn random_models_of_recent_families_give_llama_cpps_logits() {
     let text: Vec<_> = (0..70).map(|at| at * 7 % 64).collect();
     let mut misses = Vec::new();
     for (name, checkpoint) in Checkpoint::recent(256) {

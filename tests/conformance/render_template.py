@@ -6,7 +6,9 @@ Given a hub id instead, prints that model's template as a JSON string.
 
 import json
 import sys
+from datetime import datetime
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 
@@ -19,6 +21,7 @@ def render(case: dict[str, Any]) -> str:
         chat_template=case["template"],
         add_generation_prompt=True,
         enable_thinking=False,
+        strftime_now=datetime(2027, 1, 1, 12).strftime,
         bos_token="<|endoftext|>",
         eos_token="<|im_end|>",
     )
@@ -27,8 +30,12 @@ def render(case: dict[str, Any]) -> str:
 
 def template_of(model: str) -> str:
     hub = import_module("huggingface_hub")
-    with open(hub.hf_hub_download(model, "tokenizer_config.json"), "rb") as config:
-        return str(json.load(config)["chat_template"])
+
+    def read(name: str) -> str:
+        return Path(hub.hf_hub_download(model, name)).read_text(encoding="utf-8")
+
+    template = json.loads(read("tokenizer_config.json")).get("chat_template")
+    return str(template or read("chat_template.jinja"))
 
 
 if __name__ == "__main__":

@@ -82,6 +82,13 @@ fn smollm2s_template() {
 }
 
 #[test]
+#[ignore = "needs the hub and DEVCREW_TEST_PYTHON"]
+fn smollm3s_template() {
+    let source: String = ask_python(&["HuggingFaceTB/SmolLM3-3B"], "");
+    assert_renders_as_transformers_does(&source);
+}
+
+#[test]
 #[ignore = "needs DEVCREW_TEST_PYTHON"]
 fn the_fallback_template() {
     assert_renders_as_transformers_does(CHATML);

@@ -3,9 +3,11 @@
 mod tojson;
 
 use std::io::Cursor;
+use std::sync::LazyLock;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
+use jiff::civil::{DateTime, datetime};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, context};
@@ -34,6 +36,14 @@ const OUTPUT_ALLOWANCE: usize = 1 << 20;
 /// How many instructions a template may run. Real ones take about a hundred for each message.
 const FUEL: u64 = 2_000_000;
 
+/// A real date would give a seed another text each day, and spoil every saved prefix.
+const TODAY: DateTime = datetime(2027, 1, 1, 12, 0, 0, 0);
+
+/// transformers' own tags, which mark the assistant's text for training and render their content.
+static GENERATION_TAG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\{%[-+]?\s*(?:end)?)generation(\s*[-+]?%\})").expect("the pattern is valid")
+});
+
 /// A part of a prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
@@ -61,6 +71,10 @@ impl Template {
         environment.add_filter("tojson", tojson::filter);
         environment.add_function("raise_exception", |message: String| -> Result<(), Error> {
             Err(Error::new(ErrorKind::InvalidOperation, message))
+        });
+        environment.add_function("strftime_now", |format: &str| {
+            jiff::fmt::strtime::format(format, TODAY)
+                .map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
         });
         environment.add_global("bos_token", bos.to_owned());
         environment.add_global("eos_token", eos.to_owned());
@@ -124,8 +138,9 @@ impl Template {
 fn compile(source: &str, environment: &mut Environment<'static>) -> Result<()> {
     ensure!(source.len() <= MAX_SOURCE_BYTES, "it is over {} KiB", MAX_SOURCE_BYTES >> 10);
     // Jinja reads every kind of line ending in a template as "\n".
-    let add = || environment.add_template_owned(NAME, source.replace("\r\n", "\n"));
+    let source = GENERATION_TAG.replace_all(source, "${1}with$2").replace("\r\n", "\n");
     let compiler = thread::Builder::new().stack_size((source.len() + 1024) * STACK_FOR_A_BYTE);
+    let add = || environment.add_template_owned(NAME, source);
     thread::scope(|scope| {
         let compiled = compiler.spawn_scoped(scope, || panics::contain(add))?.join();
         compiled.expect("its panics are contained")

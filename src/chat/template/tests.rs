@@ -29,11 +29,17 @@ fn blocks_are_trimmed_and_python_methods_work() {
 }
 
 #[test]
-fn thinking_is_off_and_there_is_no_clock() {
+fn thinking_is_off_and_the_date_is_fixed() {
     let source = "{% if enable_thinking is defined and enable_thinking is false %}<s></s>{% endif %}\
-                  {{ strftime_now('%Y') if strftime_now is defined else 'some day' }}";
+                  {{ strftime_now('%A %d %B %Y, %H:%M') }}";
     let pieces = template(source).render(&[], &[]).unwrap();
-    assert_eq!(pieces, [control("<s>"), control("</s>"), text("some day")]);
+    assert_eq!(pieces, [control("<s>"), control("</s>"), text("Friday 01 January 2027, 12:00")]);
+}
+
+#[test]
+fn a_generation_block_renders_its_content_and_trims_as_any_block() {
+    let source = "a {%- generation -%} b{% set x = 1 %}{% endgeneration %}\nc{{ x }}";
+    assert_eq!(template(source).render(&[], &[]).unwrap(), [text("abc")]);
 }
 
 #[test]

@@ -10,8 +10,8 @@ use crate::engine::kernels::Matrix;
 
 /// The positions of one pass, and the cache that they look back on.
 pub trait Attention {
-    /// Rotates queries and keys, stores keys and values, and returns the queries.
-    fn remember(&mut self, layer: usize, queries_keys_values: [Tensor; 3]) -> Result<Tensor>;
+    /// Rotates queries and keys if the layer `has_rope`, stores keys and values, and returns the queries.
+    fn remember(&mut self, layer: usize, has_rope: bool, qkv: [Tensor; 3]) -> Result<Tensor>;
 
     /// Returns `[tokens, heads × size]`.
     fn attend(&self, layer: usize, queries: &Tensor) -> Result<Tensor>;
@@ -19,6 +19,7 @@ pub trait Attention {
 
 pub struct Block {
     layer: usize,
+    has_rope: bool,
     kernels: Kernels,
     attention_norm: Norm,
     query_key_value: Linears<3>,
@@ -43,6 +44,7 @@ impl Block {
         };
         Ok(Self {
             layer,
+            has_rope: config.has_rope(layer),
             kernels: loader.kernels(),
             attention_norm: loader.norm(&name("attn_norm"), hidden, config)?,
             query_key_value: loader.linears(
@@ -65,7 +67,7 @@ impl Block {
         if let Some([query_norm, key_norm]) = &self.head_norms {
             (queries, keys) = (query_norm.forward(&queries)?, key_norm.forward(&keys)?);
         }
-        attention.remember(self.layer, [queries, keys, values])
+        attention.remember(self.layer, self.has_rope, [queries, keys, values])
     }
 
     /// The rest, which gives the next layer's `x`.

@@ -17,6 +17,8 @@ pub struct Config {
     pub norm_epsilon: f32,
     pub rotary_base: f32,
     pub rotary_pairs: Pairs,
+    /// Every layer whose number, from 1, is a multiple of this has no position embedding (NoPE).
+    pub nope_interval: Option<usize>,
     /// Whether each head's query and key are normalised before they rotate.
     pub normed_heads: bool,
 }
@@ -34,9 +36,9 @@ impl Config {
         let (rotary_pairs, normed_heads) = match architecture {
             "qwen3" => (Pairs::Halves, true),
             "qwen2" => (Pairs::Halves, false),
-            "llama" => (Pairs::Neighbours, false),
+            "llama" | "smollm3" => (Pairs::Neighbours, false),
             other => bail!(
-                "the architecture {other:?} is not supported; use a qwen3, qwen2 or llama model"
+                "the architecture {other:?} is not supported; use a qwen3, qwen2, llama or smollm3 model"
             ),
         };
         let key = |name: &str| format!("{architecture}.{name}");
@@ -87,8 +89,14 @@ impl Config {
             norm_epsilon: positive("attention.layer_norm_rms_epsilon", 1e-5)?,
             rotary_base: positive("rope.freq_base", 10_000.0)?,
             rotary_pairs,
+            // The format has no key for it.
+            nope_interval: (architecture == "smollm3").then_some(4),
             normed_heads,
         })
+    }
+
+    pub fn has_rope(&self, layer: usize) -> bool {
+        self.nope_interval.is_none_or(|interval| !(layer + 1).is_multiple_of(interval))
     }
 
     /// The key/value cache's size when it holds `tokens`.

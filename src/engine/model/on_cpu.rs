@@ -30,16 +30,20 @@ impl CpuAttention<'_, '_> {
 }
 
 impl Attention for CpuAttention<'_, '_> {
-    fn remember(&mut self, layer: usize, [queries, keys, values]: [Tensor; 3]) -> Result<Tensor> {
+    fn remember(&mut self, layer: usize, has_rope: bool, qkv: [Tensor; 3]) -> Result<Tensor> {
+        let [mut queries, mut keys, values] = qkv;
+        if has_rope {
+            (queries, keys) = (self.turns.apply(&queries)?, self.turns.apply(&keys)?);
+        }
         let (width, mut start) = (keys.dim(1)?, 0);
-        with_floats([&self.turns.apply(&keys)?, &values], |[keys, values]| {
+        with_floats([&keys, &values], |[keys, values]| {
             for (feed, positions) in self.feeds.iter_mut().zip(&self.positions) {
                 let own = start..start + positions.len() * width;
                 start = own.end;
                 feed.cache.layers[layer].write(positions.start, &keys[own.clone()], &values[own]);
             }
         })?;
-        self.turns.apply(&queries)
+        Ok(queries)
     }
 
     fn attend(&self, layer: usize, queries: &Tensor) -> Result<Tensor> {

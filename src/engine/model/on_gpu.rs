@@ -78,8 +78,8 @@ impl GpuLayers {
         let span = round_up(highest.unwrap_or(0) + 1, is_short).min(self.slots.count());
         let shape = Shape { tokens, span, moves: self.slots.moves };
 
-        // One upload. Scaling both queries and keys as they turn saves scaling the scores.
-        let scale = (self.heads.size as f32).powf(-0.25);
+        // One upload.
+        let scale = input_scale(self.heads);
         let mut upload = x.flatten_all()?.to_vec1::<f32>()?;
         upload.extend(turns.by_token.iter().flatten().map(|(sin, _)| sin * scale));
         upload.extend(turns.by_token.iter().flatten().map(|(_, cos)| cos * scale));
@@ -114,6 +114,11 @@ impl GpuLayers {
         };
         if is_short { self.replays.run(shape, &upload, &work, host) } else { work(&upload) }
     }
+}
+
+/// Scaling both queries and keys by this as they rotate saves scaling the scores.
+fn input_scale(heads: Heads) -> f32 {
+    (heads.size as f32).powf(-0.25)
 }
 
 /// Passes that may be replayed take few sizes: 256, 384, 512, 768 and so on.
@@ -159,7 +164,11 @@ impl GpuAttention<'_> {
         Ok(x.unfold(1, self.heads.size, self.heads.size)?.transpose(0, 1)?.contiguous()?)
     }
 
-    fn rotated(&self, x: &Tensor) -> Result<Tensor> {
+    /// Queries or keys by head, scaled, and rotated if the layer `has_rope`.
+    fn positioned(&self, x: &Tensor, has_rope: bool) -> Result<Tensor> {
+        if !has_rope {
+            return Ok((self.by_head(x)? * f64::from(input_scale(self.heads)))?);
+        }
         let rotate = match self.pairs {
             Pairs::Neighbours => rope_i,
             Pairs::Halves => rope,
@@ -169,15 +178,16 @@ impl GpuAttention<'_> {
 }
 
 impl Attention for GpuAttention<'_> {
-    fn remember(&mut self, layer: usize, [queries, keys, values]: [Tensor; 3]) -> Result<Tensor> {
-        let new = [self.rotated(&keys)?, self.by_head(&values)?];
+    fn remember(&mut self, layer: usize, has_rope: bool, qkv: [Tensor; 3]) -> Result<Tensor> {
+        let [queries, keys, values] = qkv;
+        let new = [self.positioned(&keys, has_rope)?, self.by_head(&values)?];
         for (all, new) in self.slots.layers[layer].iter().zip(&new) {
             match &self.target {
                 Target::From(first) => all.slice_set(new, 1, *first)?,
                 Target::Each(slots) => all.scatter_set(slots, new, 1)?,
             }
         }
-        self.rotated(&queries)
+        self.positioned(&queries, has_rope)
     }
 
     fn attend(&self, layer: usize, queries: &Tensor) -> Result<Tensor> {

@@ -33,6 +33,7 @@ impl RandomWeights {
         norm_epsilon: 1e-6,
         rotary_base: 1e6,
         rotary_pairs: Pairs::Halves,
+        nope_interval: None,
         normed_heads: false,
     };
 
@@ -50,6 +51,7 @@ impl RandomWeights {
             heads: Heads { query: 3, key_value: 3, size: 64 },
             vocabulary: 1000,
             rotary_pairs: Pairs::Neighbours,
+            nope_interval: Some(2),
             normed_heads: true,
             ..Self::QWEN_7B
         };

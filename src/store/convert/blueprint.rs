@@ -127,7 +127,7 @@ impl Config {
             vector(format!("{name}.weight"), format!("{source}.weight"), length)
         };
 
-        let tied = self.tie_word_embeddings == Some(true);
+        let tied = self.has_tied_embedding();
         let embedding = if tied { Q6K } else { Q4K };
         let mut tensors = vec![
             matrix("token_embd", "model.embed_tokens", vocabulary, hidden, embedding),
@@ -151,7 +151,7 @@ impl Config {
                 (names("attn_k", "self_attn.k_proj"), kv, Q4K, true),
                 (names("attn_v", "self_attn.v_proj"), kv, fine, false),
             ] {
-                let interleave = (rotated && self.is_llama()).then_some(head);
+                let interleave = (rotated && self.interleaves_rope()).then_some(head);
                 tensors.push(Tensor { interleave, ..matrix(&name, &source, rows, hidden, dtype) });
                 if self.has_biases() {
                     tensors.push(vector(name + ".bias", source + ".bias", rows));

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use crate::store::disk;
 
-const ARCHITECTURES: [&str; 3] = ["qwen3", "qwen2", "llama"];
+const ARCHITECTURES: [&str; 4] = ["qwen3", "qwen2", "llama", "smollm3"];
 const MAX_LAYERS: u32 = 1024;
 /// For every width, and for the vocabulary.
 const MAX_EXTENT: u32 = 1 << 20;
@@ -31,7 +31,7 @@ pub struct Config {
     pub rms_norm_eps: Option<f32>,
     rope_theta: Option<f32>,
     hidden_act: Option<String>,
-    pub tie_word_embeddings: Option<bool>,
+    tie_word_embeddings: Option<bool>,
     #[serde(flatten)]
     pub rest: Json,
 }
@@ -90,6 +90,7 @@ impl Config {
                 "rope scaling other than Llama 3's",
             ),
             (!self.rest["quantization_config"].is_null(), "weights that are already quantised"),
+            (self.has_unusual_nope_layers(), "NoPE layers other than every fourth"),
             (is_set("use_sliding_window"), "sliding-window attention"),
             (is_set("mlp_bias") || !self.has_biases() && is_set("attention_bias"), "extra biases"),
             (
@@ -105,8 +106,31 @@ impl Config {
         Ok(())
     }
 
-    pub fn is_llama(&self) -> bool {
+    /// GGUF has no key for them, so readers assume SmolLM3-3B's.
+    fn has_unusual_nope_layers(&self) -> bool {
+        let usual: Json = (1..=self.num_hidden_layers).map(|at| u32::from(at % 4 != 0)).collect();
+        let is_usual = match (&self.rest["no_rope_layers"], &self.rest["no_rope_layer_interval"]) {
+            (Json::Null, interval) => interval.is_null() || interval == 4,
+            (layers, _) => *layers == usual,
+        };
+        self.is_smollm3() && !is_usual
+    }
+
+    /// Whether GGUF's architecture rotates neighbouring values, where transformers pairs halves.
+    pub fn interleaves_rope(&self) -> bool {
+        self.is_llama() || self.is_smollm3()
+    }
+
+    pub fn has_tied_embedding(&self) -> bool {
+        self.tie_word_embeddings.unwrap_or(self.is_smollm3())
+    }
+
+    fn is_llama(&self) -> bool {
         self.model_type == "llama"
+    }
+
+    fn is_smollm3(&self) -> bool {
+        self.model_type == "smollm3"
     }
 
     pub fn is_qwen3(&self) -> bool {
@@ -128,7 +152,7 @@ impl Config {
 
     pub fn rope_base(&self) -> f32 {
         let theta = self.rest["rope_parameters"]["rope_theta"].as_f64().map(|theta| theta as f32);
-        theta.or(self.rope_theta).unwrap_or(10_000.0)
+        theta.or(self.rope_theta).unwrap_or(if self.is_smollm3() { 2e6 } else { 1e4 })
     }
 
     /// The settings, under their old name or their new, that change the rotary frequencies.
