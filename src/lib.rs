@@ -1,23 +1,25 @@
 //! An offline coding crew on an in-process language model.
 //!
-//! `docs/architecture.md` maps the modules and says which may import which.
+//! `docs/architecture.md` maps the crates and modules, and says which may import which.
 
 mod agent;
-pub mod chat;
 pub mod cli;
 mod crew;
-pub mod engine;
-pub mod event;
+mod event;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod memory;
-mod panics;
-mod paths;
+mod outcome;
 mod review;
 mod secrets;
-pub mod store;
-mod text;
+mod specialists;
 mod tools;
 mod ui;
 mod verify;
-mod workspace;
+
+use devcrew_hub::ModelStore;
+
+/// The models on this machine and on the hub, with the built-in catalogue.
+pub fn open_store(offline: bool) -> anyhow::Result<ModelStore> {
+    ModelStore::from_env(include_str!("../models/catalogue.yaml"), offline)
+}

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
-use devcrew_local::engine::bench::Report;
+use devcrew_engine::bench::SpeedReport;
 use serde::de::DeserializeOwned;
 
 #[global_allocator]
@@ -68,7 +68,8 @@ fn main() -> Result<()> {
 }
 
 fn passes(args: &Args) -> Result<()> {
-    let report: Report = args.run(&["bench", "--prompt-tokens", &args.prompt_tokens])?.remove(0);
+    let report: SpeedReport =
+        args.run(&["bench", "--prompt-tokens", &args.prompt_tokens])?.remove(0);
     println!("{report}");
     if let Some(limit) = report.decode_limit {
         at_least("decode, as a share of the memory limit", report.decode / limit, 0.9);

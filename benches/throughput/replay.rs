@@ -1,14 +1,14 @@
 //! Recorded replies through real passes of a model that did not write them.
 //!
-//! Guesses come from the context only: a draft's random weights would guess nothing.
+//! Draft tokens come from the context only: a draft's random weights would draft nothing.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use devcrew_local::engine::{Engine, Options};
-use devcrew_local::event::Host;
+use devcrew_common::Host;
+use devcrew_engine::{Engine, EngineOptions};
 use serde::Deserialize;
 
 use crate::replies::Tally;
@@ -35,7 +35,7 @@ pub fn run(model: &str, recorded: &Path) -> Result<()> {
     let records: Vec<Record> = records.collect::<Result<_, _>>().context("a record is invalid")?;
 
     let host = Host::silent();
-    let options = Options { seed: 1, speculate: true, ..Options::default() };
+    let options = EngineOptions { seed: 1, speculate: true, ..EngineOptions::default() };
     let mut engine = Engine::load(model, Path::new(model), None, &options, &host)?;
     let mut kinds = BTreeMap::<_, (usize, Tally)>::new();
     for record in &records {

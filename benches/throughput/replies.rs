@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use devcrew_local::event::Host;
-use devcrew_local::store::Store;
+use devcrew_common::Host;
 use serde::Deserialize;
 
 use crate::{Args, at_least, at_most};
@@ -57,7 +56,8 @@ fn ask(args: &Args, prompt: &str, more: &[&str]) -> Result<Vec<Answer>> {
 }
 
 pub fn has_model(args: &Args) -> bool {
-    let found = Store::from_env(true).and_then(|store| store.obtain(None, &Host::silent()));
+    let found =
+        devcrew_local::open_store(true).and_then(|store| store.obtain(None, &Host::silent()));
     args.model.is_some() || found.is_ok()
 }
 

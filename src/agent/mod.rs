@@ -1,17 +1,19 @@
 //! One bounded loop of a model and its tools, which ends in a whole file or in a text.
 
-mod overwrite;
-mod prose;
+mod overwrite_guard;
+mod text_task;
 mod turn;
 
 use anyhow::Result;
+use devcrew_engine::chat::{
+    ChatModel, Message, Reply, Request, ToolCall, ToolSpec, fence, tool_calls,
+};
+pub use overwrite_guard::{CHANGE_ADVICE, holds_whole};
+pub use text_task::TextTask;
+use turn::ParsedReply;
 
-use crate::chat::{ChatModel, Message, Reply, Request, ToolCall, ToolSpec, calls, fence};
 use crate::event::{Event, Host};
 use crate::tools::{FILE_WRITER, Toolbox};
-pub use overwrite::{CHANGE_ADVICE, holds_whole};
-pub use prose::TextTask;
-use turn::Turn;
 
 /// A tool's output may take one part in this many of the context.
 pub const OUTPUT_SHARE: usize = 4;
@@ -39,7 +41,7 @@ pub struct FileTask<'a> {
 
 /// Why the model gave no file or text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum NoAnswer {
+pub enum NoReply {
     #[error("the reply was cut off before its end")]
     CutOff,
     #[error("the model kept repeating itself")]
@@ -53,7 +55,7 @@ pub enum NoAnswer {
 }
 
 /// The text that was asked for, or why there is none.
-pub type Answer = Result<String, NoAnswer>;
+pub type TextReply = Result<String, NoReply>;
 
 pub struct Agent<'a> {
     model: &'a mut dyn ChatModel,
@@ -67,7 +69,7 @@ impl<'a> Agent<'a> {
     }
 
     /// Asks for a file's text, after the conversation in `history`.
-    pub fn write_file(&mut self, history: &[Message], task: &FileTask) -> Result<Answer> {
+    pub fn write_file(&mut self, history: &[Message], task: &FileTask) -> Result<TextReply> {
         let offered = self.offered_tools();
         let messages = &mut opened(history, (task.preface, task.prompt), &offered, task.max_calls);
         self.converse(messages, &offered, task.max_calls, |agent, messages, offered| {
@@ -86,8 +88,8 @@ impl<'a> Agent<'a> {
             &mut Self,
             &mut [Message],
             Option<&[ToolSpec]>,
-        ) -> Result<(String, Turn)>,
-    ) -> Result<Answer> {
+        ) -> Result<(String, ParsedReply)>,
+    ) -> Result<TextReply> {
         let mut calls_left = if offered.is_empty() { 0 } else { max_calls };
 
         // Every pass returns, spends calls or gives up the rest, and one with none left returns.
@@ -96,13 +98,13 @@ impl<'a> Agent<'a> {
             let may_call = calls_left > 0;
             let (text, turn) = take_turn(self, messages, may_call.then_some(offered))?;
             match turn {
-                Turn::Calls(calls)
+                ParsedReply::Calls(calls)
                     if may_call && calls.len() <= calls_left && all_new(&calls, &made) =>
                 {
                     messages.push(Message::assistant(text));
                     for call in &calls {
                         let result = self.make_call(call, messages)?;
-                        messages.push(calls::result_message(&result));
+                        messages.push(tool_calls::result_message(&result));
                     }
                     calls_left -= calls.len();
                     // A write makes other calls worth repeating, and what they show a write.
@@ -111,7 +113,7 @@ impl<'a> Agent<'a> {
                     made.extend(calls);
                 }
                 // Asking again with no tools works better than explaining the mistake.
-                Turn::Calls(_) | Turn::Unusable if may_call => calls_left = 0,
+                ParsedReply::Calls(_) | ParsedReply::Unusable if may_call => calls_left = 0,
                 turn => {
                     messages.push(Message::assistant(text));
                     // It may well claim to have written what it has not.
@@ -128,7 +130,7 @@ impl<'a> Agent<'a> {
         history: &[Message],
         task: &FileTask,
         count: usize,
-    ) -> Result<Vec<Answer>> {
+    ) -> Result<Vec<TextReply>> {
         let messages =
             [history, &[Message::user(format!("{}{}", task.preface, task.prompt))]].concat();
         let turns = self.take_turns(&messages, task, None, count)?;
@@ -148,8 +150,8 @@ impl<'a> Agent<'a> {
         task: &FileTask,
         offered: Option<&[ToolSpec]>,
         count: usize,
-    ) -> Result<Vec<(String, Turn)>> {
-        let reader = turn::Reader { task, tools: &self.toolbox.specs() };
+    ) -> Result<Vec<(String, ParsedReply)>> {
+        let reader = turn::ReplyParser { task, tools: &self.toolbox.specs() };
         let (opening, start) = match offered {
             Some(_) => (String::new(), ""),
             None => (fence::opening(task.language), task.start),
@@ -160,20 +162,20 @@ impl<'a> Agent<'a> {
         };
         let request = |index| Request {
             messages: messages.to_vec(),
-            opening: format!("{opening}{start}"),
-            grammar: offered.map(|tools| calls::grammar(tools, Some(&fenced_answer(task)))),
+            assistant_prefill: format!("{opening}{start}"),
+            grammar: offered.map(|tools| tool_calls::grammar(tools, Some(&fenced_answer(task)))),
             until: Some(&until),
             max_tokens: task.max_tokens,
             temperature: task.temperature,
             sequence: task.sequence + index as u64,
-            proofreading: None,
+            surprisal_query: None,
         };
         if count == 1 && !opening.is_empty() {
             self.host.emit(Event::Text { text: format!("{opening}{start}") });
         }
         let read = |reply: Reply| {
             let text = format!("{start}{}", reply.text);
-            let turn = Turn::unfinished(reply.stop).unwrap_or_else(|| match offered {
+            let turn = ParsedReply::unfinished(reply.stop).unwrap_or_else(|| match offered {
                 Some(_) => reader.read_free(&text),
                 None => reader.read_body(&text),
             });
@@ -227,7 +229,7 @@ fn teaching(offered: &[ToolSpec], max_calls: usize) -> String {
     if offered.is_empty() || max_calls == 0 {
         return String::new();
     }
-    calls::instructions(offered) + "\n\n"
+    tool_calls::instructions(offered) + "\n\n"
 }
 
 /// A Lark expression for a reply that opens with a fence, and with the file's start if it has one.

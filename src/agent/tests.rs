@@ -1,13 +1,13 @@
 use std::sync::{Arc, Mutex};
 
+use devcrew_engine::chat::StopReason;
+use devcrew_engine::chat::scripted::ScriptedModel;
+use devcrew_sandbox::BorrowedCopy;
 use serde_json::json;
 
 use super::*;
-use crate::chat::Stop;
-use crate::chat::scripted::ScriptedModel;
 use crate::event::Event;
 use crate::tools;
-use crate::workspace::Copy;
 
 const FILE: &str = "x = 1\n";
 /// [`FILE`] as a reply that continues the opening fence.
@@ -15,8 +15,8 @@ const BODY: &str = "x = 1\n```\n";
 const BLOCK: &str = "```python\nx = 1\n```\n";
 
 /// What came of asking for `app.py`, in a project that holds `notes.txt` and `long.txt`.
-struct Attempt {
-    file: Result<String, NoAnswer>,
+struct AgentRun {
+    file: Result<String, NoReply>,
     /// The last prompt.
     history: Vec<Message>,
     model: ScriptedModel,
@@ -25,7 +25,8 @@ struct Attempt {
 }
 
 fn with_toolbox<T>(work: impl FnOnce(Toolbox) -> T) -> T {
-    let copy = Copy::holding(&[("notes.txt", "x is one\n"), ("long.txt", &"word\n".repeat(1000))]);
+    let copy =
+        BorrowedCopy::holding(&[("notes.txt", "x is one\n"), ("long.txt", &"word\n".repeat(1000))]);
     work(Toolbox::new(tools::on_site(&copy.0)))
 }
 
@@ -34,7 +35,7 @@ fn task(max_calls: usize) -> FileTask<'static> {
     FileTask { prompt, path, language, max_calls, ..FileTask::default() }
 }
 
-fn attempt(max_calls: usize, mut model: ScriptedModel) -> Attempt {
+fn attempt(max_calls: usize, mut model: ScriptedModel) -> AgentRun {
     let used = Arc::new(Mutex::new(Vec::new()));
     let log = used.clone();
     let host = Host::new(move |event: &Event| {
@@ -50,7 +51,7 @@ fn attempt(max_calls: usize, mut model: ScriptedModel) -> Attempt {
     assert_eq!(model.remaining(), 0);
     let used = used.lock().unwrap().clone();
     let history = model.requests.last().unwrap().messages.clone();
-    Attempt { file, history, model, used }
+    AgentRun { file, history, model, used }
 }
 
 fn read(path: &str) -> String {
@@ -67,17 +68,17 @@ fn without_calls_the_reply_starts_in_the_fence_and_stops_at_its_end() {
     let attempt = attempt(0, ScriptedModel::new([format!("{BODY}\nThis sets x.")]));
     assert_eq!(attempt.file.unwrap(), FILE);
     assert_eq!(attempt.history[1..], [Message::user("Write app.py.")]);
-    assert_eq!(attempt.model.requests[0].opening, "```python\n");
+    assert_eq!(attempt.model.requests[0].assistant_prefill, "```python\n");
 }
 
 #[test]
 fn results_go_back_and_every_prompt_extends_the_last() {
     let replies = [read("notes.txt"), read("absent.txt"), format!("{BLOCK}\nDone.")];
-    let Attempt { file, history, model, used } = attempt(3, ScriptedModel::new(replies));
+    let AgentRun { file, history, model, used } = attempt(3, ScriptedModel::new(replies));
     assert_eq!(file.unwrap(), FILE);
     assert_eq!(used, ["notes.txt", "absent.txt"]);
     assert!(history[1].content.contains(&read("...")) && !history[1].content.contains("writer"));
-    assert_eq!(history[3], calls::result_message("x is one\n"));
+    assert_eq!(history[3], tool_calls::result_message("x is one\n"));
     assert!(history[5].content.contains("error"));
     assert!(model.requests.iter().all(|request| history.starts_with(&request.messages)));
 }
@@ -122,11 +123,11 @@ fn the_file_may_come_in_a_call_or_among_other_blocks() {
 #[test]
 fn a_failure_has_a_reason_and_runs_nothing() {
     for (max_calls, reply, stop, why) in [
-        (0, "x = ", Stop::Length, NoAnswer::CutOff),
-        (0, "x\nx\nx\n", Stop::Loop, NoAnswer::Looped),
-        (0, "\n```", Stop::Complete, NoAnswer::Empty),
-        (0, &read("notes.txt"), Stop::Complete, NoAnswer::Missing),
-        (1, &read("notes.txt"), Stop::Length, NoAnswer::CutOff),
+        (0, "x = ", StopReason::Length, NoReply::CutOff),
+        (0, "x\nx\nx\n", StopReason::Loop, NoReply::Looped),
+        (0, "\n```", StopReason::Complete, NoReply::Empty),
+        (0, &read("notes.txt"), StopReason::Complete, NoReply::Missing),
+        (1, &read("notes.txt"), StopReason::Length, NoReply::CutOff),
     ] {
         let attempt = attempt(max_calls, ScriptedModel::new([""; 0]).then(reply, stop));
         assert_eq!(attempt.file, Err(why));
@@ -147,15 +148,15 @@ fn versions_differ_only_in_their_random_numbers() {
     let versions = with_toolbox(|toolbox| {
         Agent::new(&mut model, &toolbox, &host).write_versions(&[], &task(1), 2).unwrap()
     });
-    assert_eq!(versions, [Ok(FILE.into()), Err(NoAnswer::Empty)]);
+    assert_eq!(versions, [Ok(FILE.into()), Err(NoReply::Empty)]);
     assert_eq!(model.requests[0].messages, model.requests[1].messages);
     assert_ne!(model.requests[0].sequence, model.requests[1].sequence);
 }
 
 /// What came of asking for a text, the requests, and the file `app.py` afterwards.
-fn answer(must_call: bool, replies: &[&str]) -> (Answer, ScriptedModel, Option<String>) {
+fn answer(must_call: bool, replies: &[&str]) -> (TextReply, ScriptedModel, Option<String>) {
     let (mut model, host) = (ScriptedModel::new(replies.to_vec()), Host::silent());
-    let (copy, _stage) = Copy::holding(&[("notes.txt", "x is one\n")]);
+    let (copy, _stage) = BorrowedCopy::holding(&[("notes.txt", "x is one\n")]);
     let task = TextTask { prompt: "Say x.", max_calls: 3, must_call, ..TextTask::default() };
     let toolbox = Toolbox::new(tools::on_site(&copy));
     let answer = Agent::new(&mut model, &toolbox, &host).write_text(&[], &task).unwrap();
@@ -183,7 +184,7 @@ fn a_call_amid_prose_is_asked_for_again_and_its_invented_result_is_dropped() {
 fn a_faulty_call_is_never_passed_on_as_the_answer() {
     let faulty = "I will look.\n{\"name\": \"file_read\", \"arguments\": {notes.txt}}";
     let (text, ..) = answer(false, &[&read("a"), &read("b"), &read("c"), faulty]);
-    assert_eq!(text, Err(NoAnswer::Silent));
+    assert_eq!(text, Err(NoReply::Silent));
 }
 
 #[test]
@@ -191,5 +192,5 @@ fn a_task_can_insist_on_one_call() {
     let (text, model, _) = answer(true, &[&read("notes.txt"), "One."]);
     assert_eq!(text.unwrap(), "One.");
     let first = model.requests[0].grammar.as_ref().unwrap();
-    assert!(crate::chat::scripted::check_grammar(first, "One.", true).is_err());
+    assert!(devcrew_engine::chat::scripted::check_grammar(first, "One.", true).is_err());
 }

@@ -4,17 +4,21 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use devcrew_common::{TokenUsage, text};
+use devcrew_engine::chat::{ChatModel, Message, Reply, Request, StopReason};
 use serde::Serialize;
 
 use super::Settings;
 use super::settings::within;
-use crate::chat::{ChatModel, Message, Reply, Request, Stop};
-use crate::event::{self, Event, Host, Observer, Question, Usage};
-use crate::text;
-use crate::ui::{self, Replies, Terminal};
+use crate::event::{
+    Event, Host, Observer, Question, {self},
+};
+use crate::ui::{
+    ReplyDestination, Terminal, {self},
+};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct AskArgs {
     /// What to ask; `-` reads it from standard input
     prompt: String,
     /// `-` adds standard input to the prompt
@@ -50,7 +54,7 @@ fn candidates(text: &str) -> Result<u64> {
     within(text, "a whole number", 1..=256)
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub fn run(args: AskArgs, settings: &Settings) -> Result<ExitCode> {
     let input = || text::read_from(io::stdin()).context("cannot read standard input");
     let prompt = match (args.prompt.as_str(), args.with_input) {
         ("-", _) => input()?,
@@ -60,7 +64,11 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     ensure!(!prompt.trim().is_empty(), "the prompt is empty; say what you want to ask");
 
     let host = settings.host_with(WhileRead {
-        terminal: settings.terminal(if args.json { Replies::Hidden } else { Replies::AsResult }),
+        terminal: settings.terminal(if args.json {
+            ReplyDestination::Hidden
+        } else {
+            ReplyDestination::AsResult
+        }),
         brake: settings.host(),
     });
     let mut engine = settings.load_engine(!args.no_speculation, &host)?;
@@ -85,17 +93,17 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     for (number, Reply { text, tokens, stop, usage, .. }) in (1..).zip(replies?) {
         let name = if several { format!("candidate {number}") } else { "the reply".to_owned() };
         let cut_off = match stop {
-            Stop::Complete => None,
-            Stop::Length if max_tokens == Some(tokens.len()) => Some("at --max-tokens"),
-            Stop::Length => Some("at the end of the context; raise --context"),
-            Stop::Loop => Some("because the model kept repeating itself"),
+            StopReason::Complete => None,
+            StopReason::Length if max_tokens == Some(tokens.len()) => Some("at --max-tokens"),
+            StopReason::Length => Some("at the end of the context; raise --context"),
+            StopReason::Loop => Some("because the model kept repeating itself"),
         };
         if let Some(cause) = cut_off {
             host.notice(format!("{name} was cut off {cause}"));
         }
         if args.json {
             let (model, seed) = (engine.name(), settings.seed);
-            ui::print_json(&Answer { text, tokens, usage, stop, model, seed });
+            ui::print_json(&JsonReply { text, tokens, usage, stop, model, seed });
         } else if several {
             ui::print(&format!("--- {name} ---\n{}\n", text::printable(text.trim_end())));
         }
@@ -114,12 +122,12 @@ fn has_unread_input() -> bool {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+struct JsonReply<'a> {
     text: String,
     tokens: Vec<u32>,
     #[serde(flatten)]
-    usage: Usage,
-    stop: Stop,
+    usage: TokenUsage,
+    stop: StopReason,
     model: &'a str,
     seed: u64,
 }
@@ -138,7 +146,7 @@ impl Observer for WhileRead {
         }
     }
 
-    fn ask(&self, question: &Question) -> Option<event::Answer> {
+    fn ask(&self, question: &Question) -> Option<event::UserAnswer> {
         self.terminal.ask(question)
     }
 }

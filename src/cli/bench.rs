@@ -3,15 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use devcrew_engine::{MAX_CONTEXT, bench};
 
 use super::Settings;
 use super::settings::within;
-use crate::engine::{MAX_CONTEXT, bench};
-use crate::store::Store;
 use crate::ui;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BenchArgs {
     /// The length of the timed prompt; passes are timed after it
     #[arg(long, value_name = "N", default_value_t = 512, value_parser = prompt_tokens)]
     prompt_tokens: usize,
@@ -21,7 +20,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct CheckGpu {
+pub struct CheckGpuArgs {
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
@@ -31,8 +30,8 @@ fn prompt_tokens(text: &str) -> Result<usize> {
     within(text, "a whole number", 1..=MAX_CONTEXT)
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let (store, host) = (Store::from_env(settings.offline)?, settings.host());
+pub fn run(args: BenchArgs, settings: &Settings) -> Result<ExitCode> {
+    let (store, host) = (crate::open_store(settings.offline)?, settings.host());
     let gpu = settings.gpu(settings.device, &host)?;
     let model = match &settings.model {
         Some(wanted) => Some(wanted.obtain(&store, &host)?),
@@ -48,12 +47,12 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn check_gpu(args: CheckGpu, settings: &Settings) -> Result<ExitCode> {
+pub fn check_gpu(args: CheckGpuArgs, settings: &Settings) -> Result<ExitCode> {
     let host = settings.host();
     let gpu = settings
         .gpu(settings.device.insisting()?, &host)?
         .context("the CPU is no GPU; pass --device auto")?;
-    let check = bench::check::of(&gpu, &host)?;
+    let check = bench::gpu_check::of(&gpu, &host)?;
     ui::print_report(&check, args.json);
     Ok(if check.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

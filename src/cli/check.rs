@@ -6,17 +6,19 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::place::project_folder;
-use super::{Settings, work};
+use super::target_folder::project_folder;
+use super::{Settings, crew_verbs};
 use crate::crew::ProjectCheck;
-use crate::event::{CheckSummary, Verdict};
+use crate::outcome::{CheckSummary, Verdict};
 use crate::review::learn_secrets;
-use crate::secrets::Masker;
-use crate::ui::{self, Replies, summary};
-use crate::verify::{Check, Status};
+use crate::secrets::SecretMasker;
+use crate::ui::{
+    ReplyDestination, summary, {self},
+};
+use crate::verify::{Check, CheckStatus};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CheckArgs {
     /// A requirement whose examples must hold too; `-` reads it from standard input
     requirement: Option<String>,
     /// Read the requirement from a file
@@ -26,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
     /// A command of yours that must succeed among the project's files; may be repeated
-    #[arg(long = "check", value_name = "CMD", value_parser = work::check)]
+    #[arg(long = "check", value_name = "CMD", value_parser = crew_verbs::check)]
     checks: Vec<String>,
     /// Print the result as one JSON object
     #[arg(long)]
@@ -34,27 +36,27 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Summary {
+struct CheckResult {
     verdict: Verdict,
     reason: Option<String>,
-    checks: Vec<Checked>,
+    checks: Vec<CheckWithOutput>,
     /// Why each check that could not run did not.
     not_run: Vec<String>,
     unchecked: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Checked {
+struct CheckWithOutput {
     #[serde(flatten)]
     check: CheckSummary,
     output: String,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub fn run(args: CheckArgs, settings: &Settings) -> Result<ExitCode> {
     let folder = project_folder(&args.dir)?;
     let requirement = match (args.requirement.as_deref(), args.file.as_deref()) {
         (None, None) => String::new(),
-        (text, file) => work::read_requirement(text, file)?,
+        (text, file) => crew_verbs::read_requirement(text, file)?,
     };
     let test_command = settings.test_command(&folder)?;
     let check = ProjectCheck {
@@ -63,16 +65,18 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         test_command: test_command.as_deref(),
         limits: settings.limits(),
     };
-    let masker = Masker::default();
-    let host = masker.in_front_of(&settings.host_with(settings.terminal(Replies::Hidden)));
+    let masker = SecretMasker::default();
+    let host = masker.in_front_of(&settings.host_with(settings.terminal(ReplyDestination::Hidden)));
     learn_secrets(&folder, &masker, &host)?;
     let report = check.run(&folder, &host)?;
 
     let (verdict, reason) = report.verdict();
-    let checked = |it: &Check| Some(Checked { check: it.summary()?, output: it.output.clone() });
-    let not_run =
-        |it: &Check| if let Status::NotRun(why) = &it.status { Some(why.clone()) } else { None };
-    let summary = Summary {
+    let checked =
+        |it: &Check| Some(CheckWithOutput { check: it.summary()?, output: it.output.clone() });
+    let not_run = |it: &Check| {
+        if let CheckStatus::NotRun(why) = &it.status { Some(why.clone()) } else { None }
+    };
+    let summary = CheckResult {
         verdict,
         reason,
         checks: report.checks.iter().filter_map(checked).collect(),

@@ -4,21 +4,21 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use devcrew_common::text::{counted, printable, printable_line, shell_word};
 use rayon::prelude::*;
 
-use super::{Settings, sources};
-use crate::crew::{Crew, Inputs, Sheets};
-use crate::text::{counted, printable, printable_line, shell_word};
+use super::{Settings, setting_sources};
+use crate::crew::{Crew, CrewFiles, CrewInputs};
 use crate::ui;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CrewsArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<CrewsAction>,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum CrewsAction {
     /// List the built-in crews and your own
     List,
     /// Print a crew's files
@@ -42,43 +42,43 @@ enum Action {
 }
 
 fn own_folder() -> Option<PathBuf> {
-    Some(sources::own_folder()?.join("crews"))
+    Some(setting_sources::own_folder()?.join("crews"))
 }
 
-pub fn find(wanted: &str) -> Result<Sheets> {
-    Sheets::find(wanted, own_folder().as_deref())
+pub fn find(wanted: &str) -> Result<CrewFiles> {
+    CrewFiles::find(wanted, own_folder().as_deref())
 }
 
 /// A crew as it is before its inputs are known.
 pub fn read(wanted: &str) -> Result<Crew> {
-    Crew::read(&find(wanted)?, &Inputs::new())
+    Crew::read(&find(wanted)?, &CrewInputs::new())
 }
 
 pub fn names() -> Vec<String> {
-    Sheets::names(own_folder().as_deref())
+    CrewFiles::names(own_folder().as_deref())
 }
 
-pub fn run(args: Args, _: &Settings) -> Result<ExitCode> {
-    let text = match args.action.unwrap_or(Action::List) {
-        Action::List => list(),
-        Action::Show { crew } => {
+pub fn run(args: CrewsArgs, _: &Settings) -> Result<ExitCode> {
+    let text = match args.action.unwrap_or(CrewsAction::List) {
+        CrewsAction::List => list(),
+        CrewsAction::Show { crew } => {
             let show = |(name, text): &(String, String)| {
                 format!("# --- {name} ---\n{}\n", text.trim_end())
             };
             find(&crew)?.files.iter().map(show).collect::<Vec<_>>().join("\n")
         }
-        Action::Check { crew } => describe(&read(&crew)?),
-        Action::Copy { crew, to } => {
-            let sheets = find(&crew)?;
+        CrewsAction::Check { crew } => describe(&read(&crew)?),
+        CrewsAction::Copy { crew, to } => {
+            let crew_files = find(&crew)?;
             ensure!(
-                sheets.is_trusted || to.is_some(),
+                crew_files.is_trusted || to.is_some(),
                 "your own crews start servers and run checks unasked; read {crew}, and if you trust it, name a folder in {} as DIR",
                 own_folder().unwrap_or_default().display()
             );
             let folder = to
-                .or_else(|| Some(own_folder()?.join(&sheets.name)))
+                .or_else(|| Some(own_folder()?.join(&crew_files.name)))
                 .context("there is no home folder; name a folder")?;
-            sheets.copy_to(&folder)?;
+            crew_files.copy_to(&folder)?;
             let address = find(&std::path::absolute(&folder)?.to_string_lossy())?.address();
             format!(
                 "Copied to {}. Edit it there, and run it with --crew {}\n",
@@ -122,7 +122,7 @@ fn describe(crew: &Crew) -> String {
         ));
     }
     let needs: Vec<_> =
-        crew.missing(&Inputs::new()).iter().map(|name| format!("--input {name}=...")).collect();
+        crew.missing(&CrewInputs::new()).iter().map(|name| format!("--input {name}=...")).collect();
     lines.extend((!needs.is_empty()).then(|| format!("It needs {}", needs.join(" "))));
     let servers = crew.agents.iter().filter(|(_, member)| !member.mcps.is_empty());
     lines.extend(

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Command;
 use clap_complete::Shell;
+use devcrew_common::text::printable;
 
-use crate::text::printable;
 use crate::ui;
 
 const PROGRAM: &str = env!("CARGO_PKG_NAME");
@@ -24,13 +24,13 @@ const EXIT_STATUSES: &str = "\
   130  Interrupted";
 
 #[derive(clap::Args)]
-pub struct Completions {
+pub struct CompletionsArgs {
     #[arg(ignore_case = true)]
     shell: Shell,
 }
 
 #[derive(clap::Args)]
-pub struct Manual {
+pub struct ManualArgs {
     /// Where to write them, such as ~/.cargo/share/man/man1
     #[arg(value_hint = clap::ValueHint::DirPath)]
     dir: PathBuf,
@@ -54,7 +54,7 @@ fn examples_of(verb: &str) -> impl Iterator<Item = &'static str> {
     })
 }
 
-pub fn completions(args: Completions, mut command: Command) -> Result<ExitCode> {
+pub fn completions(args: CompletionsArgs, mut command: Command) -> Result<ExitCode> {
     // For a name with a hyphen, clap_complete's bash script offers nothing past the verb.
     let name = if args.shell == Shell::Bash { PROGRAM.replace('-', "_") } else { PROGRAM.into() };
     let mut script = Vec::new();
@@ -63,7 +63,7 @@ pub fn completions(args: Completions, mut command: Command) -> Result<ExitCode> 
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn manual(Manual { dir }: Manual, command: Command) -> Result<ExitCode> {
+pub fn manual(ManualArgs { dir }: ManualArgs, command: Command) -> Result<ExitCode> {
     let shown = dir.display();
     fs::create_dir_all(&dir)
         .and_then(|()| clap_mangen::generate_to(command, &dir))

@@ -1,6 +1,8 @@
 //! Ctrl-C and SIGTERM: ask the work to stop, and leave within a second whether it does or not.
 
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{process, thread};

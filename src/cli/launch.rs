@@ -6,23 +6,25 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use devcrew_sandbox::{ProjectDir, Sandbox};
 use jiff::SignedDuration;
 use url::Url;
 
-use super::place::Place;
-use super::shelf::Shelf;
-use super::{Settings, crews, runs, sources};
+use super::model_pool::ModelPool;
+use super::target_folder::TargetFolder;
+use super::{Settings, crews, runs, setting_sources};
 use crate::crew::{
-    Crew, Directory, Folder, Job, Means, Models, Order, Requirement, SERVERS, Verb, last_result,
+    Capabilities, Crew, Job, LockedFolder, ModelProvider, Requirement, RunMode, RunSpec, SERVERS,
+    ServerRegistry, last_result,
 };
-use crate::event::{Host, Outcome};
-use crate::tools::mcp::Server;
-use crate::tools::web::{Allowed, Web};
-use crate::workspace::{Sandbox, Workspace};
+use crate::event::Host;
+use crate::outcome::Outcome;
+use crate::tools::mcp::McpServer;
+use crate::tools::web::{AllowedHost, WebClient};
 
 /// What holds for this time only, and not for a later `resume`.
 #[derive(Default, clap::Args)]
-pub struct Sitting {
+pub struct LaunchArgs {
     /// Stop with the best attempt after this long, such as 90, 90s, 10m or 1h
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub max_time: Option<Duration>,
@@ -48,32 +50,32 @@ fn time(text: &str) -> Result<Duration> {
 }
 
 /// An order and the crews that it names: its own, and then those that are chained to it.
-pub struct Lineup {
-    pub order: Order,
+pub struct CrewChain {
+    pub spec: RunSpec,
     crews: Vec<Crew>,
 }
 
-impl Lineup {
+impl CrewChain {
     /// The order then names each crew by what finds it again from any folder.
-    pub fn read(mut order: Order) -> Result<Self> {
-        order.crew = Some(order.crew_address().into());
+    pub fn read(mut spec: RunSpec) -> Result<Self> {
+        spec.crew = Some(spec.crew_address().into());
         let mut crews = Vec::new();
-        for wanted in order.crew.iter_mut().chain(&mut order.chain) {
-            let sheets = crews::find(wanted)?;
-            let crew = Crew::prepare(&sheets, &order.requirement, &order.inputs)?;
+        for wanted in spec.crew.iter_mut().chain(&mut spec.chain) {
+            let crew_files = crews::find(wanted)?;
+            let crew = Crew::prepare(&crew_files, &spec.requirement, &spec.inputs)?;
             ensure!(
                 crews.is_empty() || crew.works_on_project || crew.build().is_none(),
                 "the crew {wanted} needs an empty folder, so it cannot follow another"
             );
-            *wanted = sheets.address();
+            *wanted = crew_files.address();
             crews.push(crew);
         }
         ensure!(
-            order.checks.is_empty() || crews[0].last_checked().is_some(),
+            spec.checks.is_empty() || crews[0].last_checked().is_some(),
             "the crew {} writes no file for your check to try; give a task an output_file",
             crews[0].name
         );
-        Ok(Self { order, crews })
+        Ok(Self { spec, crews })
     }
 
     pub fn works_on_project(&self) -> bool {
@@ -81,44 +83,44 @@ impl Lineup {
     }
 }
 
-pub struct Launch<'a> {
-    pub sitting: &'a Sitting,
+pub struct Launcher<'a> {
+    pub launch_args: &'a LaunchArgs,
     pub settings: &'a Settings,
     /// Whether the user typed `build` or `change`.
     pub is_build: bool,
 }
 
-struct Ready {
+struct PreparedCrew {
     crew: Crew,
-    servers: Vec<(Server, bool)>,
+    servers: Vec<(McpServer, bool)>,
 }
 
-impl Launch<'_> {
-    pub fn work(&self, lineup: Lineup, place: Place) -> Result<ExitCode> {
+impl Launcher<'_> {
+    pub fn work(&self, chain: CrewChain, place: TargetFolder) -> Result<ExitCode> {
         let settings = self.settings;
-        let host = if self.sitting.json { settings.json_host() } else { settings.host() };
-        let outcome = self.work_with(lineup, place, &mut Shelf::new(settings), host)?;
+        let host = if self.launch_args.json { settings.json_host() } else { settings.host() };
+        let outcome = self.work_with(chain, place, &mut ModelPool::new(settings), host)?;
         Ok(if outcome.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
     /// With models that may be loaded already. Returns how the last crew that ran ended.
     pub fn work_with(
         &self,
-        Lineup { order, crews }: Lineup,
-        place: Place,
-        shelf: &mut Shelf,
+        CrewChain { spec, crews }: CrewChain,
+        place: TargetFolder,
+        model_pool: &mut ModelPool,
         host: Host,
     ) -> Result<Outcome> {
-        let (settings, mut order) = (self.settings, place.admit(order, &crews[0])?);
-        let mut requirement = order.read(&crews[0], &host)?;
-        let prepare = |(index, crew)| self.prepare(crew, index == 0, &order, &host);
+        let (settings, mut spec) = (self.settings, place.admit(spec, &crews[0])?);
+        let mut requirement = spec.read(&crews[0], &host)?;
+        let prepare = |(index, crew)| self.prepare(crew, index == 0, &spec, &host);
         let all: Vec<_> = crews.into_iter().enumerate().map(prepare).collect::<Result<_>>()?;
         // Tried now to fail early, and let go, so that a kill during a download leaves no folder.
         drop(place.claim()?);
-        all.iter().try_for_each(|ready| shelf.stock(&ready.crew, &host))?;
+        all.iter().try_for_each(|ready| model_pool.resolve(&ready.crew, &host))?;
         if let Some(member) = all[0].crew.tasks.iter().find_map(|task| all[0].crew.member_for(task))
         {
-            shelf.get(member.model.as_deref(), &host)?;
+            model_pool.get(member.model.as_deref(), &host)?;
         }
 
         let (mut folder, mut resumed) = place.claim()?;
@@ -126,17 +128,17 @@ impl Launch<'_> {
             .model
             .as_ref()
             .map(|model| &*model.name)
-            .or(shelf.default_name())
+            .or(model_pool.default_name())
             .unwrap_or_default();
-        order.model =
+        spec.model =
             dunce::canonicalize(named).map_or(named.into(), |path| path.to_string_lossy().into());
-        order.folder = Workspace::open(folder.path())?.root().into();
-        order.made_folder = folder.is_new();
+        spec.folder = ProjectDir::open(folder.path())?.root().into();
+        spec.made_folder = folder.is_new();
         let mut all = all.into_iter().peekable();
         loop {
-            let Ready { crew, servers } = all.next().expect("a crew was seen to follow");
-            let job = self.job(order, requirement, folder, servers)?;
-            let outcome = crew.run(shelf, &job, resumed.take(), &host)?;
+            let PreparedCrew { crew, servers } = all.next().expect("a crew was seen to follow");
+            let job = self.job(spec, requirement, folder, servers)?;
+            let outcome = crew.run(model_pool, &job, resumed.take(), &host)?;
             if !outcome.is_success() {
                 all.peek().inspect(|next| {
                     host.notice(format!("the chain stops here, before {}", next.crew.name))
@@ -144,42 +146,52 @@ impl Launch<'_> {
                 return Ok(outcome);
             }
             let Some(next) = all.peek() else { return Ok(outcome) };
-            (order, folder) = (follow(job.order, &outcome), job.folder);
-            requirement = order.read(&next.crew, &host)?;
+            (spec, folder) = (follow(job.spec, &outcome), job.folder);
+            requirement = spec.read(&next.crew, &host)?;
         }
     }
 
     pub fn job(
         &self,
-        mut order: Order,
+        mut spec: RunSpec,
         requirement: Requirement,
-        folder: Folder,
-        servers: Vec<(Server, bool)>,
+        folder: LockedFolder,
+        servers: Vec<(McpServer, bool)>,
     ) -> Result<Job> {
         let settings = self.settings;
-        order.language = requirement.language_name().into();
+        spec.language = requirement.language_name().into();
         Ok(Job {
-            means: Means { web: self.web(&order), servers, memory: settings.memory(&order.home)? },
+            capabilities: Capabilities {
+                web: self.web(&spec),
+                servers,
+                memory: settings.memory(&spec.home)?,
+            },
             test_command: settings.test_command(folder.path())?,
-            applies_anyway: self.sitting.apply_anyway,
-            order,
+            applies_anyway: self.launch_args.apply_anyway,
+            spec,
             requirement,
             folder,
             temperature: settings.temperature,
-            max_time: self.sitting.max_time,
+            max_time: self.launch_args.max_time,
             limits: settings.limits(),
-            confine: Sandbox::new,
+            new_sandbox: Sandbox::new,
             runs: runs::folder()?,
         })
     }
 
-    fn prepare(&self, crew: Crew, is_first: bool, order: &Order, host: &Host) -> Result<Ready> {
+    fn prepare(
+        &self,
+        crew: Crew,
+        is_first: bool,
+        spec: &RunSpec,
+        host: &Host,
+    ) -> Result<PreparedCrew> {
         if let Some(folder) = crew.folder.as_ref().filter(|_| crew.is_trusted) {
             host.notice(format!("using your crew in {}", folder.display()));
         }
         crew.notes.iter().for_each(|note| host.notice(note));
-        if order.chain.is_empty() {
-            let unused = order.inputs.keys().filter(|name| !crew.inputs.contains_key(*name));
+        if spec.chain.is_empty() {
+            let unused = spec.inputs.keys().filter(|name| !crew.inputs.contains_key(*name));
             unused.for_each(|name| {
                 host.notice(format!(
                     "the crew has no placeholder {{{name}}}, so that input does nothing"
@@ -187,41 +199,46 @@ impl Launch<'_> {
             });
         }
         crew.consent_to_checks(self.is_build && is_first, host)?;
-        Ok(Ready { servers: self.servers(&crew, &order.home, host)?, crew })
+        Ok(PreparedCrew { servers: self.servers(&crew, &spec.home, host)?, crew })
     }
 
-    pub fn servers(&self, crew: &Crew, project: &Path, host: &Host) -> Result<Vec<(Server, bool)>> {
-        let own_file = sources::own_folder().map(|folder| folder.join(SERVERS));
-        let directory = Directory {
+    pub fn servers(
+        &self,
+        crew: &Crew,
+        project: &Path,
+        host: &Host,
+    ) -> Result<Vec<(McpServer, bool)>> {
+        let own_file = setting_sources::own_folder().map(|folder| folder.join(SERVERS));
+        let directory = ServerRegistry {
             own_file: own_file.as_deref(),
             project,
-            allowed: &self.sitting.servers,
+            allowed: &self.launch_args.servers,
             is_offline: self.settings.offline,
         };
         crew.servers(&directory, host)
     }
 
     /// An address that the user gives as an input is one that they allow.
-    fn web(&self, order: &Order) -> Web {
+    fn web(&self, spec: &RunSpec) -> WebClient {
         let typed =
-            order.inputs.values().filter(|value| Url::parse(value).is_ok_and(|it| it.has_host()));
+            spec.inputs.values().filter(|value| Url::parse(value).is_ok_and(|it| it.has_host()));
         let mut allowed = self.settings.hosts.clone();
-        allowed.extend(typed.filter_map(|url| url.parse::<Allowed>().ok()));
+        allowed.extend(typed.filter_map(|url| url.parse::<AllowedHost>().ok()));
         allowed.retain(|it| !self.settings.offline || it.is_this_machine());
-        Web { allowed }
+        WebClient { allowed }
     }
 }
 
 /// The order for the next crew in the chain.
-fn follow(mut order: Order, outcome: &Outcome) -> Order {
-    Order {
-        crew: Some(order.chain.remove(0)),
-        verb: Verb::Change,
-        is_crews_folder: !order.holds_users_files(),
+fn follow(mut spec: RunSpec, outcome: &Outcome) -> RunSpec {
+    RunSpec {
+        crew: Some(spec.chain.remove(0)),
+        verb: RunMode::Change,
+        is_crews_folder: !spec.holds_users_files(),
         made_folder: false,
-        home: order.folder.clone(),
+        home: spec.folder.clone(),
         checks: Vec::new(),
         handed: last_result(outcome).unwrap_or_default(),
-        ..order
+        ..spec
     }
 }

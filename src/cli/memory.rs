@@ -5,20 +5,20 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
+use devcrew_common::text::{counted, printable_line};
+use devcrew_hub::ModelStore;
+use devcrew_sandbox::ProjectDir;
 
 use super::Settings;
 use crate::memory::{Memory, Note};
-use crate::store::Store;
-use crate::text::{counted, printable_line};
 use crate::ui;
-use crate::workspace::Workspace;
 
 const FOUND: usize = 10;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct MemoryArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<MemoryAction>,
     /// The project's folder
     #[arg(long, global = true, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum MemoryAction {
     /// List the notes, the oldest first
     List,
     /// Keep a note for the crews that work on this project
@@ -54,13 +54,13 @@ impl Settings {
 
 fn open(project: &Path) -> Result<Memory> {
     Ok(Memory::new(
-        &Store::home()?,
-        Workspace::open(project)?.root(),
-        Store::from_env(true)?.embedder(),
+        &ModelStore::home()?,
+        ProjectDir::open(project)?.root(),
+        crate::open_store(true)?.embedder(),
     ))
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub fn run(args: MemoryArgs, settings: &Settings) -> Result<ExitCode> {
     let (memory, host) = (open(&args.dir)?, settings.host());
     let show = |notes: Vec<Note>, otherwise: &str| match &notes[..] {
         _ if args.json => notes.iter().for_each(ui::print_json),
@@ -74,21 +74,21 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
                 .collect::<String>(),
         ),
     };
-    match args.action.unwrap_or(Action::List) {
-        Action::List => {
+    match args.action.unwrap_or(MemoryAction::List) {
+        MemoryAction::List => {
             show(memory.all()?, "this project has no notes; `devcrew-local memory add` keeps one\n")
         }
-        Action::Add { note } => {
+        MemoryAction::Add { note } => {
             ui::print(&format!("Kept as note {}\n", memory.remember(&note, "you", &host)?))
         }
-        Action::Search { query } => {
+        MemoryAction::Search { query } => {
             memory.get_ready(&host)?;
             let began = Instant::now();
             let notes = memory.recall(&query, FOUND, &host)?;
             host.detail(format!("the search took {} ms", began.elapsed().as_millis()));
             show(notes, "no note bears on that\n");
         }
-        Action::Forget { mut ids, all } => {
+        MemoryAction::Forget { mut ids, all } => {
             ids.sort();
             ids.dedup();
             let count =

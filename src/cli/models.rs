@@ -3,22 +3,22 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use devcrew_common::text::printable_line;
+use devcrew_hub::ListedModel;
 use indicatif::DecimalBytes;
 
 use super::Settings;
 use crate::event::Host;
-use crate::store::{Listed, Store};
-use crate::text::printable_line;
 use crate::ui;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ModelsArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<ModelsAction>,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum ModelsAction {
     /// Remove what this program downloaded or converted of a model
     Rm {
         /// A name from the list
@@ -27,11 +27,11 @@ enum Action {
     },
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let store = Store::from_env(settings.offline)?;
+pub fn run(args: ModelsArgs, settings: &Settings) -> Result<ExitCode> {
+    let store = crate::open_store(settings.offline)?;
     match args.action {
         None => ui::print(&table(store.list(), &settings.host())),
-        Some(Action::Rm { name }) => {
+        Some(ModelsAction::Rm { name }) => {
             let freed = DecimalBytes(store.remove(&name, &settings.host())?);
             ui::print(&format!("removed {}, freeing {freed}\n", printable_line(&name)));
         }
@@ -40,9 +40,9 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 }
 
 /// Paths are too long for a table, so they are details.
-fn table(models: Vec<Listed>, host: &Host) -> String {
+fn table(models: Vec<ListedModel>, host: &Host) -> String {
     let mut rows = vec![["NAME", "SIZE", "WHERE"].map(String::from)];
-    rows.extend(models.into_iter().map(|Listed { name, bytes, location }| {
+    rows.extend(models.into_iter().map(|ListedModel { name, bytes, location }| {
         let location = match location {
             Some((place, path)) => {
                 host.detail(format!("{name} is at {}", path.display()));

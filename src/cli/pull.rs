@@ -4,23 +4,22 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use devcrew_common::text::printable_line;
 
 use super::Settings;
-use crate::store::Store;
-use crate::text::printable_line;
 use crate::ui;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PullArgs {
     /// A catalogue name, a hub id or a safetensors folder [default: the model that would run]
     #[arg(value_name = "MODEL")]
     name: Option<String>,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub fn run(args: PullArgs, settings: &Settings) -> Result<ExitCode> {
     let configured = settings.model.as_ref().filter(|model| !model.by_project);
     let name = args.name.as_deref().or(configured.map(|model| model.name.as_str()));
-    let (store, host) = (Store::from_env(settings.offline)?, settings.host());
+    let (store, host) = (crate::open_store(settings.offline)?, settings.host());
     if let Some(name) = name.filter(|name| store.is_embedder(name)) {
         return Ok(report(name, &store.obtain_embedder(name, &host)?));
     }

@@ -4,21 +4,21 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use devcrew_engine::chat::ChatModel;
+use devcrew_hub::ModelStore;
+use devcrew_sandbox::Sandbox;
 
 use super::settings::within;
-use super::{Settings, work};
-use crate::chat::ChatModel;
+use super::{Settings, crew_verbs};
 use crate::event::Host;
 use crate::review::{
-    CONFIDENT, Category, Changes, Inputs, Memo, Remembering, Report, Review, Severity, Sieve,
-    Source,
+    CONFIDENT, CachedModel, Category, FindingFilter, GitChanges, ResponseCache, Review,
+    ReviewInputs, ReviewReport, Severity, SourceText,
 };
-use crate::store::Store;
 use crate::ui;
-use crate::workspace::Sandbox;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ReviewArgs {
     /// Files, folders to walk as git would, or `-` for standard input. With --staged or --diff,
     /// only the changes in these
     #[arg(required_unless_present_any = ["staged", "diff"], value_name = "PATH")]
@@ -32,7 +32,7 @@ pub struct Args {
     /// The file that standard input stands for, which tells its language
     #[arg(long, value_name = "PATH", default_value = "stdin")]
     stdin_name: PathBuf,
-    /// Run the code's examples and tests, and a reproducer for each suspected bug, confined and on a copy
+    /// Run the code's examples and tests, and a reproducer for each suspected bug, sandboxed and on a copy
     #[arg(long)]
     prove: bool,
     /// Have the crew fix the findings, and show the diff for approval
@@ -40,7 +40,7 @@ pub struct Args {
     fix: bool,
     /// How to print the report
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Format,
+    format: OutputFormat,
     /// Exit with 1 if a finding is this bad or worse
     #[arg(long, value_enum, value_name = "SEVERITY", ignore_case = true)]
     fail_on: Option<Severity>,
@@ -65,7 +65,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum OutputFormat {
     #[default]
     Text,
     Markdown,
@@ -77,25 +77,25 @@ fn confidence(text: &str) -> Result<f32> {
     within(text, "a number", 0.0..=1.0)
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub fn run(args: ReviewArgs, settings: &Settings) -> Result<ExitCode> {
     let report = review(&args, settings, None, &settings.host())?;
     conclude(&args, &report, settings, |request| {
-        Ok(work::change_here(request, settings)? == ExitCode::SUCCESS)
+        Ok(crew_verbs::change_here(request, settings)? == ExitCode::SUCCESS)
     })
 }
 
 /// Prints the report. `change` has the findings fixed, and says whether that succeeded.
 pub fn conclude(
-    args: &Args,
-    report: &Report,
+    args: &ReviewArgs,
+    report: &ReviewReport,
     settings: &Settings,
     change: impl FnOnce(String) -> Result<bool>,
 ) -> Result<ExitCode> {
     match args.format {
-        Format::Text => ui::print(&report.text()),
-        Format::Markdown => ui::print(&report.markdown()),
-        Format::Json => ui::print_json(report),
-        Format::Sarif => ui::print_json(&report.sarif()),
+        OutputFormat::Text => ui::print(&report.text()),
+        OutputFormat::Markdown => ui::print(&report.markdown()),
+        OutputFormat::Json => ui::print_json(report),
+        OutputFormat::Sarif => ui::print_json(&report.sarif()),
     }
     let mut passes = report.is_complete()
         && !report.findings.iter().any(|it| args.fail_on.is_some_and(|bar| it.severity >= bar));
@@ -112,33 +112,34 @@ pub fn conclude(
 
 /// With no `loaded` model, one is loaded if it is needed.
 pub fn review(
-    args: &Args,
+    args: &ReviewArgs,
     settings: &Settings,
     loaded: Option<&mut dyn ChatModel>,
     host: &Host,
-) -> Result<Report> {
-    let changes = args.diff.clone().map(Changes::Since).or(args.staged.then_some(Changes::Staged));
+) -> Result<ReviewReport> {
+    let changes =
+        args.diff.clone().map(GitChanges::Since).or(args.staged.then_some(GitChanges::Staged));
     ensure!(
         !(args.fix || changes.is_some()) || !args.paths.iter().any(|path| path == "-"),
         "standard input is no file to fix or to compare; name the file"
     );
     let inputs = &match changes {
-        Some(changes) => Inputs::changed(&changes, &args.paths, host)?,
-        None => Inputs::read(&args.paths, &args.stdin_name, host)?,
+        Some(changes) => ReviewInputs::changed(&changes, &args.paths, host)?,
+        None => ReviewInputs::read(&args.paths, &args.stdin_name, host)?,
     };
     if args.staged && inputs.sources.is_empty() && inputs.skipped.is_empty() {
         host.notice("no new lines are staged; `git add` some, or review the rest with --diff HEAD");
     }
-    let folder = Store::home().ok().filter(|_| !args.no_cache);
-    let memo = &Memo { folder: folder.map(|home| home.join("reviews")) };
+    let folder = ModelStore::home().ok().filter(|_| !args.no_cache);
+    let response_cache = &ResponseCache { folder: folder.map(|home| home.join("reviews")) };
     let mut model = None;
-    if loaded.is_none() && inputs.sources.iter().any(Source::needs_review) {
+    if loaded.is_none() && inputs.sources.iter().any(SourceText::needs_review) {
         let found = settings.find_models(true, host)?;
         let identity = settings.identify(&found)?;
         let load = move || Ok(Box::new(settings.load_found(&found, host)?) as Box<dyn ChatModel>);
-        model = Some(Remembering::new(memo, identity, Box::new(load))?);
+        model = Some(CachedModel::new(response_cache, identity, Box::new(load))?);
     }
-    let sieve = Sieve {
+    let filter = FindingFilter {
         confidence: args.min_confidence,
         // What fails the gate is never hidden.
         severity: args.min_severity.min(args.fail_on.unwrap_or(Severity::Critical)),
@@ -148,12 +149,12 @@ pub fn review(
         inputs,
         reviewer: Default::default(),
         rules: &[],
-        sieve,
+        filter,
         proves: args.prove,
         limits: settings.limits(),
         test_command: &|project| settings.test_command(project),
-        confine: Sandbox::new,
-        memo,
+        new_sandbox: Sandbox::new,
+        response_cache,
     }
     .run(
         match loaded {

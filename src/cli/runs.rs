@@ -5,27 +5,29 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use console::truncate_str;
+use devcrew_common::text::{counted, local_time, printable_line};
+use devcrew_hub::ModelStore;
+use devcrew_sandbox::ProjectDir;
 
 use super::Settings;
-use crate::crew::Kept;
-use crate::store::Store;
-use crate::text::{counted, local_time, printable_line};
-use crate::ui::{self, report};
-use crate::workspace::Workspace;
+use crate::crew::StoredRun;
+use crate::ui::{
+    report, {self},
+};
 
 const REQUIREMENT_COLUMNS: usize = 48;
 
 #[derive(clap::Args)]
-pub struct List {
+pub struct RunsArgs {
     /// Print each run as a line of JSON
     #[arg(long)]
     json: bool,
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<RunsAction>,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum RunsAction {
     /// Show a run's plan, timeline, files, checks, findings and speed
     Show {
         /// As `runs` lists it [default: the latest in this folder]
@@ -37,7 +39,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-pub struct Undo {
+pub struct UndoArgs {
     /// As `runs` lists it [default: the latest that wrote in this folder]
     pub id: Option<String>,
     /// Also restore files that were edited since, keeping a copy of each in the run's record
@@ -46,39 +48,39 @@ pub struct Undo {
 }
 
 pub fn folder() -> Result<PathBuf> {
-    Ok(Store::home()?.join("runs"))
+    Ok(ModelStore::home()?.join("runs"))
 }
 
 pub fn find(
     id: Option<&str>,
     verb: &str,
-    wanted: fn(&Kept) -> bool,
+    wanted: fn(&StoredRun) -> bool,
     settings: &Settings,
-) -> Result<Kept> {
+) -> Result<StoredRun> {
     if let Some(id) = id {
-        return Kept::with_id(&folder()?, id);
+        return StoredRun::with_id(&folder()?, id);
     }
-    Kept::latest_in(
+    StoredRun::latest_in(
         &folder()?,
-        Workspace::open(Path::new("."))?.root(),
+        ProjectDir::open(Path::new("."))?.root(),
         verb,
         wanted,
         &settings.host(),
     )
 }
 
-pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
-    if let Some(Action::Show { id, html }) = args.action {
+pub fn list(args: RunsArgs, settings: &Settings) -> Result<ExitCode> {
+    if let Some(RunsAction::Show { id, html }) = args.action {
         ensure!(!args.json, "--json is for the list; a run's own JSON is run.json in its record");
         return show(&find(id.as_deref(), "show", |_| true, settings)?, html.as_deref());
     }
-    let runs = Kept::all(&folder()?, &settings.host());
+    let runs = StoredRun::all(&folder()?, &settings.host());
     if args.json {
         runs.iter().for_each(|run| ui::print_json(&run.masker.mask_json(run)));
     } else if runs.is_empty() {
         ui::eprint("there are no runs yet; `devcrew-local build` starts one\n");
     } else {
-        let longest = runs.iter().map(|run| run.order.crew_name().chars().count()).max();
+        let longest = runs.iter().map(|run| run.spec.crew_name().chars().count()).max();
         let width = longest.unwrap_or(0).clamp(6, 24) + 2;
         let heading = row(["ID", "STARTED", "CREW", "STATUS", "REQUIREMENT", "FOLDER"], width);
         ui::print(
@@ -89,11 +91,11 @@ pub fn list(args: List, settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn show(run: &Kept, html: Option<&Path>) -> Result<ExitCode> {
-    let account = run.account()?;
+fn show(run: &StoredRun, html: Option<&Path>) -> Result<ExitCode> {
+    let report = run.report()?;
     match html {
-        None => ui::print(&report::terminal::report(&account)),
-        Some(file) if file == "-" => ui::print(&report::html::document(&account)?),
+        None => ui::print(&report::terminal::report(&report)),
+        Some(file) if file == "-" => ui::print(&report::html::document(&report)?),
         Some(file) => {
             let name = file.display();
             // Else a slip could replace a source file, or take a run's id for the file.
@@ -103,7 +105,7 @@ fn show(run: &Kept, html: Option<&Path>) -> Result<ExitCode> {
                     .any(|end| it.eq_ignore_ascii_case(end))),
                 "{name} does not end in .html; name such a file, and put a run's id before --html"
             );
-            std::fs::write(file, report::html::document(&account)?)
+            std::fs::write(file, report::html::document(&report)?)
                 .with_context(|| format!("cannot write {name}; give --html another file"))?;
             ui::eprint(&(printable_line(&format!("wrote run {} to {name}", run.id)) + "\n"));
         }
@@ -111,40 +113,40 @@ fn show(run: &Kept, html: Option<&Path>) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(run: &Kept, width: usize) -> Result<String> {
-    let wish =
-        printable_line(run.masker.mask(&run.order.requirement).lines().next().unwrap_or_default());
-    let wish = truncate_str(&wish, REQUIREMENT_COLUMNS, "…");
-    let folder = printable_line(&run.order.folder.to_string_lossy());
+fn describe(run: &StoredRun, width: usize) -> Result<String> {
+    let goal =
+        printable_line(run.masker.mask(&run.spec.requirement).lines().next().unwrap_or_default());
+    let goal = truncate_str(&goal, REQUIREMENT_COLUMNS, "…");
+    let folder = printable_line(&run.spec.folder.to_string_lossy());
     Ok(row(
         [
             &printable_line(&run.id),
             &local_time(run.started),
-            &truncate_str(&printable_line(run.order.crew_name()), width - 2, "…"),
+            &truncate_str(&printable_line(run.spec.crew_name()), width - 2, "…"),
             &run.status.to_string(),
-            &wish,
+            &goal,
             &folder,
         ],
         width,
     ))
 }
 
-fn row([id, started, crew, status, wish, folder]: [&str; 6], width: usize) -> String {
+fn row([id, started, crew, status, goal, folder]: [&str; 6], width: usize) -> String {
     format!(
-        "{id:<10}{started:<18}{crew:<width$}{status:<13}{wish:<REQUIREMENT_COLUMNS$}  {folder}\n"
+        "{id:<10}{started:<18}{crew:<width$}{status:<13}{goal:<REQUIREMENT_COLUMNS$}  {folder}\n"
     )
 }
 
-pub fn undo(args: Undo, settings: &Settings) -> Result<ExitCode> {
-    let run = find(args.id.as_deref(), "undo", Kept::can_be_undone, settings)?;
+pub fn undo(args: UndoArgs, settings: &Settings) -> Result<ExitCode> {
+    let run = find(args.id.as_deref(), "undo", StoredRun::can_be_undone, settings)?;
     take_back(&run, args.force, settings)?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Returns what it has told the user.
-pub fn take_back(run: &Kept, force: bool, settings: &Settings) -> Result<String> {
+pub fn take_back(run: &StoredRun, force: bool, settings: &Settings) -> Result<String> {
     let paths = run.undo(force, &settings.host())?;
-    let (count, folder) = (counted(paths.len(), "file"), run.order.folder.display());
+    let (count, folder) = (counted(paths.len(), "file"), run.spec.folder.display());
     let mut text = format!("Undid {count} in {folder}: {}", paths.join(", "));
     if paths.is_empty() {
         text = format!("Run {} has left nothing to undo", run.id);

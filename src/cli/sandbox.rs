@@ -1,23 +1,25 @@
 //! `sandbox`: one command, run as the crew's commands run.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{
+    ErrorKind, IsTerminal, Write, {self},
+};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use devcrew_common::text::printable;
+use devcrew_sandbox::{CopyPool, Files, Project, ProjectDir, Sandbox, Termination};
 
 use super::Settings;
-use crate::text::printable;
 use crate::ui;
-use crate::workspace::{Ending, Files, Project, Sandbox, Stage, Workspace};
 
 /// As `timeout` exits, and as a shell reports a killed process.
 const EXIT_TIMED_OUT: u8 = 124;
 const EXIT_KILLED: u8 = 137;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SandboxArgs {
     /// The project's folder; the command runs on a working copy of it, as checks do
     #[arg(long, value_name = "DIR")]
     dir: PathBuf,
@@ -29,15 +31,15 @@ pub struct Args {
     command: Vec<String>,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let (folder, host) = (Workspace::open(&args.dir)?, &settings.host());
+pub fn run(args: SandboxArgs, settings: &Settings) -> Result<ExitCode> {
+    let (folder, host) = (ProjectDir::open(&args.dir)?, &settings.host());
     let line = shlex::try_join(args.command.iter().map(String::as_str))?;
     let output = if args.in_place {
         Sandbox::new(&folder, settings.limits()).run(&line, host)?
     } else {
-        let stage =
-            Stage::new(Project::survey(folder.root(), host)?, settings.limits(), Sandbox::new)?;
-        let copy = stage.copy(&Files::new(), Duration::MAX, host)?;
+        let copies =
+            CopyPool::new(Project::survey(folder.root(), host)?, settings.limits(), Sandbox::new)?;
+        let copy = copies.copy(&Files::new(), Duration::MAX, host)?;
         let output = copy.sandbox.run(&line, host)?;
         if copy.is_changed() {
             host.notice("the command ran on a copy, so what it wrote is gone; --in-place keeps it");
@@ -48,12 +50,12 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     pass_on(&output.stdout, io::stdout()).context("cannot write to standard output")?;
     pass_on(&output.stderr, io::stderr()).context("cannot write to standard error")?;
     let status = match output.ending {
-        Ending::Exited(status) => return Ok(u8::try_from(status).unwrap_or(1).into()),
-        Ending::NotRun(_) => bail!("the command {}", output.ending),
-        Ending::TimedOut(_) => EXIT_TIMED_OUT,
-        Ending::TooMuchMemory(_) | Ending::TooMuchDisk(_) | Ending::TooManyProcesses(_) => {
-            EXIT_KILLED
-        }
+        Termination::Exited(status) => return Ok(u8::try_from(status).unwrap_or(1).into()),
+        Termination::NotRun(_) => bail!("the command {}", output.ending),
+        Termination::TimedOut(_) => EXIT_TIMED_OUT,
+        Termination::TooMuchMemory(_)
+        | Termination::TooMuchDisk(_)
+        | Termination::TooManyProcesses(_) => EXIT_KILLED,
     };
     ui::eprint(&format!("the command {}\n", output.ending));
     Ok(status.into())

@@ -8,13 +8,18 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use devcrew_engine as engine;
+use devcrew_engine::Device;
+use devcrew_sandbox::Limits;
 
-use super::sources::{self, Sources, Values};
-use crate::engine::{self, Device};
+use super::setting_sources::{
+    SettingSources, SettingValues, {self},
+};
 use crate::event::{Host, Observer};
-use crate::tools::web::Allowed;
-use crate::ui::{self, JsonLines, Replies, Terminal, Verbosity};
-use crate::workspace::Limits;
+use crate::tools::web::AllowedHost;
+use crate::ui::{
+    JsonLines, ReplyDestination, Terminal, Verbosity, {self},
+};
 
 const TEST_COMMAND: &str = "test_command";
 const DEFAULT_TEMPERATURE: f32 = 0.2;
@@ -22,7 +27,7 @@ const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings (also from DEVCREW_* variables and devcrew.yaml)")]
-pub struct Flags {
+pub struct GlobalFlags {
     /// A catalogue name, an Ollama name, a hub id, a GGUF file or a folder [default: the best on disk]
     #[arg(long, global = true, value_parser = model_name)]
     model: Option<String>,
@@ -47,7 +52,7 @@ pub struct Flags {
     /// Makes a run repeatable [default: random, shown with --verbose]
     #[arg(long, global = true, value_name = "N", value_parser = seed)]
     seed: Option<u64>,
-    /// How long a confined command may run [default: 30]
+    /// How long a sandboxed command may run [default: 30]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     command_timeout: Option<Duration>,
     /// The command that runs the project's tests [default: the suites that are found]
@@ -55,14 +60,14 @@ pub struct Flags {
     test_command: Option<String>,
     /// A host that agents may fetch pages from, such as docs.python.org; may be repeated
     #[arg(long, global = true, value_name = "HOST", value_delimiter = ',')]
-    allow_host: Vec<Allowed>,
+    allow_host: Vec<AllowedHost>,
     /// Neither recall nor keep notes on the project
     #[arg(long, global = true)]
     no_memory: bool,
     /// Never use the network
     #[arg(long, global = true)]
     offline: bool,
-    /// Accept a model download, a plan, a change that passed and a confined command without asking
+    /// Accept a model download, a plan, a change that passed and a sandboxed command without asking
     #[arg(long, short, global = true)]
     yes: bool,
     /// Show only results, notices and errors
@@ -75,9 +80,9 @@ pub struct Flags {
 
 #[derive(Clone)]
 pub struct Settings {
-    pub model: Option<Wanted>,
+    pub model: Option<ModelSetting>,
     /// `None` leaves it to the catalogue; the name `none` turns it off.
-    pub draft: Option<Wanted>,
+    pub draft: Option<ModelSetting>,
     pub device: Device,
     pub gpu_layers: Option<usize>,
     pub threads: Option<usize>,
@@ -89,7 +94,7 @@ pub struct Settings {
     command_timeout: Duration,
     /// From the flag or the variable, and from the user's own file.
     test_commands: (Option<String>, Option<String>),
-    pub hosts: Vec<Allowed>,
+    pub hosts: Vec<AllowedHost>,
     pub has_memory: bool,
     pub offline: bool,
     yes: bool,
@@ -100,15 +105,15 @@ pub struct Settings {
 
 /// A model that a setting names.
 #[derive(Clone)]
-pub struct Wanted {
+pub struct ModelSetting {
     pub name: String,
     /// The project's file chose it, so it is used only if it is on disk already.
     pub by_project: bool,
 }
 
 impl Settings {
-    pub(super) fn resolve(flags: Flags, root: Host) -> Result<Self> {
-        let mut sources = Sources::read()?;
+    pub(super) fn resolve(flags: GlobalFlags, root: Host) -> Result<Self> {
+        let mut sources = SettingSources::read()?;
         let verbosity = verbosity(&flags, &mut sources)?;
         let chosen_seed = sources.get("seed", flags.seed, seed)?.strongest();
         let mut hosts =
@@ -146,7 +151,7 @@ impl Settings {
         Ok(settings)
     }
 
-    /// What a confined command may use.
+    /// What a sandboxed command may use.
     pub fn limits(&self) -> Limits {
         Limits { time: self.command_timeout, ..Limits::default() }
     }
@@ -154,21 +159,21 @@ impl Settings {
     /// It belongs to a project, so that one's own file counts, and not the current folder's.
     pub fn test_command(&self, project: &Path) -> Result<Option<String>> {
         let (direct, user) = self.test_commands.clone();
-        let project = sources::of_project(project, TEST_COMMAND, test_command)?;
-        Ok(Values { direct, project, user }.strongest())
+        let project = setting_sources::of_project(project, TEST_COMMAND, test_command)?;
+        Ok(SettingValues { direct, project, user }.strongest())
     }
 
     /// Shows the work to a person.
     pub fn host(&self) -> Host {
-        self.host_with(self.terminal(Replies::AsProgress))
+        self.host_with(self.terminal(ReplyDestination::AsProgress))
     }
 
     /// Prints each event as a line of JSON.
     pub fn json_host(&self) -> Host {
-        self.host_with(JsonLines::new(self.terminal(Replies::Hidden)))
+        self.host_with(JsonLines::new(self.terminal(ReplyDestination::Hidden)))
     }
 
-    pub fn terminal(&self, replies: Replies) -> Terminal {
+    pub fn terminal(&self, replies: ReplyDestination) -> Terminal {
         Terminal::new(self.verbosity, replies, self.yes)
     }
 
@@ -179,7 +184,7 @@ impl Settings {
 }
 
 /// A switch that a project's file, which may come from anybody, cannot set to `forbidden`.
-fn guarded(name: &str, mut values: Values<bool>, forbidden: bool) -> bool {
+fn guarded(name: &str, mut values: SettingValues<bool>, forbidden: bool) -> bool {
     if values.project.take_if(|value| *value == forbidden).is_some() {
         ignore(&format!("{name}: {forbidden}"));
     }
@@ -194,10 +199,10 @@ fn ignore(setting: &str) {
 }
 
 /// The strongest source that asks for either wins, and within it `verbose` does.
-fn verbosity(flags: &Flags, sources: &mut Sources) -> Result<Verbosity> {
+fn verbosity(flags: &GlobalFlags, sources: &mut SettingSources) -> Result<Verbosity> {
     let (quiet, verbose) =
         (sources.get("quiet", None, boolean)?, sources.get("verbose", None, boolean)?);
-    let rank = |flag: bool, values: Values<bool>| {
+    let rank = |flag: bool, values: SettingValues<bool>| {
         let given = [flag.then_some(true), values.direct, values.project, values.user];
         let strongest = given.iter().position(Option::is_some)?;
         given[strongest]?.then_some(Reverse(strongest))
@@ -209,12 +214,12 @@ fn verbosity(flags: &Flags, sources: &mut Sources) -> Result<Verbosity> {
     })
 }
 
-fn wanted(names: Values<String>) -> Option<Wanted> {
+fn wanted(names: SettingValues<String>) -> Option<ModelSetting> {
     let by_project = names.direct.is_none() && names.project.is_some();
-    names.strongest().map(|name| Wanted { name, by_project })
+    names.strongest().map(|name| ModelSetting { name, by_project })
 }
 
-fn hosts(text: &str) -> Result<Vec<Allowed>> {
+fn hosts(text: &str) -> Result<Vec<AllowedHost>> {
     text.split(',').filter(|host| !host.trim().is_empty()).map(str::parse).collect()
 }
 

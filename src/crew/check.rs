@@ -5,15 +5,17 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_common::text::regex;
+use devcrew_sandbox::{CopyPool, Limits, Project, Sandbox};
 use regex::Regex;
 
 use super::Requirement;
 use super::change::{defines, main_language};
 use crate::event::Host;
-use crate::text::regex;
-use crate::verify::examples::{self, Call, Command};
-use crate::verify::{Evidence, Language, Report, check_project, mutation, suites};
-use crate::workspace::{Limits, Project, Sandbox, Stage};
+use crate::verify::examples::{
+    CallExample, CommandExample, {self},
+};
+use crate::verify::{CheckReport, Evidence, Language, check_project, mutation, suites};
 
 /// Checks the project in a folder as it is, with no model.
 pub struct ProjectCheck<'a> {
@@ -25,7 +27,7 @@ pub struct ProjectCheck<'a> {
 }
 
 impl ProjectCheck<'_> {
-    pub fn run(&self, folder: &Path, host: &Host) -> Result<Report> {
+    pub fn run(&self, folder: &Path, host: &Host) -> Result<CheckReport> {
         let project = Project::survey(folder, host)?;
         let language = main_language(&project.files);
         let requirement = Some(self.requirement).filter(|text| !text.is_empty());
@@ -36,7 +38,7 @@ impl ProjectCheck<'_> {
             ..evidence_for(&project, &[], requirement.as_ref(), self.test_command)
         };
         check_project(
-            &Stage::new(project, limits_for(language, self.limits), Sandbox::new)?,
+            &CopyPool::new(project, limits_for(language, self.limits), Sandbox::new)?,
             &evidence,
             host,
         )
@@ -79,12 +81,15 @@ pub(super) fn evidence_for(
 }
 
 /// `None` for a command that would start a build product which we cannot bring up to date.
-fn with_build(command: Command, project: &Project) -> Option<Command> {
+fn with_build(command: CommandExample, project: &Project) -> Option<CommandExample> {
     let mut words = command.line.split(' ').map(|word| word.trim_start_matches("./"));
     let is_product = |word: &str| !project.has(word) && project.root().join(word).is_file();
     let (program, script) = (words.next()?, words.next().unwrap_or_default());
     if command.line.starts_with("./") && !project.has(program) && project.has("Makefile") {
-        return Some(Command { line: format!("make -s >&2 && {}", command.line), ..command });
+        return Some(CommandExample {
+            line: format!("make -s >&2 && {}", command.line),
+            ..command
+        });
     }
     let is_stale = !program.contains("venv/") && is_product(program)
         || is_product(script) && Language::for_path(script).is_some();
@@ -93,7 +98,7 @@ fn with_build(command: Command, project: &Project) -> Option<Command> {
 
 /// The files, all in one language, that offer what `calls` use.
 fn modules(
-    calls: &mut [Call],
+    calls: &mut [CallExample],
     project: &Project,
     planned: &[&str],
     language: &Language,

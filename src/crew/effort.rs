@@ -12,20 +12,20 @@ pub enum Effort {
 }
 
 #[derive(Clone, Copy)]
-pub struct Budget {
+pub struct SearchBudget {
     /// How often a failure may go back to the writer, and how often in a row to no avail.
     pub rounds: usize,
     pub patience: usize,
     /// The most candidates in a round, and the most tokens that they may be expected to take.
     pub candidates: usize,
     pub tokens: usize,
-    /// How many rounds may go to second opinions on code that meets the examples.
+    /// How many rounds may go to self-consistency, for code that meets the examples.
     pub opinions: usize,
     /// Whether the reviewer's findings go back to the writer.
     pub revises: bool,
 }
 
-impl Budget {
+impl SearchBudget {
     /// How many versions of `cost` tokens each make a full round.
     pub fn affordable(&self, cost: usize) -> usize {
         (self.tokens / cost.max(1)).max(2).min(self.candidates)
@@ -33,9 +33,9 @@ impl Budget {
 }
 
 impl Effort {
-    pub(super) fn budget(self) -> Budget {
+    pub(super) fn budget(self) -> SearchBudget {
         match self {
-            Self::Quick => Budget {
+            Self::Quick => SearchBudget {
                 rounds: 2,
                 patience: 2,
                 candidates: 1,
@@ -43,7 +43,7 @@ impl Effort {
                 opinions: 0,
                 revises: false,
             },
-            Self::Normal => Budget {
+            Self::Normal => SearchBudget {
                 rounds: 8,
                 patience: 5,
                 candidates: 16,
@@ -51,7 +51,7 @@ impl Effort {
                 opinions: 3,
                 revises: true,
             },
-            Self::Thorough => Budget {
+            Self::Thorough => SearchBudget {
                 rounds: 24,
                 patience: 10,
                 candidates: 32,

@@ -5,8 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::workspace::Workspace;
+use devcrew_sandbox::ProjectDir;
 
 const DEFAULT: &str = "output";
 const TRIES: usize = 10;
@@ -14,14 +13,14 @@ const TRIES: usize = 10;
 /// A folder, held against other runs. Dropping it removes the folders that were made
 /// for it, if they are still empty.
 #[derive(Debug)]
-pub struct Folder {
+pub struct LockedFolder {
     path: PathBuf,
     /// Innermost first.
     made: Vec<PathBuf>,
     _lock: fs::File,
 }
 
-impl Folder {
+impl LockedFolder {
     /// Takes `wanted`, or else the first of `output`, `output-2`… under `base` that is free.
     pub fn claim(base: &Path, wanted: Option<&Path>) -> Result<Self> {
         if let Some(wanted) = wanted {
@@ -46,7 +45,7 @@ impl Folder {
 
     /// Takes a folder that exists, whatever it holds.
     pub fn hold(path: &Path) -> Result<Self> {
-        let lock = Workspace::open(path)?.lock()?.with_context(|| {
+        let lock = ProjectDir::open(path)?.lock()?.with_context(|| {
             format!("another run is working on {}; wait for it, or stop it", path.display())
         })?;
         Ok(Self { path: path.into(), made: Vec::new(), _lock: lock })
@@ -77,7 +76,7 @@ impl Folder {
         let made = path.ancestors().take_while(absent).map(Path::to_path_buf).collect();
         ensure!(path.is_dir() || !path.exists(), "{} is a file; name a folder", path.display());
         fs::create_dir_all(&path).context(advice.clone())?;
-        let Some(lock) = Workspace::open(&path).context(advice.clone())?.lock()? else {
+        let Some(lock) = ProjectDir::open(&path).context(advice.clone())?.lock()? else {
             return Ok(None);
         };
         let folder = Self { path, made, _lock: lock };
@@ -89,7 +88,7 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for LockedFolder {
     fn drop(&mut self) {
         for folder in &self.made {
             // This fails on a folder that holds anything, as it should.
@@ -116,8 +115,8 @@ mod tests {
         fs::write(base.join("output-2"), "a file").unwrap();
         fs::create_dir(base.join("output-3")).unwrap();
 
-        let first = Folder::claim(base, None).unwrap();
-        let second = Folder::claim(base, None).unwrap();
+        let first = LockedFolder::claim(base, None).unwrap();
+        let second = LockedFolder::claim(base, None).unwrap();
         assert_eq!(first.path(), base.join("output-3"));
         assert_eq!(second.path(), base.join("output-4"));
     }
@@ -126,7 +125,7 @@ mod tests {
     fn runs_that_start_together_each_get_a_folder_of_their_own() {
         let (base, held) = (tempfile::tempdir().unwrap(), Mutex::new(HashSet::new()));
         let claim_and_leave = || {
-            let folder = Folder::claim(base.path(), None).unwrap();
+            let folder = LockedFolder::claim(base.path(), None).unwrap();
             assert!(held.lock().unwrap().insert(folder.path().to_owned()));
             thread::sleep(Duration::from_millis(5));
             assert!(folder.path().is_dir() && held.lock().unwrap().remove(folder.path()));
@@ -139,7 +138,7 @@ mod tests {
     #[test]
     fn only_empty_folders_that_were_made_for_it_are_removed() {
         let base = tempfile::tempdir().unwrap();
-        let claim = |path| Folder::claim(base.path(), Some(Path::new(path))).unwrap();
+        let claim = |path| LockedFolder::claim(base.path(), Some(Path::new(path))).unwrap();
         fs::create_dir(base.path().join("theirs")).unwrap();
         drop(claim("theirs/a/b"));
         drop(claim("theirs"));

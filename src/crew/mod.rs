@@ -3,39 +3,39 @@
 //! The program drives and the model fills in. The program picks the paths, runs the checks and
 //! gives the verdict; nothing that the model says about its work counts.
 
-mod account;
 mod build;
+mod capabilities;
 mod change;
+mod chat;
 mod check;
 mod definition;
 mod effort;
 mod folder;
-mod kept;
-mod kinds;
 mod language;
-mod means;
-mod order;
 mod plan;
 mod prompt;
 mod record;
+mod report;
 mod requirement;
 mod run;
+mod run_spec;
 mod search;
-mod talk;
+mod stored_runs;
+mod task_kinds;
 #[cfg(test)]
 mod tests;
 
-pub use self::account::{Account, Cost, Deed, File, Span};
+pub use self::capabilities::{Capabilities, SERVERS, ServerRegistry};
+pub use self::chat::{Conversation, CrewChat};
 pub use self::check::ProjectCheck;
-pub use self::definition::{Crew, Inputs, Sheets};
+pub use self::definition::{Crew, CrewFiles, CrewInputs};
 pub use self::effort::Effort;
-pub use self::folder::Folder;
-pub use self::kept::{Kept, Status, last_result};
-pub use self::means::{Directory, Means, SERVERS};
-pub use self::order::{Job, Order, Verb};
+pub use self::folder::LockedFolder;
 #[cfg(any(test, fuzzing))]
 pub use self::plan::Plan;
-pub use self::record::Record;
+pub use self::record::RunRecord;
+pub use self::report::{ReportFile, RunReport, TimelineAction, TimelineSpan, TokenCost};
 pub use self::requirement::Requirement;
-pub use self::run::metered::Models;
-pub use self::talk::{Conversation, Talk};
+pub use self::run::metered::ModelProvider;
+pub use self::run_spec::{Job, RunMode, RunSpec};
+pub use self::stored_runs::{RunStatus, StoredRun, last_result};

@@ -3,10 +3,9 @@
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
+use devcrew_common::text::regex;
 use regex::Regex;
 use serde::Deserialize;
-
-use crate::text::regex;
 
 /// `{{name}}` stands for `{name}` itself, and `${name}` is a shell's.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,21 +16,21 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 /// It is split once, so braces in a value stay text.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "String")]
-pub struct Prompt(Vec<Piece>);
+pub struct PromptTemplate(Vec<PromptSegment>);
 
 #[derive(Clone, Debug)]
-enum Piece {
+enum PromptSegment {
     Text(String),
     Blank(String),
 }
 
-impl From<String> for Prompt {
+impl From<String> for PromptTemplate {
     fn from(text: String) -> Self {
         Self::parse(&text, false)
     }
 }
 
-impl Prompt {
+impl PromptTemplate {
     /// In prose, `${price}` is a dollar sign and a placeholder.
     pub fn parse(text: &str, is_code: bool) -> Self {
         let (mut pieces, mut copied) = (Vec::new(), 0);
@@ -40,24 +39,26 @@ impl Prompt {
             if is_code && has_dollar {
                 continue;
             }
-            pieces.push(Piece::Text(text[copied..place.start() + usize::from(has_dollar)].into()));
+            pieces.push(PromptSegment::Text(
+                text[copied..place.start() + usize::from(has_dollar)].into(),
+            ));
             pieces.push(match found.name("name") {
-                Some(name) => Piece::Blank(name.as_str().into()),
-                None => Piece::Text(found["escaped"].into()),
+                Some(name) => PromptSegment::Blank(name.as_str().into()),
+                None => PromptSegment::Text(found["escaped"].into()),
             });
             copied = place.end();
         }
-        pieces.push(Piece::Text(text[copied..].into()));
+        pieces.push(PromptSegment::Text(text[copied..].into()));
         Self(pieces)
     }
 
     /// Fills those placeholders for which there is a `value` already.
     pub fn bind(mut self, mut value: impl FnMut(&str) -> Option<String>) -> Self {
         for piece in &mut self.0 {
-            if let Piece::Blank(name) = piece
+            if let PromptSegment::Blank(name) = piece
                 && let Some(text) = value(name)
             {
-                *piece = Piece::Text(text);
+                *piece = PromptSegment::Text(text);
             }
         }
         self
@@ -67,14 +68,19 @@ impl Prompt {
         let mut filled = String::new();
         for piece in &self.0 {
             filled += match piece {
-                Piece::Text(text) => text,
-                Piece::Blank(blank) => match values.iter().find(|(name, _)| name == blank) {
-                    Some((_, value)) => value,
-                    None => {
-                        let known: Vec<_> = values.iter().map(|(name, _)| *name).collect();
-                        bail!("a prompt uses {{{blank}}}, which is none of: {}", known.join(", "))
+                PromptSegment::Text(text) => text,
+                PromptSegment::Blank(blank) => {
+                    match values.iter().find(|(name, _)| name == blank) {
+                        Some((_, value)) => value,
+                        None => {
+                            let known: Vec<_> = values.iter().map(|(name, _)| *name).collect();
+                            bail!(
+                                "a prompt uses {{{blank}}}, which is none of: {}",
+                                known.join(", ")
+                            )
+                        }
                     }
-                },
+                }
             };
         }
         Ok(filled)
@@ -87,20 +93,21 @@ mod tests {
 
     #[test]
     fn values_are_never_read_as_placeholders() {
-        let prompt = Prompt::parse("{a} and {b}, {\"json\": 1}", false);
+        let prompt = PromptTemplate::parse("{a} and {b}, {\"json\": 1}", false);
         let prompt = prompt.bind(|name| (name == "a").then(|| "{b} {{ x }} $1".into()));
         assert_eq!(prompt.fill(&[("b", "{c}")]).unwrap(), "{b} {{ x }} $1 and {c}, {\"json\": 1}");
     }
 
     #[test]
     fn code_keeps_its_own_braces() {
-        let filled = |is_code| Prompt::parse("{{a}} ${a}", is_code).fill(&[("a", "1")]).unwrap();
+        let filled =
+            |is_code| PromptTemplate::parse("{{a}} ${a}", is_code).fill(&[("a", "1")]).unwrap();
         assert_eq!([filled(true), filled(false)], ["{a} ${a}", "{a} $1"]);
     }
 
     #[test]
     fn an_unknown_placeholder_is_named() {
-        let error = Prompt::parse("{pth}", false).fill(&[("path", "a.py")]).unwrap_err();
+        let error = PromptTemplate::parse("{pth}", false).fill(&[("path", "a.py")]).unwrap_err();
         assert_eq!(error.to_string(), "a prompt uses {pth}, which is none of: path");
     }
 }

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use devcrew_sandbox::ProjectDir;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::secrets::Masker;
-use crate::workspace::Workspace;
+use crate::secrets::SecretMasker;
 
 const FILE: &str = "run.json";
 const VERSION: u64 = 1;
@@ -19,14 +19,14 @@ const VERSION: u64 = 1;
 const SECRETS: &str = "secrets";
 
 /// `run.json`, which gains a field at each stage, and pages for people beside it.
-pub struct Record {
-    folder: Workspace,
+pub struct RunRecord {
+    folder: ProjectDir,
     run: Value,
     /// For all that is shown or logged of the run.
-    pub masker: Masker,
+    pub masker: SecretMasker,
 }
 
-impl Record {
+impl RunRecord {
     /// Makes a folder under `runs`. Their names sort by time.
     pub fn start(runs: &Path, job: impl Serialize) -> Result<Self> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
@@ -40,20 +40,21 @@ impl Record {
         })?;
         let run =
             json!({"version": VERSION, "started": now.as_secs(), "started_ns": now.subsec_nanos()});
-        let mut record = Self { folder: Workspace::open(&path)?, run, masker: Masker::default() };
+        let mut record =
+            Self { folder: ProjectDir::open(&path)?, run, masker: SecretMasker::default() };
         record.set("job", job)?;
         Ok(record)
     }
 
     /// `None` if its run was killed before it had written anything.
     pub fn open(path: &Path) -> Result<Option<Self>> {
-        let folder = Workspace::open(path)?;
+        let folder = ProjectDir::open(path)?;
         let Some(bytes) = folder.bytes(FILE)? else { return Ok(None) };
         let damaged = || format!("{} is damaged", path.join(FILE).display());
         let run: Value = serde_json::from_slice(&bytes).with_context(damaged)?;
         let version = run["version"].as_u64().filter(|it| *it > 0).with_context(damaged)?;
         ensure!(version == VERSION, "a later release kept {}; upgrade to open it", path.display());
-        let record = Self { folder, run, masker: Masker::default() };
+        let record = Self { folder, run, masker: SecretMasker::default() };
         record.masker.extend(record.get::<Vec<_>>(SECRETS)?.unwrap_or_default());
         Ok(Some(record))
     }
@@ -144,7 +145,7 @@ mod tests {
             (r#"{"version": 2}"#, "upgrade"),
         ] {
             fs::write(folder.path().join(FILE), text).unwrap();
-            let error = Record::open(folder.path()).err().unwrap().to_string();
+            let error = RunRecord::open(folder.path()).err().unwrap().to_string();
             assert!(error.contains(expected), "{text}: {error}");
         }
     }

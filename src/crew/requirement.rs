@@ -5,15 +5,17 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
+use devcrew_common::text::regex;
+use devcrew_sandbox::relative_path;
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::language::choice::language_of;
 use super::language::conventions::Conventions;
-use crate::text::regex;
-use crate::verify::examples::{self, Command};
+use super::language::detection::language_of;
+use crate::verify::examples::{
+    CommandExample, {self},
+};
 use crate::verify::{Language, Pattern, formats};
-use crate::workspace::relative_path;
 
 /// More than the largest context holds.
 const MAX_BYTES: usize = 256 << 10;
@@ -81,7 +83,10 @@ impl Requirement {
     }
 
     /// Its commands, as they start the file or the project that `start` knows.
-    pub(super) fn commands(&self, start: impl Fn(Option<&str>) -> Option<String>) -> Vec<Command> {
+    pub(super) fn commands(
+        &self,
+        start: impl Fn(Option<&str>) -> Option<String>,
+    ) -> Vec<CommandExample> {
         examples::commands(&self.text, self.language, start)
     }
 
@@ -289,7 +294,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::chat::seeded::config())]
+        #![proptest_config(devcrew_common::seeded_proptest!())]
 
         #[test]
         fn named_files_stay_in_the_project(text in r"(a|é|\.py|\.\.|\.git|[ ./\\:~*`-]){1,16}") {

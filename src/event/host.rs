@@ -1,17 +1,17 @@
-//! Who is told and asked, and whether to stop.
+//! Who is told and asked about a run.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Answer, Event, Question, Unit};
+use super::{Event, Question, UserAnswer};
 
 /// A terminal, a log or a test: whatever watches the work.
 pub trait Observer: Send + Sync {
     fn observe(&self, event: &Event);
 
     /// `None` when there is nobody to ask.
-    fn ask(&self, _question: &Question) -> Option<Answer> {
+    fn ask(&self, _question: &Question) -> Option<UserAnswer> {
         None
     }
 }
@@ -22,22 +22,17 @@ impl<F: Fn(&Event) + Send + Sync> Observer for F {
     }
 }
 
-/// The error of work that stopped because [`Host::interrupt`] was called, or its time ran out.
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-pub struct Interrupted;
-
-/// The core's one line to the outside. Clones share the observer and the interruption.
+/// The libraries' host, which it dereferences to, with a crew's events and questions added. One
+/// observer gets both kinds.
 #[derive(Clone)]
 pub struct Host {
+    base: devcrew_common::Host,
     observer: Arc<dyn Observer>,
-    interrupted: Arc<AtomicBool>,
-    deadline: Option<Arc<Mutex<Instant>>>,
 }
 
 impl Host {
     pub fn new(observer: impl Observer + 'static) -> Self {
-        Self { observer: Arc::new(observer), interrupted: Arc::default(), deadline: None }
+        Self::on(&devcrew_common::Host::silent(), Arc::new(observer))
     }
 
     /// A host that shows nothing and has nobody to ask.
@@ -47,17 +42,16 @@ impl Host {
 
     /// A host that is interrupted together with this one, and watched by another observer.
     pub fn with_observer(&self, observer: impl Observer + 'static) -> Self {
-        Self { observer: Arc::new(observer), ..self.clone() }
+        Self::on(&self.base, Arc::new(observer))
+    }
+
+    fn on(base: &devcrew_common::Host, observer: Arc<dyn Observer>) -> Self {
+        Self { base: base.with_observer(LibraryObserver(observer.clone())), observer }
     }
 
     /// A host that is also interrupted after `time`, not counting what a person takes to answer.
     pub fn within(&self, time: Option<Duration>) -> Self {
-        let deadline = time.map(|time| Arc::new(Mutex::new(Instant::now() + time)));
-        Self { deadline, ..self.clone() }
-    }
-
-    fn deadline(&self) -> Option<MutexGuard<'_, Instant>> {
-        self.deadline.as_ref().map(|deadline| deadline.lock().expect("no holder panics"))
+        Self { base: self.base.within(time), observer: self.observer.clone() }
     }
 
     /// A silent host that is interrupted with this one.
@@ -74,45 +68,33 @@ impl Host {
         self.observer.observe(event);
     }
 
-    pub fn notice(&self, text: impl Into<String>) {
-        self.emit(Event::Notice { text: text.into() });
-    }
-
-    pub fn detail(&self, text: impl Into<String>) {
-        self.emit(Event::Detail { text: text.into() });
-    }
-
-    pub fn progress(&self, label: &str, unit: Unit, done: u64, total: u64) {
-        self.emit(Event::Progress { label: label.into(), unit, done, total });
-    }
-
     /// `None` when there is nobody to ask.
     pub fn ask(&self, question: &Question) -> Option<bool> {
-        self.consult(question).map(|answer| answer == Answer::Yes)
+        self.consult(question).map(|answer| answer == UserAnswer::Yes)
     }
 
     /// Like [`Self::ask`], for a question that takes notes.
-    pub fn consult(&self, question: &Question) -> Option<Answer> {
-        let asked = Instant::now();
-        let answer = self.observer.ask(question);
-        if let Some(mut deadline) = self.deadline() {
-            *deadline += asked.elapsed();
-        }
-        answer
+    pub fn consult(&self, question: &Question) -> Option<UserAnswer> {
+        self.base.untimed(|| self.observer.ask(question))
+    }
+}
+
+impl Deref for Host {
+    type Target = devcrew_common::Host;
+
+    fn deref(&self) -> &Self::Target {
+        &self.base
+    }
+}
+
+struct LibraryObserver(Arc<dyn Observer>);
+
+impl devcrew_common::Observer for LibraryObserver {
+    fn observe(&self, event: &devcrew_common::Event) {
+        self.0.observe(&event.clone().into());
     }
 
-    pub fn interrupt(&self) {
-        self.interrupted.store(true, Ordering::Relaxed);
-    }
-
-    /// Lets new work start after an interruption.
-    pub fn recover(&self) {
-        self.interrupted.store(false, Ordering::Relaxed);
-    }
-
-    /// Slow loops call this several times a second.
-    pub fn proceed(&self) -> Result<(), Interrupted> {
-        let is_late = self.deadline().is_some_and(|deadline| *deadline < Instant::now());
-        if is_late || self.interrupted.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) }
+    fn ask(&self, question: &devcrew_common::Question) -> Option<bool> {
+        self.0.ask(&question.clone().into()).map(|answer| answer == UserAnswer::Yes)
     }
 }

@@ -1,18 +1,15 @@
-//! What happened, what needs consent, and whether to stop. The core never prints or reads a
-//! terminal: it tells a [`Host`].
+//! What happens in a run and what needs consent, beyond what the libraries report. The core never
+//! prints or reads a terminal: it tells a [`Host`].
 
 mod host;
-mod outcome;
 mod question;
-mod usage;
-mod waiting;
 
+use devcrew_common::{ProgressUnit, TokenUsage};
 use serde::{Deserialize, Serialize};
 
-pub use self::host::{Host, Interrupted, Observer};
-pub use self::outcome::{CheckSummary, CrewSummary, Outcome, Subject, TaskSummary, Verdict};
-pub use self::question::{Answer, Effect, Question};
-pub use self::usage::Usage;
+pub use self::host::{Host, Observer};
+pub use self::question::{Question, ToolEffect, UserAnswer};
+use crate::outcome::{CheckSummary, Outcome};
 
 /// One thing that happened. `build --json` prints each as a line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,13 +20,13 @@ pub enum Event {
     /// Shown only with `--verbose`.
     Detail { text: String },
     /// A slow step moved on. It is over when `done` reaches `total`.
-    Progress { label: String, unit: Unit, done: u64, total: u64 },
+    Progress { label: String, unit: ProgressUnit, done: u64, total: u64 },
     /// An agent took up a piece of work.
     Agent { role: String, activity: String },
     /// The next whole characters of a reply.
     Text { text: String },
     /// A reply is complete.
-    Replied { usage: Usage },
+    Replied { usage: TokenUsage },
     /// An agent used a tool. `subject` is its path or command.
     Tool { name: String, subject: String, succeeded: bool },
     /// A check ran.
@@ -46,11 +43,15 @@ pub enum Event {
     Finished(Box<Outcome>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Unit {
-    Bytes,
-    Tokens,
-    Replies,
-    Notes,
+impl From<devcrew_common::Event> for Event {
+    fn from(event: devcrew_common::Event) -> Self {
+        use devcrew_common::Event::{Detail, Notice, Progress, Replied, Text};
+        match event {
+            Notice { text } => Self::Notice { text },
+            Detail { text } => Self::Detail { text },
+            Progress { label, unit, done, total } => Self::Progress { label, unit, done, total },
+            Text { text } => Self::Text { text },
+            Replied { usage } => Self::Replied { usage },
+        }
+    }
 }

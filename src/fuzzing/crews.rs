@@ -1,10 +1,10 @@
 //! The files of a crew that came with a clone.
 
+use devcrew_sandbox::relative_path;
 use tempfile::TempDir;
 
 use super::unpack;
-use crate::crew::{Crew, Inputs, Sheets};
-use crate::workspace::relative_path;
+use crate::crew::{Crew, CrewFiles, CrewInputs};
 
 const FILES: [&str; 6] =
     ["crew.yaml", "agents.yaml", "tasks.yaml", "crew.jsonc", "agents/ann.jsonc", "../crew.py"];
@@ -13,12 +13,12 @@ pub fn crews(input: &[u8]) {
     let root = TempDir::new().unwrap();
     unpack(input, &FILES, &root.path().join("config"));
     let root = root.path().to_str().unwrap();
-    let Ok(sheets) = Sheets::find(root, None) else { return };
-    let crew = match Crew::prepare(&sheets, "bees", &Inputs::new()) {
+    let Ok(crew_files) = CrewFiles::find(root, None) else { return };
+    let crew = match Crew::prepare(&crew_files, "bees", &CrewInputs::new()) {
         Ok(crew) => crew,
         Err(error) => {
             let error = format!("{error:#}");
-            return assert!(error.contains(&sheets.name), "it does not say where: {error}");
+            return assert!(error.contains(&crew_files.name), "it does not say where: {error}");
         }
     };
     assert!(!crew.is_trusted && crew.build().is_none_or(|it| it.end <= crew.tasks.len()));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Target;
+use super::FuzzTarget;
 
 const SHORT_BYTES: usize = 2 << 10;
 const LONG_BYTES: usize = 64 << 10;
@@ -17,7 +17,7 @@ pub fn stretch(text: &str, extra: usize) -> String {
     pieces().zip(times).map(|(piece, times)| piece.repeat(times)).collect()
 }
 
-pub fn assert_linear(target: Target, text: &str) {
+pub fn assert_linear(target: FuzzTarget, text: &str) {
     if !text.contains('«') {
         return;
     }

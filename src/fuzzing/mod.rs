@@ -20,12 +20,12 @@ pub use self::replies::{calls, replies};
 pub use self::requirements::requirements;
 
 /// Panics if a parser misbehaves on the input.
-type Target = fn(&[u8]);
+type FuzzTarget = fn(&[u8]);
 
 /// One input in so many is also stretched, which takes far longer.
 const STRETCHED: u8 = 32;
 
-pub fn fuzz(target: Target, input: &[u8]) {
+pub fn fuzz(target: FuzzTarget, input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return target(input) };
     target(growth::stretch(text, 0).as_bytes());
     if input.iter().copied().fold(0, u8::wrapping_add) % STRETCHED == 0 {

@@ -2,12 +2,16 @@
 
 use std::sync::LazyLock;
 
+use devcrew_engine::chat::fence::{
+    FenceEnd, {self},
+};
+use devcrew_engine::chat::{
+    ToolCall, ToolSpec, code_blocks, {self},
+};
 use serde_json::{Value, json};
 
-use crate::chat::fence::{self, End};
-use crate::chat::{self, ToolCall, ToolSpec, blocks};
 use crate::crew::{Plan, Requirement};
-use crate::verify::{Status, formats};
+use crate::verify::{CheckStatus, formats};
 
 pub fn replies(input: &[u8]) {
     let reply = &*String::from_utf8_lossy(input);
@@ -18,11 +22,11 @@ pub fn replies(input: &[u8]) {
     plan(reply);
     formats::check_form("a.st", reply, &|_| None);
     // A text cannot have made up a figure that is its own source.
-    assert_eq!(formats::check_figures(reply, reply).status, Status::Passed);
+    assert_eq!(formats::check_figures(reply, reply).status, CheckStatus::Passed);
 }
 
 fn fences(language: &str, reply: &str) {
-    let [wrapped] = &blocks::parse(&fence::wrap(language, reply))[..] else {
+    let [wrapped] = &code_blocks::parse(&fence::wrap(language, reply))[..] else {
         panic!("text got out of its fence")
     };
     assert!(["", "\n"].contains(&wrapped.text.strip_prefix(reply).unwrap()));
@@ -40,14 +44,14 @@ fn cuts(reply: &str) -> impl Iterator<Item = usize> {
 
 fn free_reply(reply: &str) {
     let lines: Vec<_> = reply.split_inclusive('\n').map(str::trim).collect();
-    let (blocks, mut next) = (blocks::parse(reply), 0);
+    let (blocks, mut next) = (code_blocks::parse(reply), 0);
     for block in &blocks {
         let first = block.line - 1;
         assert!(first > next && lines[first - 1].starts_with("```"), "{block:?} is misplaced");
         next = first + block.text.lines().count();
         assert!(block.text.lines().map(str::trim).eq(lines[first..next].iter().copied()));
     }
-    assert!(blocks.iter().rev().skip(1).all(|block| block.end != End::Open));
+    assert!(blocks.iter().rev().skip(1).all(|block| block.end != FenceEnd::Open));
 }
 
 fn plan(reply: &str) {
@@ -66,13 +70,13 @@ pub fn calls(input: &[u8]) {
         description: String::new(),
         parameters: Value::Null,
     });
-    let parse = |reply: &str| chat::calls::parse(reply, &tools);
+    let parse = |reply: &str| chat::tool_calls::parse(reply, &tools);
     let written = |call: &ToolCall| format!("<tools>\n{}", json!(call));
 
     let found = parse(reply).unwrap_or_default();
     assert!(found.iter().all(|call| tools.iter().any(|tool| tool.name == call.name)));
     assert_eq!(parse(&fence::wrap("python", reply)), Ok(Vec::new()), "code was taken for a call");
-    assert_eq!(parse(&chat::calls::result_message(reply).content), Ok(Vec::new()));
+    assert_eq!(parse(&chat::tool_calls::result_message(reply).content), Ok(Vec::new()));
 
     // Whatever an argument holds, it is text, and a call counts only once it is whole.
     let arguments = [("x".to_owned(), reply.into())].into_iter().collect();

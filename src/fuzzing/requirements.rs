@@ -2,17 +2,18 @@
 
 use std::collections::HashSet;
 
+use devcrew_sandbox::relative_path;
+
 use crate::crew::{Plan, Requirement};
 use crate::verify::Language;
-use crate::verify::examples::{Answer, calls, commands, probes};
-use crate::workspace::relative_path;
+use crate::verify::examples::{ExpectedResult, calls, commands, probes};
 
 pub fn requirements(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
     let calls = calls(text);
     for call in &calls {
         assert!(call.function.iter().all(|name| call.code.starts_with(&format!("{name}("))));
-        assert_ne!(call.answer, Answer::Unknown);
+        assert_ne!(call.answer, ExpectedResult::Unknown);
     }
     let mut codes: HashSet<_> = calls.iter().map(|call| call.code.clone()).collect();
     let probes = probes(&calls);

@@ -3,7 +3,7 @@ use super::*;
 
 #[test]
 fn every_target_accepts_its_seeds() {
-    let targets: [(_, Target); _] = [
+    let targets: [(_, FuzzTarget); _] = [
         ("replies", replies),
         ("calls", calls),
         ("requirements", requirements),

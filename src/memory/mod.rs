@@ -1,6 +1,5 @@
 //! Notes that outlast a run, kept for each project in SQLite and found by meaning and by words.
 
-mod embedder;
 #[cfg(test)]
 mod tests;
 
@@ -10,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use devcrew_common::ProgressUnit;
+use devcrew_engine::Embedder;
 use rusqlite::{Connection, Row, Transaction, TransactionBehavior, params};
 use serde::Serialize;
 
-use self::embedder::Embedder;
-use crate::event::{Host, Unit};
-use crate::store;
+use crate::event::Host;
 
 const VERSION: u32 = 1;
 const SCHEMA: &str = "
@@ -71,7 +70,9 @@ pub struct Memory {
 impl Memory {
     /// `project` is absolute, with links resolved. Without an `embedder`, only words match.
     pub fn new(home: &Path, project: &Path, embedder: Option<PathBuf>) -> Self {
-        let file = home.join("memory").join(format!("{}.sqlite", store::folder_key(project)));
+        let file = home
+            .join("memory")
+            .join(format!("{}.sqlite", devcrew_common::digest::folder_key(project)));
         Self { file, embedder_folder: embedder, embedder: OnceCell::new() }
     }
 
@@ -218,7 +219,7 @@ impl Memory {
         let mut unread = notes.prepare(&format!("{} WHERE vector IS NULL", Note::SELECT))?;
         let unread: Vec<_> = unread.query_map([], Note::read)?.collect::<Result<_, _>>()?;
         for (done, note) in (1..).zip(&unread) {
-            host.proceed()?;
+            host.check_cancelled()?;
             let vector: Vec<_> =
                 embedder.embed(&note.text)?.into_iter().flat_map(f32::to_le_bytes).collect();
             let update = "UPDATE notes SET vector = ? WHERE id = ?";
@@ -227,7 +228,7 @@ impl Memory {
                 host.notice(format!("some notes are found by their words alone: {error}"));
                 break;
             }
-            host.progress("reading notes", Unit::Notes, done, unread.len() as u64);
+            host.progress("reading notes", ProgressUnit::Notes, done, unread.len() as u64);
         }
         Ok(())
     }

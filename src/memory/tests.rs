@@ -1,7 +1,6 @@
 use tempfile::TempDir;
 
 use super::*;
-use crate::store::Store;
 
 const NOTES: [&str; 3] = [
     "Prices are stored as whole cents, never as floats.",
@@ -66,7 +65,7 @@ fn notes_of_a_later_release_are_left_alone() {
 fn meaning_finds_a_note_that_shares_no_word_with_the_query() {
     let (home, query) = (TempDir::new().unwrap(), "how do we represent money amounts?");
     assert_eq!(recalled(&with_notes(&home, None), query), [""; 0]);
-    let folder = Store::from_env(false).unwrap().obtain_embedder("all-minilm", &Host::silent());
+    let folder = crate::open_store(false).unwrap().obtain_embedder("all-minilm", &Host::silent());
     let later = Memory::new(home.path(), Path::new("/a"), Some(folder.unwrap()));
     let notes = later.create().unwrap();
     let full = "CREATE TRIGGER full BEFORE UPDATE ON notes BEGIN SELECT raise(FAIL, 'full'); END";

@@ -27,17 +27,18 @@ pub struct Finding {
     pub fix: Option<String>,
     /// From 0 to 1. What code found has 1.
     pub confidence: f32,
-    pub found_by: Finder,
+    pub found_by: FoundBy,
     pub proof: Option<Proof>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Finder {
+pub enum FoundBy {
     /// The model's reply.
     Model,
     /// Its probabilities for the code itself.
-    Proofreading,
+    #[serde(rename = "proofreading")]
+    Surprisal,
     Parser,
     Pattern,
     /// A rule in a crew's file.
@@ -65,7 +66,7 @@ impl Default for Finding {
             suggestion: String::new(),
             fix: None,
             confidence: 1.0,
-            found_by: Finder::Model,
+            found_by: FoundBy::Model,
             proof: None,
         }
     }
@@ -73,7 +74,7 @@ impl Default for Finding {
 
 impl Finding {
     /// A serious bug in `line`, which is at `index` among those of the file.
-    pub fn at(path: &str, index: usize, line: &str, found_by: Finder) -> Self {
+    pub fn at(path: &str, index: usize, line: &str, found_by: FoundBy) -> Self {
         let column = 1 + line.chars().take_while(|it| it.is_whitespace()).count();
         let (path, quote) = (path.into(), quote(line).into());
         Self { path, line: index + 1, column, quote, found_by, ..Self::default() }
@@ -101,7 +102,7 @@ impl Finding {
     }
 
     pub fn is_opinion(&self) -> bool {
-        matches!(self.found_by, Finder::Model | Finder::Proofreading) && self.proof.is_none()
+        matches!(self.found_by, FoundBy::Model | FoundBy::Surprisal) && self.proof.is_none()
     }
 }
 

@@ -4,49 +4,51 @@
 //! quote only that part's lines, and the program turns the quotes into line numbers. On request,
 //! the code is run to show what is really wrong.
 
+mod chunks;
 mod finding;
-mod form;
 mod formats;
+mod grammar;
 mod inputs;
-mod memo;
-mod parts;
 mod prompts;
 mod proof;
 mod report;
+mod response_cache;
 mod reviewer;
 mod rules;
-mod second_look;
 mod secrets;
-mod slips;
+mod surprisal;
 #[cfg(test)]
 mod tests;
+mod verifier;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
+use devcrew_engine::chat::ChatModel;
+use devcrew_sandbox::{CopyPool, Limits, Project, SandboxFactory};
 
-pub use self::finding::{Category, Finder, Finding, Proof, Severity};
-pub use self::inputs::{Changes, Inputs, learn_secrets};
-pub use self::memo::{Memo, Remembering};
-pub use self::report::{CONFIDENT, Report, Sieve, Skipped};
+pub use self::finding::{Category, Finding, FoundBy, Proof, Severity};
+pub use self::inputs::{GitChanges, ReviewInputs, learn_secrets};
+pub use self::report::{CONFIDENT, FindingFilter, ReviewReport, SkippedFile};
+pub use self::response_cache::{CachedModel, ResponseCache};
 pub use self::reviewer::Reviewer;
-pub use self::rules::Rule;
+pub use self::rules::PatternRule;
 use self::secrets::Secrets;
-use crate::chat::ChatModel;
 use crate::event::Host;
-use crate::verify::{self, Language, Syntax};
-use crate::workspace::{Confine, Limits, Project, Stage};
+use crate::verify::{
+    Language, SyntaxResult, {self},
+};
 
 /// A text to review, with LF line ends.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Source {
+pub struct SourceText {
     pub path: String,
     pub text: String,
     /// The only lines to report on, counted from 0, where a change is under review.
     pub changed: Option<BTreeSet<usize>>,
 }
 
-impl Source {
+impl SourceText {
     pub fn whole(path: impl Into<String>, text: impl Into<String>) -> Self {
         Self { path: path.into(), text: text.into(), changed: None }
     }
@@ -55,7 +57,7 @@ impl Source {
         self.changed.as_ref().is_none_or(|changed| changed.contains(&line))
     }
 
-    fn finding_at(&self, line: usize, found_by: Finder) -> Finding {
+    fn finding_at(&self, line: usize, found_by: FoundBy) -> Finding {
         Finding::at(&self.path, line, self.text.lines().nth(line).unwrap_or_default(), found_by)
     }
 
@@ -68,39 +70,40 @@ impl Source {
 
 /// One review of some files, by the `review` verb or by a task.
 pub struct Review<'a> {
-    pub inputs: &'a Inputs,
+    pub inputs: &'a ReviewInputs,
     pub reviewer: Reviewer,
-    pub rules: &'a [Rule],
-    pub sieve: Sieve,
+    pub rules: &'a [PatternRule],
+    pub filter: FindingFilter,
     /// Whether the code may be run.
     pub proves: bool,
     pub limits: Limits,
     /// The setting for the project in a folder.
     pub test_command: &'a dyn Fn(&std::path::Path) -> Result<Option<String>>,
-    pub confine: Confine,
-    pub memo: &'a Memo,
+    pub new_sandbox: SandboxFactory,
+    pub response_cache: &'a ResponseCache,
 }
 
 impl Review<'_> {
-    /// `model` may be `None` if no source [needs one](Source::needs_review).
-    pub fn run(&self, model: Option<&mut dyn ChatModel>, host: &Host) -> Result<Report> {
-        let Inputs { sources, searched, skipped, .. } = self.inputs;
+    /// `model` may be `None` if no source [needs one](SourceText::needs_review).
+    pub fn run(&self, model: Option<&mut dyn ChatModel>, host: &Host) -> Result<ReviewReport> {
+        let ReviewInputs { sources, searched, skipped, .. } = self.inputs;
         let secrets = Secrets::among(sources.iter().chain(searched));
-        let mask = |source: &Source| Source { text: secrets.mask(&source.text), ..source.clone() };
+        let mask =
+            |source: &SourceText| SourceText { text: secrets.mask(&source.text), ..source.clone() };
         let masked: Vec<_> = sources.iter().chain(searched).map(mask).collect();
 
         // This can fail, as on a full disk, so it comes before the model's long work.
-        let stage = Stage::new(Project::default(), self.limits, self.confine)?;
+        let copies = CopyPool::new(Project::default(), self.limits, self.new_sandbox)?;
         let mut certain = Vec::new();
         for (source, masked) in sources.iter().chain(searched).zip(&masked) {
-            host.proceed()?;
-            certain.extend(malformed(masked, self.syntax(source, &stage, &secrets, host)?));
+            host.check_cancelled()?;
+            certain.extend(malformed(masked, self.syntax(source, &copies, &secrets, host)?));
             let is_secret = self.inputs.secret_files.contains(&source.path);
             certain.extend(self.rules.iter().flat_map(|rule| rule.findings(masked, is_secret)));
         }
 
         let reviewed = sources.iter().map(|source| source.path.clone()).collect();
-        let mut report = Report { reviewed, ..Report::default() };
+        let mut report = ReviewReport { reviewed, ..ReviewReport::default() };
         if let Some(model) = model {
             let masked = &masked[..sources.len()];
             report = self.reviewer.review(model, masked, host)?;
@@ -110,46 +113,46 @@ impl Review<'_> {
         }
         report.findings.extend(certain.into_iter().chain(secrets.findings));
         report.skipped.extend(skipped.iter().cloned());
-        report.sift(&self.sieve);
+        report.sift(&self.filter);
         Ok(report)
     }
 
     fn syntax(
         &self,
-        source: &Source,
-        stage: &Stage,
+        source: &SourceText,
+        copies: &CopyPool,
         secrets: &Secrets,
         host: &Host,
-    ) -> Result<Syntax> {
-        let Source { path, text, .. } = source;
+    ) -> Result<SyntaxResult> {
+        let SourceText { path, text, .. } = source;
         // Not worth an entry in the memo.
         if Language::for_path(path).is_none() {
-            return Ok(Syntax::Sound);
+            return Ok(SyntaxResult::Sound);
         }
-        if let Some(known) = self.memo.get(&(path, text)) {
+        if let Some(known) = self.response_cache.get(&(path, text)) {
             return Ok(known);
         }
-        let mut syntax = verify::check_syntax(path, text, stage, host).with_context(|| {
+        let mut syntax = verify::check_syntax(path, text, copies, host).with_context(|| {
             format!("cannot check the syntax of {path}; check TMPDIR and free space")
         })?;
         match &mut syntax {
             // The toolchain may be there the next time.
-            Syntax::Unconfirmed(_) => return Ok(syntax),
-            Syntax::Broken { reason, .. } => *reason = secrets.mask(reason),
-            Syntax::Sound => {}
+            SyntaxResult::Unconfirmed(_) => return Ok(syntax),
+            SyntaxResult::Broken { reason, .. } => *reason = secrets.mask(reason),
+            SyntaxResult::Sound => {}
         }
-        self.memo.put(&(path, text), &syntax);
+        self.response_cache.put(&(path, text), &syntax);
         Ok(syntax)
     }
 }
 
-fn malformed(source: &Source, syntax: Syntax) -> Option<Finding> {
+fn malformed(source: &SourceText, syntax: SyntaxResult) -> Option<Finding> {
     let (line, severity, message) = match syntax {
-        Syntax::Sound => return None,
-        Syntax::Broken { line, reason } => {
+        SyntaxResult::Sound => return None,
+        SyntaxResult::Broken { line, reason } => {
             (line, Severity::High, format!("The file does not parse: {reason}"))
         }
-        Syntax::Unconfirmed(line) => (
+        SyntaxResult::Unconfirmed(line) => (
             line?,
             Severity::Medium,
             "The file does not seem to parse; no compiler could confirm it.".into(),
@@ -159,5 +162,5 @@ fn malformed(source: &Source, syntax: Syntax) -> Option<Finding> {
     let above = source.text.lines().take(line + 1).enumerate();
     let (line, _) = above.filter(|(_, it)| !it.trim().is_empty()).last()?;
     let suggestion = "Correct the syntax here or just above.".into();
-    Some(Finding { severity, message, suggestion, ..source.finding_at(line, Finder::Parser) })
+    Some(Finding { severity, message, suggestion, ..source.finding_at(line, FoundBy::Parser) })
 }

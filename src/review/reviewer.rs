@@ -1,17 +1,21 @@
-//! The model's part in a review: a first look at each part of each file, and a second at each finding.
+//! The model's part in a review: it reads each chunk of each file, and then verifies each finding.
 
 use anyhow::{Result, ensure};
+use devcrew_common::text::printable_line;
+use devcrew_engine::chat::{
+    ChatModel, ContextOverflow, Message, Reply, Request, Role, StopReason, fence, total_usage,
+};
 use minijinja::context;
 
-use super::form::{self, Form};
-use super::parts::{Part, Splitter};
-use super::second_look::{self, Claim};
-use super::{Finding, Report, Skipped, Source, prompts, slips};
-use crate::chat::{
-    ChatModel, ContextOverflow, Message, Reply, Request, Role, Stop, fence, total_usage,
+use super::chunks::{Chunk, Splitter};
+use super::grammar::{
+    FindingGrammar, {self},
 };
+use super::verifier::{
+    UnverifiedFinding, {self},
+};
+use super::{Finding, ReviewReport, SkippedFile, SourceText, prompts, surprisal};
 use crate::event::{Event, Host};
-use crate::text::printable_line;
 
 /// Small models overlook more as a part grows.
 pub(super) const PART_TOKENS: usize = 1500;
@@ -19,7 +23,7 @@ pub(super) const PART_TOKENS: usize = 1500;
 const REPLY_TOKENS: usize = 1500;
 /// How many parts share passes. Each has a cache of its own meanwhile, so this bounds the memory.
 const PARTS_AT_ONCE: usize = 4;
-/// A finding whose line the model was less likely to cite is weak without a second look.
+/// A finding whose line the model was less likely to cite is weak without the verifier.
 const LEAST_CHANCE: f32 = 0.1;
 /// At which replies differ enough to be worth asking for several.
 pub(super) const VARIED: f32 = 0.8;
@@ -29,14 +33,14 @@ pub(super) const VARIED: f32 = 0.8;
 pub struct Reviewer {
     /// The name shown while it works.
     pub role: String,
-    /// Every prompt begins with these, unchanged, so that agents can share them in the cache.
+    /// Every prompt begins with these, unchanged, so that agents can share them in the KV cache.
     pub leading: Vec<Message>,
     /// Follows the leading messages, and precedes the instructions and the code.
     pub persona: String,
     /// For each part of a file.
     pub max_findings: usize,
     /// Of no use on code that the model wrote, which holds no surprise for it.
-    pub proofreads: bool,
+    pub analyses_surprisal: bool,
 }
 
 /// The reviewer of the `review` verb, who works alone.
@@ -46,8 +50,8 @@ impl Default for Reviewer {
             role: "Reviewer".into(),
             leading: vec![Message::system(prompts::PERSONA.trim_end())],
             persona: String::new(),
-            max_findings: form::MAX_FINDINGS,
-            proofreads: true,
+            max_findings: grammar::MAX_FINDINGS,
+            analyses_surprisal: true,
         }
     }
 }
@@ -57,10 +61,10 @@ impl Reviewer {
     pub fn review(
         &self,
         model: &mut dyn ChatModel,
-        sources: &[Source],
+        sources: &[SourceText],
         host: &Host,
-    ) -> Result<Report> {
-        let (mut report, mut waiting) = (Report::default(), Vec::new());
+    ) -> Result<ReviewReport> {
+        let (mut report, mut waiting) = (ReviewReport::default(), Vec::new());
         for source in sources {
             let room = self.room_for_code(model, &source.path)?.min(PART_TOKENS);
             for part in Splitter::new(source).split(room, model, host)? {
@@ -79,12 +83,13 @@ impl Reviewer {
     pub(super) fn suspect(
         &self,
         model: &mut dyn ChatModel,
-        part: &Part,
+        part: &Chunk,
         failure: &str,
         count: u64,
         host: &Host,
     ) -> Result<Vec<Finding>> {
-        let (form, (messages, _)) = (Form::new(part), self.messages(part, Some(failure))?);
+        let (form, (messages, _)) =
+            (FindingGrammar::new(part), self.messages(part, Some(failure))?);
         let grammar = Some(form.grammar_of_one());
         let request =
             Request { messages, grammar, temperature: Some(VARIED), ..Request::default() };
@@ -95,7 +100,7 @@ impl Reviewer {
 
     fn room_for_code(&self, model: &dyn ChatModel, path: &str) -> Result<usize> {
         let (context, (messages, _)) =
-            (model.context(), self.messages(&Part { path, ..Part::default() }, None)?);
+            (model.context(), self.messages(&Chunk { path, ..Chunk::default() }, None)?);
         let tokens = model.count_messages(&messages)?;
         let room = context.saturating_sub(tokens + REPLY_TOKENS.min(context / 3));
         ensure!(room > 0, ContextOverflow { tokens, context });
@@ -105,26 +110,27 @@ impl Reviewer {
     fn review_parts(
         &self,
         model: &mut dyn ChatModel,
-        parts: &[Part],
-        report: &mut Report,
+        parts: &[Chunk],
+        report: &mut ReviewReport,
         host: &Host,
     ) -> Result<()> {
         if parts.is_empty() {
             return Ok(());
         }
-        let titles: Vec<_> = parts.iter().map(Part::title).collect();
+        let titles: Vec<_> = parts.iter().map(Chunk::title).collect();
         let activity = format!("reviewing {}", titles.join("; "));
         host.emit(Event::Agent { role: self.role.clone(), activity });
 
         let (mut requests, mut readers) = (Vec::new(), Vec::new());
         for part in parts {
-            let (form, (messages, start)) = (Form::new(part), self.messages(part, None)?);
+            let (form, (messages, start)) = (FindingGrammar::new(part), self.messages(part, None)?);
             requests.push(Request {
                 messages,
                 grammar: Some(form.grammar(self.max_findings)),
-                until: Some(&form::starts_over),
+                until: Some(&grammar::starts_over),
                 max_tokens: Some(REPLY_TOKENS),
-                proofreading: slips::proofreading(part, start).filter(|_| self.proofreads),
+                surprisal_query: surprisal::surprisal_query(part, start)
+                    .filter(|_| self.analyses_surprisal),
                 ..Request::default()
             });
             readers.push((part, form, start));
@@ -140,12 +146,12 @@ impl Reviewer {
                 continue;
             }
             if let Some(why) = shortfall(reply.as_ref()) {
-                report.skipped.push(Skipped::gap(part.path, format!("{}: {why}", part.span())));
+                report.skipped.push(SkippedFile::gap(part.path, format!("{}: {why}", part.span())));
             }
             let Some(reply) = reply else { continue };
-            report
-                .findings
-                .extend(reply.slips.iter().filter_map(|it| slips::finding(it, part, start)));
+            report.findings.extend(
+                reply.likelier_edits.iter().filter_map(|it| surprisal::finding(it, part, start)),
+            );
             let made = form.read(&reply);
             if made.len() == self.max_findings {
                 host.detail(format!(
@@ -156,20 +162,21 @@ impl Reviewer {
             }
             claims.extend(made.into_iter().map(|claim| (part, claim)));
         }
-        let is_weak = |(_, it): &mut (&Part, Claim)| it.finding.confidence < LEAST_CHANCE;
+        let is_weak =
+            |(_, it): &mut (&Chunk, UnverifiedFinding)| it.finding.confidence < LEAST_CHANCE;
         let weak: Vec<_> = claims.extract_if(.., is_weak).collect();
-        report.usage += second_look::weigh(&mut claims, model, host)?;
+        report.usage += verifier::weigh(&mut claims, model, host)?;
         report.findings.extend(claims.into_iter().chain(weak).map(|(_, claim)| claim.finding));
         Ok(())
     }
 
     /// With where the part's text starts in the last of them. They do not say where the part is in
     /// its file, so they stay the same when it moves.
-    fn messages(&self, part: &Part, failure: Option<&str>) -> Result<(Vec<Message>, usize)> {
+    fn messages(&self, part: &Chunk, failure: Option<&str>) -> Result<(Vec<Message>, usize)> {
         let block = |lines: &Vec<&str>| fence::wrap("", &lines.join("\n"));
         let task = prompts::task(context! {
             persona => self.persona.trim(),
-            nothing => form::NOTHING,
+            nothing => grammar::NOTHING,
             path => printable_line(part.path),
             is_part => part.context.is_some(),
             elsewhere => part.context.as_ref().filter(|lines| !lines.is_empty()).map(block),
@@ -207,8 +214,10 @@ pub(super) fn ask(
 fn shortfall(reply: Option<&Reply>) -> Option<&'static str> {
     match reply.map(|reply| reply.stop) {
         None => Some("too long for the context; raise --context"),
-        Some(Stop::Length) => Some("the reply was cut off; try again, or raise --context"),
-        Some(Stop::Loop) => Some("the model kept repeating itself; try again, or another model"),
-        Some(Stop::Complete) => None,
+        Some(StopReason::Length) => Some("the reply was cut off; try again, or raise --context"),
+        Some(StopReason::Loop) => {
+            Some("the model kept repeating itself; try again, or another model")
+        }
+        Some(StopReason::Complete) => None,
     }
 }

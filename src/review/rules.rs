@@ -4,11 +4,11 @@ use regex::Regex;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::{Category, Finder, Finding, Severity, Source};
+use super::{Category, Finding, FoundBy, Severity, SourceText};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Rule {
+pub struct PatternRule {
     /// Matches the paths that it is for. With no `line`, such a file is the finding.
     #[serde(default, deserialize_with = "pattern")]
     paths: Option<Regex>,
@@ -25,10 +25,10 @@ fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, 
     Regex::new(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
 }
 
-impl Rule {
+impl PatternRule {
     pub(super) fn findings(
         &self,
-        Source { path, text, .. }: &Source,
+        SourceText { path, text, .. }: &SourceText,
         is_secret: bool,
     ) -> Vec<Finding> {
         let finding = |(index, line)| Finding {
@@ -36,7 +36,7 @@ impl Rule {
             severity: self.severity,
             message: self.message.clone(),
             suggestion: self.suggestion.clone(),
-            ..Finding::at(path, index, line, Finder::Rule)
+            ..Finding::at(path, index, line, FoundBy::Rule)
         };
         match &self.line {
             _ if self.paths.as_ref().is_some_and(|it| !it.is_match(path)) => Vec::new(),

@@ -2,20 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use super::{Category, Finder, Finding, Severity, Source};
-use crate::secrets::{self, Certainty, Masker};
+use super::{Category, Finding, FoundBy, Severity, SourceText};
+use crate::secrets::{
+    Certainty, SecretMasker, {self},
+};
 
 /// The secrets in some files, which are masked wherever else they turn up.
 pub struct Secrets {
-    masker: Masker,
+    masker: SecretMasker,
     pub findings: Vec<Finding>,
 }
 
 impl Secrets {
-    pub fn among<'a>(sources: impl Iterator<Item = &'a Source>) -> Self {
+    pub fn among<'a>(sources: impl Iterator<Item = &'a SourceText>) -> Self {
         let found: Vec<_> =
             sources.map(|it| (it, secrets::find(Some(&it.path), &it.text))).collect();
-        let (masker, mut findings) = (Masker::default(), Vec::new());
+        let (masker, mut findings) = (SecretMasker::default(), Vec::new());
         masker.extend(found.iter().flat_map(|(_, all)| all).map(|it| it.value.clone()));
         for (source, found) in found.iter().filter(|(_, found)| !found.is_empty()) {
             let lines: Vec<_> = source.text.lines().collect();
@@ -46,7 +48,7 @@ impl Secrets {
                         &source.path,
                         index,
                         &masker.mask_known(lines[index]),
-                        Finder::Pattern,
+                        FoundBy::Pattern,
                     )
                 });
             }
@@ -74,7 +76,7 @@ mod tests {
         let key =
             format!("{}PRIVATE KEY-----\n{1}\n{1}\n-----END ", "-----BEGIN ", "MIIEv0".repeat(10));
         let text = format!("a = '\\n\\n'\npwd = 'swordfish'\nb = \"pwd=\\\"a1b2c3d4\\\"\"\n{key}");
-        let findings = Secrets::among([&Source::whole("a.py", text)].into_iter()).findings;
+        let findings = Secrets::among([&SourceText::whole("a.py", text)].into_iter()).findings;
         let found: Vec<_> = findings.iter().map(|it| (it.line, it.severity)).collect();
         assert_eq!(found, [(5, Severity::Critical), (3, Severity::High), (2, Severity::Medium)]);
         assert_eq!(findings[1].quote, r#"b = "pwd=\"********\"""#);

@@ -5,9 +5,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
 use regex::Regex;
-
-use crate::text::regex;
 
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     let backslashed = r"\\+(?:u00[[:xdigit:]]{2}|x[[:xdigit:]]{2}|[nrt[:punct:]--\\])";
@@ -18,14 +17,14 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// One way to read a text.
-pub struct Reading<'a> {
+pub struct Unescaped<'a> {
     pub text: Cow<'a, str>,
     /// For each escape: where it starts in `text`, and how many bytes shorter than the original
     /// `text` is from there on.
     shifts: Vec<(usize, usize)>,
 }
 
-impl Reading<'_> {
+impl Unescaped<'_> {
     /// Where a part of this reading is in the original.
     pub fn locate(&self, range: Range<usize>) -> Range<usize> {
         let original = |at: usize| {
@@ -37,7 +36,7 @@ impl Reading<'_> {
 }
 
 /// `text` as it stands, since a password may only look escaped; and unescaped, if that differs.
-pub fn readings(text: &str) -> impl Iterator<Item = Reading<'_>> {
+pub fn readings(text: &str) -> impl Iterator<Item = Unescaped<'_>> {
     let (mut plain, mut shifts, mut done) = (String::new(), Vec::new(), 0);
     for escape in ESCAPE.find_iter(text) {
         plain += &text[done..escape.start()];
@@ -47,8 +46,8 @@ pub fn readings(text: &str) -> impl Iterator<Item = Reading<'_>> {
         shifts.push((start, done - plain.len()));
     }
     let unescaped =
-        (!shifts.is_empty()).then(|| Reading { text: (plain + &text[done..]).into(), shifts });
-    [Reading { text: text.into(), shifts: Vec::new() }].into_iter().chain(unescaped)
+        (!shifts.is_empty()).then(|| Unescaped { text: (plain + &text[done..]).into(), shifts });
+    [Unescaped { text: text.into(), shifts: Vec::new() }].into_iter().chain(unescaped)
 }
 
 /// `None` for a colour code.

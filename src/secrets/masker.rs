@@ -18,16 +18,16 @@ const MIN_PREFIX_BYTES: usize = 8;
 
 /// Clones share what they have learnt.
 #[derive(Clone, Default)]
-pub struct Masker(Arc<Mutex<Known>>);
+pub struct SecretMasker(Arc<Mutex<KnownSecrets>>);
 
 #[derive(Default)]
-struct Known {
+struct KnownSecrets {
     values: BTreeSet<String>,
     /// Of `values`, built when it is needed.
     automaton: Option<AhoCorasick>,
 }
 
-impl Masker {
+impl SecretMasker {
     pub fn extend(&self, values: impl IntoIterator<Item = String>) {
         let mut known = self.known();
         for value in values.into_iter().filter(|it| !it.is_empty()) {
@@ -111,7 +111,7 @@ impl Masker {
 
     /// Where in `text` each known secret is, however it is escaped.
     fn occurrences(&self, text: &str) -> Vec<(Range<usize>, String)> {
-        let Known { values, automaton } = &mut *self.known();
+        let KnownSecrets { values, automaton } = &mut *self.known();
         if values.is_empty() {
             return Vec::new();
         }
@@ -133,7 +133,7 @@ impl Masker {
         found
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
+    fn known(&self) -> MutexGuard<'_, KnownSecrets> {
         self.0.lock().expect("no holder panics")
     }
 }

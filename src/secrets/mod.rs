@@ -7,7 +7,7 @@ mod patterns;
 #[cfg(test)]
 mod tests;
 
-pub use self::masker::Masker;
+pub use self::masker::SecretMasker;
 pub use self::patterns::{Certainty, find};
 
 /// What stands in a secret's place.

@@ -2,36 +2,36 @@
 
 use std::sync::Mutex;
 
-use super::Masker;
+use super::SecretMasker;
 use super::patterns::KEY_START;
-use crate::event::{Answer, Event, Host, Observer, Question};
+use crate::event::{Event, Host, Observer, Question, UserAnswer};
 
-impl Masker {
+impl SecretMasker {
     /// A host that passes every event on to `host` with its secrets masked.
     pub fn in_front_of(&self, host: &Host) -> Host {
         let reply = Mutex::default();
-        host.with_observer(Masking { masker: self.clone(), host: host.clone(), reply })
+        host.with_observer(MaskingObserver { masker: self.clone(), host: host.clone(), reply })
     }
 }
 
-struct Masking {
-    masker: Masker,
+struct MaskingObserver {
+    masker: SecretMasker,
     host: Host,
-    reply: Mutex<Reply>,
+    reply: Mutex<StreamedReply>,
 }
 
 /// The reply that is being streamed.
 #[derive(Default)]
-struct Reply {
+struct StreamedReply {
     text: String,
     /// How many of its bytes have been passed on.
     sent: usize,
 }
 
-impl Masking {
+impl MaskingObserver {
     /// No secret holds whitespace, so only the last word has to wait for its end.
     fn stream(&self, piece: &str) {
-        let Reply { text, sent } = &mut *self.reply.lock().expect("no holder panics");
+        let StreamedReply { text, sent } = &mut *self.reply.lock().expect("no holder panics");
         // A piece that needs no waiting stays whole, as a terminal knows a file by its opening.
         let is_whole = *sent == text.len() && piece.ends_with(char::is_whitespace);
         let start = text.len();
@@ -47,7 +47,7 @@ impl Masking {
     }
 
     fn flush(&self) {
-        let Reply { text, sent } =
+        let StreamedReply { text, sent } =
             std::mem::take(&mut *self.reply.lock().expect("no holder panics"));
         if sent < text.len() {
             self.masker.learn(None, context(&text, sent, text.len()));
@@ -62,7 +62,7 @@ fn context(text: &str, start: usize, end: usize) -> &str {
     &text[before.rfind(KEY_START).or(before.rfind('\n')).unwrap_or(0)..end]
 }
 
-impl Observer for Masking {
+impl Observer for MaskingObserver {
     fn observe(&self, event: &Event) {
         match event {
             Event::Text { text } => return self.stream(text),
@@ -76,10 +76,10 @@ impl Observer for Masking {
         }
     }
 
-    fn ask(&self, question: &Question) -> Option<Answer> {
+    fn ask(&self, question: &Question) -> Option<UserAnswer> {
         self.flush();
         let mut question = question.clone();
-        if let Question::Act { subject: text, .. } | Question::RunUnconfined { command: text } =
+        if let Question::Act { subject: text, .. } | Question::RunUnsandboxed { command: text } =
             &mut question
         {
             *text = self.masker.mask(text);
@@ -88,7 +88,7 @@ impl Observer for Masking {
     }
 }
 
-impl Drop for Masking {
+impl Drop for MaskingObserver {
     fn drop(&mut self) {
         self.flush();
     }

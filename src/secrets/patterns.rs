@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
 use regex::{Captures, Match, Regex};
 
 use super::escapes::readings;
-use crate::text::regex;
 
 /// What their issuers make recognisable, as a name and a pattern.
 const ISSUED: [(&str, &str); 11] = [

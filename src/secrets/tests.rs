@@ -1,7 +1,9 @@
 use std::sync::mpsc;
 
+use devcrew_common::TokenUsage;
+
 use super::*;
-use crate::event::{Event, Host, Usage};
+use crate::event::{Event, Host};
 
 // In pieces, so that no scanner takes this file for a leak.
 const BEGIN: &str = concat!("-----BEGIN RSA ", "PRIVATE KEY-----");
@@ -11,7 +13,7 @@ fn token() -> String {
 }
 
 fn masked(path: &str, text: &str) -> String {
-    let masker = Masker::default();
+    let masker = SecretMasker::default();
     masker.learn(Some(path), text);
     masker.mask_known(text)
 }
@@ -58,7 +60,7 @@ fn a_secret_is_found_however_its_quotes_are_escaped() {
 
 #[test]
 fn a_known_secret_is_masked_in_every_spelling() {
-    let masker = Masker::default();
+    let masker = SecretMasker::default();
     masker.extend(["a_1&b<2>".into()]);
     for spelling in [r"a\_1\&b\<2\>", "a_1&amp;b&lt;2&gt;", "a_1%26b%3C2%3E", r"a_1\u0026b<2>"] {
         assert_eq!(masker.mask(&format!("&lt;é {spelling} é")), format!("&lt;é {MASK} é"));
@@ -83,13 +85,13 @@ fn names_templates_and_stand_ins_are_no_secrets() {
         "NEW_PASSWORD = 'newPassword'; password = 'current-password'; pwd = 'DB_PASSWORD'",
         "f(password='',user1='x'); url = 'password='+something+'&'",
     ] {
-        assert_eq!([masked("a.py", line), Masker::default().mask(line)], [line; 2]);
+        assert_eq!([masked("a.py", line), SecretMasker::default().mask(line)], [line; 2]);
     }
 }
 
 #[test]
 fn a_password_that_names_a_variant_leaves_the_variant() {
-    let masker = Masker::default();
+    let masker = SecretMasker::default();
     masker.extend(["notice".into()]);
     let notice = |text: &str| Event::Notice { text: text.into() };
     assert_eq!(masker.mask_fields(notice("a notice")).unwrap(), notice("a ********"));
@@ -103,7 +105,7 @@ fn a_streamed_secret_is_masked_wherever_the_stream_is_cut() {
     // The last reply is cut off within the token.
     for (size, end) in (1..20).map(|size| (size, text.len())).chain([(3, text.len() - 9)]) {
         let (sender, received) = mpsc::channel();
-        let host = Masker::default().in_front_of(&Host::new(move |event: &Event| {
+        let host = SecretMasker::default().in_front_of(&Host::new(move |event: &Event| {
             if let Event::Text { text } = event {
                 sender.send(text.clone()).unwrap();
             }
@@ -111,7 +113,7 @@ fn a_streamed_secret_is_masked_wherever_the_stream_is_cut() {
         for piece in text[..end].chars().collect::<Vec<_>>().chunks(size) {
             host.emit(Event::Text { text: piece.iter().collect() });
         }
-        host.emit(Event::Replied { usage: Usage::default() });
+        host.emit(Event::Replied { usage: TokenUsage::default() });
         assert_eq!(received.try_iter().collect::<String>(), expected, "{size}");
     }
 }

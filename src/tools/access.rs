@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::notes::REMEMBER;
-use crate::event::{Answer, Effect, Event, Host, Question};
+use crate::event::{Event, Host, Question, ToolEffect, UserAnswer};
 
 /// As users write it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-pub enum Access {
+pub enum AccessLevel {
     ReadOnly,
     Ask,
     Full,
@@ -30,25 +30,25 @@ pub enum Rights {
     Everything,
 }
 
-impl From<Access> for Rights {
-    fn from(access: Access) -> Self {
+impl From<AccessLevel> for Rights {
+    fn from(access: AccessLevel) -> Self {
         match access {
-            Access::ReadOnly => Self::ReadOnly,
-            Access::Ask => Self::Reading,
-            Access::Full => Self::Everything,
+            AccessLevel::ReadOnly => Self::ReadOnly,
+            AccessLevel::Ask => Self::Reading,
+            AccessLevel::Full => Self::Everything,
         }
     }
 }
 
 /// What has been decided in one run.
 #[derive(Default)]
-pub struct Grants {
+pub struct GrantedPermissions {
     /// The agents, each with a tool, that need not ask again.
     always: RefCell<HashSet<(String, String)>>,
     refused_changes: Cell<usize>,
 }
 
-impl Grants {
+impl GrantedPermissions {
     pub fn refused_changes(&self) -> usize {
         self.refused_changes.get()
     }
@@ -60,46 +60,46 @@ impl Grants {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Denied(String);
+pub struct PermissionDenied(String);
 
 #[derive(Clone, Copy)]
-pub struct Warden<'a> {
+pub struct PermissionGate<'a> {
     /// The role by which the user knows the agent.
     pub agent: &'a str,
     pub rights: Rights,
-    pub grants: &'a Grants,
+    pub grants: &'a GrantedPermissions,
 }
 
-impl Warden<'_> {
-    pub fn forbids(&self, effect: Effect) -> bool {
-        self.rights == Rights::ReadOnly && effect != Effect::Read
+impl PermissionGate<'_> {
+    pub fn forbids(&self, effect: ToolEffect) -> bool {
+        self.rights == Rights::ReadOnly && effect != ToolEffect::Read
     }
 
-    /// Fails with [`Denied`] unless the agent may use `tool` so. `preview` gives the diff, if there
+    /// Fails with [`PermissionDenied`] unless the agent may use `tool` so. `preview` gives the diff, if there
     /// is one to show.
     pub fn permit(
         &self,
         tool: &str,
         subject: &str,
-        effect: Effect,
+        effect: ToolEffect,
         preview: &dyn Fn() -> Result<Option<String>>,
         host: &Host,
     ) -> Result<()> {
         let is_free = match effect {
-            Effect::Read => true,
+            ToolEffect::Read => true,
             // A note outlasts the folder, and reaches the prompts of other crews.
-            Effect::Write if tool == REMEMBER => self.rights >= Rights::Running,
-            Effect::Write => self.rights >= Rights::Writing,
-            Effect::Run => self.rights >= Rights::Running,
-            Effect::Outside => self.rights == Rights::Everything,
-            Effect::Publish => false,
+            ToolEffect::Write if tool == REMEMBER => self.rights >= Rights::Running,
+            ToolEffect::Write => self.rights >= Rights::Writing,
+            ToolEffect::Run => self.rights >= Rights::Running,
+            ToolEffect::Outside => self.rights == Rights::Everything,
+            ToolEffect::Publish => false,
         };
         let deny = |why: &str| {
-            if effect != Effect::Run {
+            if effect != ToolEffect::Run {
                 self.grants.count_refused_change();
             }
             host.notice(format!("{tool} {subject} was denied: {why}"));
-            Denied(format!("{tool} was denied: {why}"))
+            PermissionDenied(format!("{tool} was denied: {why}"))
         };
         ensure!(!self.forbids(effect), deny("access is read-only"));
         let grant = (self.agent.to_owned(), tool.to_owned());
@@ -114,15 +114,18 @@ impl Warden<'_> {
         }
         let (agent, tool) = grant.clone();
         let answer = host.consult(&Question::Act { agent, tool, subject: subject.into(), effect });
-        host.proceed()?;
+        host.check_cancelled()?;
         match (answer, effect) {
-            (Some(Answer::Always), Effect::Write | Effect::Run | Effect::Outside) => {
+            (
+                Some(UserAnswer::Always),
+                ToolEffect::Write | ToolEffect::Run | ToolEffect::Outside,
+            ) => {
                 self.grants.always.borrow_mut().insert(grant);
             }
-            (Some(Answer::Yes | Answer::Always), _) => {}
+            (Some(UserAnswer::Yes | UserAnswer::Always), _) => {}
             (Some(_), _) => Err(deny("the user declined"))?,
-            (None, Effect::Publish) => Err(deny("only a person at a terminal can allow it"))?,
-            (None, Effect::Outside) => {
+            (None, ToolEffect::Publish) => Err(deny("only a person at a terminal can allow it"))?,
+            (None, ToolEffect::Outside) => {
                 Err(deny("there is nobody to ask; --access full allows it"))?
             }
             (None, _) => Err(deny("there is nobody to ask; --yes allows it"))?,

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use devcrew_sandbox::{BorrowedCopy, CommandOutput, Project, abridge, relative_path, unified_diff};
 use globset::GlobBuilder;
 use regex::RegexBuilder;
 
 use super::{Tool, ToolResult};
-use crate::event::{Effect, Host};
-use crate::workspace::{Copy, Output, Project, abridge, relative_path, unified_diff};
+use crate::event::{Host, ToolEffect};
 
 /// The tool through which every file is saved, and its arguments.
 pub const FILE_WRITER: &str = "file_writer";
@@ -26,10 +26,10 @@ const MAX_LISTED: usize = 100;
 const MAX_LINE_CHARS: usize = 200;
 
 /// What an agent has last read whole or written, by path. Its next write is worked out from that.
-pub type Seen = Rc<RefCell<HashMap<String, String>>>;
+pub type SeenFiles = Rc<RefCell<HashMap<String, String>>>;
 
 /// A folder as an agent meets it, with no secrets in sight.
-pub trait Site {
+pub trait ProjectFs {
     fn files(&self, host: &Host) -> Result<Vec<String>>;
 
     fn read(&self, path: &str) -> Result<String>;
@@ -39,15 +39,15 @@ pub trait Site {
 
     fn write(&self, path: &str, text: &str) -> Result<()>;
 
-    fn run(&self, line: &str, host: &Host) -> Result<Output>;
+    fn run(&self, line: &str, host: &Host) -> Result<CommandOutput>;
 
     /// For an agent who is about to be given these tools.
-    fn seen(&self) -> Seen {
-        Seen::default()
+    fn seen(&self) -> SeenFiles {
+        SeenFiles::default()
     }
 }
 
-impl Site for Copy {
+impl ProjectFs for BorrowedCopy {
     fn files(&self, host: &Host) -> Result<Vec<String>> {
         Ok(Project::survey(self.workspace.root(), host)?.files)
     }
@@ -64,16 +64,16 @@ impl Site for Copy {
         self.workspace.write(path, text)
     }
 
-    fn run(&self, line: &str, host: &Host) -> Result<Output> {
+    fn run(&self, line: &str, host: &Host) -> Result<CommandOutput> {
         self.sandbox.run(line, host)
     }
 }
 
-pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
-    let seen = site.seen();
+pub fn on_site(project_fs: &dyn ProjectFs) -> Vec<Tool<'_>> {
+    let seen = project_fs.seen();
     let (reading, writing) = (seen.clone(), seen.clone());
     let old_text = move |path: &str| {
-        let old = site.replaced(path)?;
+        let old = project_fs.replaced(path)?;
         if let Some(seen) = seen.borrow().get(&relative_path(path)?) {
             let now = old.as_ref().with_context(|| {
                 format!("{path} has been deleted since you read it; read it again")
@@ -85,28 +85,29 @@ pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
 
     let (about, check) = ("Create or replace a file in the project.", old_text.clone());
     let write =
-        Tool::new(FILE_WRITER, about, &[FILE_PATH, CONTENT], Effect::Write, move |it, _| {
+        Tool::new(FILE_WRITER, about, &[FILE_PATH, CONTENT], ToolEffect::Write, move |it, _| {
             let (path, content) = (it.text(FILE_PATH)?, it.text(CONTENT)?);
             check(path)?;
-            site.write(path, content)?;
-            writing.borrow_mut().insert(relative_path(path)?, site.read(path)?);
+            project_fs.write(path, content)?;
+            writing.borrow_mut().insert(relative_path(path)?, project_fs.read(path)?);
             Ok(format!("wrote {} bytes to {path}", content.len()))
         });
-    let write =
-        write.replacing(|it, _| site.replaced(it.text(FILE_PATH)?)).previewed(move |it, _| {
+    let write = write.replacing(|it, _| project_fs.replaced(it.text(FILE_PATH)?)).previewed(
+        move |it, _| {
             let path = it.text(FILE_PATH)?;
             Ok(unified_diff(path, old_text(path)?.as_deref(), it.text(CONTENT)?))
-        });
+        },
+    );
 
     let about = "Read a text file in the project.";
-    let read = Tool::new(FILE_READ, about, &[FILE_PATH], Effect::Read, move |it, _| {
+    let read = Tool::new(FILE_READ, about, &[FILE_PATH], ToolEffect::Read, move |it, _| {
         let path = it.text(FILE_PATH)?;
         let (mut seen, key) = (reading.borrow_mut(), relative_path(path)?);
         // One who has found a file gone may write it anew.
-        if matches!(site.replaced(path), Ok(None)) {
+        if matches!(project_fs.replaced(path), Ok(None)) {
             seen.remove(&key);
         }
-        let text = site.read(path)?;
+        let text = project_fs.read(path)?;
         let shown = abridge(&text, MAX_FILE_CHARS);
         if shown == text {
             seen.insert(key, text);
@@ -115,46 +116,46 @@ pub fn on_site(site: &dyn Site) -> Vec<Tool<'_>> {
     });
 
     let about = "Run a shell command in the project folder, with no internet and no input.";
-    let run = Tool::new("command_executor", about, &["command"], Effect::Run, |it, host| {
-        let output = site.run(it.text("command")?, host)?;
+    let run = Tool::new("command_executor", about, &["command"], ToolEffect::Run, |it, host| {
+        let output = project_fs.run(it.text("command")?, host)?;
         let printed = abridge(&output.text(), MAX_OUTPUT_CHARS);
         let text = format!("the command {}\n{printed}", output.ending).trim_end().into();
         Ok(ToolResult { text, succeeded: output.succeeded() })
     });
 
     let about = "List the project's files, or with `folder` only those beneath it.";
-    let list = Tool::new("list_files", about, &["folder?"], Effect::Read, |it, host| {
+    let list = Tool::new("list_files", about, &["folder?"], ToolEffect::Read, |it, host| {
         let steps = it.optional("folder").split('/').filter(|step| !matches!(*step, "" | "."));
         let folder: String = steps.map(|step| format!("{step}/")).collect();
-        Ok(listing(site.files(host)?.into_iter().filter(|path| path.starts_with(&folder))))
+        Ok(listing(project_fs.files(host)?.into_iter().filter(|path| path.starts_with(&folder))))
     });
 
     let about = "List the files whose paths match a pattern such as *.py.";
-    let glob = Tool::new("glob_files", about, &["pattern"], Effect::Read, |it, host| {
+    let glob = Tool::new("glob_files", about, &["pattern"], ToolEffect::Read, |it, host| {
         let mut pattern = GlobBuilder::new(it.text("pattern")?.trim_start_matches("./"));
         let pattern = pattern.case_insensitive(true).build()?.compile_matcher();
-        Ok(listing(site.files(host)?.into_iter().filter(|path| pattern.is_match(path))))
+        Ok(listing(project_fs.files(host)?.into_iter().filter(|path| pattern.is_match(path))))
     });
 
     let about = "Find the lines in the project's files that match a regular expression.";
-    let search = Tool::new("search_files", about, &["pattern"], Effect::Read, |it, host| {
-        search(site, it.text("pattern")?, host)
+    let search = Tool::new("search_files", about, &["pattern"], ToolEffect::Read, |it, host| {
+        search(project_fs, it.text("pattern")?, host)
     });
     vec![write, read, run, list, glob, search]
 }
 
-fn search(site: &dyn Site, pattern: &str, host: &Host) -> Result<String> {
+fn search(project_fs: &dyn ProjectFs, pattern: &str, host: &Host) -> Result<String> {
     let pattern = RegexBuilder::new(pattern).case_insensitive(true).build();
     let pattern = pattern.context("the pattern is no regular expression")?;
     let lines_in = |path: String| {
-        let text = site.read(&path).unwrap_or_default();
+        let text = project_fs.read(&path).unwrap_or_default();
         let found = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
         let show = |(number, line): (usize, &str)| {
             format!("{path}:{number}: {}", abridge(line.trim(), MAX_LINE_CHARS).replace('\n', " "))
         };
         found.map(show).collect::<Vec<_>>()
     };
-    let paths = site.files(host)?.into_iter().take_while(|_| host.proceed().is_ok());
+    let paths = project_fs.files(host)?.into_iter().take_while(|_| host.check_cancelled().is_ok());
     Ok(listing(paths.flat_map(lines_in)))
 }
 

@@ -5,11 +5,11 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use devcrew_sandbox::{abridge, git, is_secret, unified_diff};
 use tempfile::NamedTempFile;
 
-use super::{Site, Tool};
-use crate::event::{Effect, Host};
-use crate::workspace::{abridge, git, is_secret, unified_diff};
+use super::{ProjectFs, Tool};
+use crate::event::{Host, ToolEffect};
 
 const MAX_CHARS: usize = 8_000;
 const MAX_CHANGED: usize = 1_000;
@@ -17,32 +17,34 @@ const MAX_CHANGED: usize = 1_000;
 #[derive(Clone, Copy)]
 struct Repository<'a> {
     folder: &'a Path,
-    site: &'a dyn Site,
+    project_fs: &'a dyn ProjectFs,
 }
 
-pub fn tools<'a>(folder: &'a Path, site: &'a dyn Site) -> Vec<Tool<'a>> {
-    let repository = Repository { folder, site };
+pub fn tools<'a>(folder: &'a Path, project_fs: &'a dyn ProjectFs) -> Vec<Tool<'a>> {
+    let repository = Repository { folder, project_fs };
     let about = "Show the git branch, and which files have changed.";
-    let status = Tool::new("git_status", about, &[], Effect::Read, move |_, host| {
+    let status = Tool::new("git_status", about, &[], ToolEffect::Read, move |_, host| {
         Ok(abridge(&repository.run(&["status", "--short", "--branch", "."], &[], host)?, MAX_CHARS))
     });
     let about = "Show what has changed since the last git commit.";
-    let diff = Tool::new("git_diff", about, &[], Effect::Read, move |_, host| {
+    let diff = Tool::new("git_diff", about, &[], ToolEffect::Read, move |_, host| {
         let diff = repository.diff(host)?;
         Ok(if diff.is_empty() { "nothing has changed".into() } else { abridge(&diff, MAX_CHARS) })
     });
     let about = "Commit all that has changed in the project.";
-    let commit = Tool::new("git_commit", about, &["message"], Effect::Outside, move |it, host| {
-        let (message, paths) = (it.text("message")?, repository.changed(host)?);
-        ensure!(!paths.is_empty(), "nothing has changed");
-        let present: Vec<_> = paths.iter().filter(|it| folder.join(it).exists()).cloned().collect();
-        if !present.is_empty() {
-            repository.run(&["add", "--force"], &present, host)?;
-        }
-        repository.run(&["commit", "--only", &format!("--message={message}")], &paths, host)
-    });
+    let commit =
+        Tool::new("git_commit", about, &["message"], ToolEffect::Outside, move |it, host| {
+            let (message, paths) = (it.text("message")?, repository.changed(host)?);
+            ensure!(!paths.is_empty(), "nothing has changed");
+            let present: Vec<_> =
+                paths.iter().filter(|it| folder.join(it).exists()).cloned().collect();
+            if !present.is_empty() {
+                repository.run(&["add", "--force"], &present, host)?;
+            }
+            repository.run(&["commit", "--only", &format!("--message={message}")], &paths, host)
+        });
     let about = "Push the current branch to its git remote.";
-    let push = Tool::new("git_push", about, &[], Effect::Publish, move |_, host| {
+    let push = Tool::new("git_push", about, &[], ToolEffect::Publish, move |_, host| {
         repository.run(&["-c", "push.default=simple", "push", "--porcelain"], &[], host)
     });
     let push = push.previewed(move |_, host| {
@@ -75,7 +77,7 @@ impl Repository<'_> {
         let prefix = self.run(&["rev-parse", "--show-prefix"], &[], host)?;
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."];
         let status = self.run(&status, &[], host)?;
-        let visible: HashSet<_> = self.site.files(host)?.into_iter().collect();
+        let visible: HashSet<_> = self.project_fs.files(host)?.into_iter().collect();
         let paths = status
             .split_terminator('\0')
             .filter_map(|entry| entry.get(3..)?.strip_prefix(prefix.trim_end_matches('\n')));
@@ -95,7 +97,7 @@ impl Repository<'_> {
         let one = |path: String| {
             let old = self.run(&["cat-file", "blob", &format!("HEAD:./{path}")], &[], host).ok();
             let old = old.map(|text| text.replace("\r\n", "\n"));
-            match self.site.read(&path) {
+            match self.project_fs.read(&path) {
                 Ok(new) => unified_diff(&path, old.as_deref(), &new),
                 Err(_) if self.folder.join(&path).exists() => {
                     format!("{path} has changed, and is no text\n")

@@ -3,7 +3,6 @@
 mod access;
 mod files;
 pub mod git;
-pub mod inspections;
 pub mod mcp;
 pub mod notes;
 #[cfg(test)]
@@ -14,14 +13,15 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow};
+use devcrew_common::Interrupted;
+use devcrew_engine::chat::{ToolCall, ToolSpec};
 use serde_json::{Map, Value, json};
 
-pub use self::access::{Access, Denied, Grants, Rights, Warden};
+pub use self::access::{AccessLevel, GrantedPermissions, PermissionDenied, PermissionGate, Rights};
 pub use self::files::{
-    CONTENT, FILE_PATH, FILE_READ, FILE_WRITER, MAX_FILE_CHARS, Seen, Site, on_site,
+    CONTENT, FILE_PATH, FILE_READ, FILE_WRITER, MAX_FILE_CHARS, ProjectFs, SeenFiles, on_site,
 };
-use crate::chat::{ToolCall, ToolSpec};
-use crate::event::{Effect, Event, Host, Interrupted};
+use crate::event::{Event, Host, ToolEffect};
 
 /// What a call gives the model.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,12 +39,12 @@ impl From<String> for ToolResult {
 /// A failure that ends the run, since an agent would only make up what it could not get.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Broken(pub String);
+pub struct FatalToolError(pub String);
 
 #[derive(Clone, Copy)]
-pub struct Arguments<'a>(&'a ToolCall);
+pub struct ToolArguments<'a>(&'a ToolCall);
 
-impl<'a> Arguments<'a> {
+impl<'a> ToolArguments<'a> {
     pub fn text(self, name: &str) -> Result<&'a str> {
         let text = self.0.arguments.get(name).and_then(Value::as_str);
         text.with_context(|| format!("{} needs `{name}`, a string", self.0.name))
@@ -56,18 +56,18 @@ impl<'a> Arguments<'a> {
     }
 }
 
-type Action<'a, T> = Box<dyn Fn(Arguments, &Host) -> Result<T> + 'a>;
+type ToolHandler<'a, T> = Box<dyn Fn(ToolArguments, &Host) -> Result<T> + 'a>;
 
 pub struct Tool<'a> {
     spec: ToolSpec,
-    effect: Effect,
+    effect: ToolEffect,
     /// The argument that names a call, or `None` if it takes them all to.
     subject: Option<String>,
     /// The diff that a call would make.
-    preview: Option<Action<'a, String>>,
+    preview: Option<ToolHandler<'a, String>>,
     /// The text of the file that a call would replace.
-    replaces: Option<Action<'a, Option<String>>>,
-    run: Action<'a, ToolResult>,
+    replaces: Option<ToolHandler<'a, Option<String>>>,
+    run: ToolHandler<'a, ToolResult>,
 }
 
 impl<'a> Tool<'a> {
@@ -77,8 +77,8 @@ impl<'a> Tool<'a> {
         name: &str,
         description: &str,
         parameters: &[&str],
-        effect: Effect,
-        run: impl Fn(Arguments, &Host) -> Result<T> + 'a,
+        effect: ToolEffect,
+        run: impl Fn(ToolArguments, &Host) -> Result<T> + 'a,
     ) -> Self {
         let names = parameters.iter().map(|name| name.trim_end_matches('?').to_owned());
         let properties: Map<_, _> =
@@ -109,17 +109,17 @@ impl<'a> Tool<'a> {
         self
     }
 
-    fn previewed(self, preview: impl Fn(Arguments, &Host) -> Result<String> + 'a) -> Self {
+    fn previewed(self, preview: impl Fn(ToolArguments, &Host) -> Result<String> + 'a) -> Self {
         Self { preview: Some(Box::new(preview)), ..self }
     }
 
-    fn replacing(self, old: impl Fn(Arguments, &Host) -> Result<Option<String>> + 'a) -> Self {
+    fn replacing(self, old: impl Fn(ToolArguments, &Host) -> Result<Option<String>> + 'a) -> Self {
         Self { replaces: Some(Box::new(old)), ..self }
     }
 
     fn subject_of(&self, call: &ToolCall) -> String {
         match &self.subject {
-            Some(name) => Arguments(call).optional(name).into(),
+            Some(name) => ToolArguments(call).optional(name).into(),
             None => Value::from(call.arguments.clone()).to_string(),
         }
     }
@@ -130,7 +130,7 @@ impl<'a> Tool<'a> {
 pub struct Toolbox<'a> {
     tools: Vec<Tool<'a>>,
     /// `None` where nothing needs consent.
-    warden: Option<Warden<'a>>,
+    gate: Option<PermissionGate<'a>>,
     /// The calls that were refused and may yet be made, by tool and subject.
     refused: RefCell<HashSet<(String, String)>>,
 }
@@ -146,22 +146,21 @@ impl<'a> Toolbox<'a> {
         self
     }
 
-    pub fn guarded(self, warden: Option<Warden<'a>>) -> Self {
-        Self { warden, ..self }
+    pub fn guarded(self, gate: Option<PermissionGate<'a>>) -> Self {
+        Self { gate, ..self }
     }
 
     /// Less those that the agent could never use.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        let is_of_use =
-            |tool: &&Tool| self.warden.as_ref().is_none_or(|it| !it.forbids(tool.effect));
+        let is_of_use = |tool: &&Tool| self.gate.as_ref().is_none_or(|it| !it.forbids(tool.effect));
         self.tools.iter().filter(is_of_use).map(|tool| tool.spec.clone()).collect()
     }
 
     /// Makes the call if it is allowed, and emits [`Event::Tool`]. Fails only if it was
-    /// [`Interrupted`] or the tool is [`Broken`].
+    /// [`Interrupted`] or the tool is [`FatalToolError`].
     pub fn call(&self, call: &ToolCall, host: &Host) -> Result<ToolResult> {
         match self.try_call(call, host) {
-            Err(error) if error.is::<Interrupted>() || error.is::<Broken>() => Err(error),
+            Err(error) if error.is::<Interrupted>() || error.is::<FatalToolError>() => Err(error),
             Err(error) => Ok(ToolResult { text: format!("error: {error:#}"), succeeded: false }),
             result => result,
         }
@@ -169,18 +168,18 @@ impl<'a> Toolbox<'a> {
 
     /// Like [`Self::call`], for the program, to which every error is one.
     pub fn try_call(&self, call: &ToolCall, host: &Host) -> Result<ToolResult> {
-        host.proceed()?;
+        host.check_cancelled()?;
         let tool = self.find(&call.name);
         let subject = tool.as_ref().map(|tool| tool.subject_of(call)).unwrap_or_default();
         let result = tool.and_then(|tool| {
-            if let Some(warden) = &self.warden {
+            if let Some(gate) = &self.gate {
                 let preview =
-                    || tool.preview.as_ref().map(|it| it(Arguments(call), host)).transpose();
-                warden.permit(&call.name, &subject, tool.effect, &preview, host)?;
+                    || tool.preview.as_ref().map(|it| it(ToolArguments(call), host)).transpose();
+                gate.permit(&call.name, &subject, tool.effect, &preview, host)?;
             }
-            (tool.run)(Arguments(call), host)
+            (tool.run)(ToolArguments(call), host)
         });
-        host.proceed()?;
+        host.check_cancelled()?;
         let succeeded = result.as_ref().is_ok_and(|result| result.succeeded);
         if succeeded {
             self.refused.borrow_mut().remove(&(call.name.clone(), subject.clone()));
@@ -191,7 +190,7 @@ impl<'a> Toolbox<'a> {
 
     /// The text of the file that `call` would replace. A call that is at fault says so when it is made.
     pub fn replaced_by(&self, call: &ToolCall, host: &Host) -> Option<String> {
-        self.find(&call.name).ok()?.replaces.as_ref()?(Arguments(call), host).ok()?
+        self.find(&call.name).ok()?.replaces.as_ref()?(ToolArguments(call), host).ok()?
     }
 
     /// Tells the user that `call` is not made, and returns what the model is told.
@@ -206,7 +205,7 @@ impl<'a> Toolbox<'a> {
     /// Counts each [refused](Self::refuse) call that has not succeeded since as a denied change.
     pub fn deny_refused(&self) {
         for _ in self.refused.take() {
-            self.warden.inspect(|warden| warden.grants.count_refused_change());
+            self.gate.inspect(|gate| gate.grants.count_refused_change());
         }
     }
 

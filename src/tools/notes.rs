@@ -1,7 +1,7 @@
 //! The tools that reach a project's [`Memory`].
 
 use super::Tool;
-use crate::event::Effect;
+use crate::event::ToolEffect;
 use crate::memory::{Memory, Note};
 
 pub const REMEMBER: &str = "remember";
@@ -9,11 +9,11 @@ pub const RECALLED: usize = 5;
 
 pub fn tools<'a>(memory: &'a Memory, author: &'a str) -> Vec<Tool<'a>> {
     let about = "Keep one fact about this project for later runs.";
-    let remember = Tool::new(REMEMBER, about, &["note"], Effect::Write, move |it, host| {
+    let remember = Tool::new(REMEMBER, about, &["note"], ToolEffect::Write, move |it, host| {
         Ok(format!("kept as note {}", memory.remember(it.text("note")?, author, host)?))
     });
     let about = "Look up what earlier runs noted about this project.";
-    let recall = Tool::new("recall", about, &["query"], Effect::Read, |it, host| {
+    let recall = Tool::new("recall", about, &["query"], ToolEffect::Read, |it, host| {
         let notes = memory.recall(it.text("query")?, RECALLED, host)?;
         Ok(if notes.is_empty() { "no note bears on that".into() } else { list(&notes) })
     });

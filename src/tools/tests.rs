@@ -1,10 +1,12 @@
 use std::sync::{Arc, Mutex};
 
+use devcrew_sandbox::BorrowedCopy;
+
 use super::*;
-use crate::workspace::Copy;
 
 fn with_toolbox(test: impl FnOnce(Toolbox)) {
-    let (copy, _stage) = Copy::holding(&[("src/a.py", "x = 1\n"), ("b.txt", "no\nX = 2\n")]);
+    let (copy, _stage) =
+        BorrowedCopy::holding(&[("src/a.py", "x = 1\n"), ("b.txt", "no\nX = 2\n")]);
     test(Toolbox::new(on_site(&copy)));
 }
 
@@ -44,7 +46,7 @@ fn a_file_is_written_read_and_run() {
 
 #[test]
 fn a_file_that_changed_or_went_since_it_was_read_is_not_written_until_it_is_read_again() {
-    let (copy, _stage) = Copy::holding(&[("a", "one")]);
+    let (copy, _stage) = BorrowedCopy::holding(&[("a", "one")]);
     let (toolbox, file) = (Toolbox::new(on_site(&copy)), copy.workspace.root().join("a"));
     let tool = |name| {
         let arguments = json!({"file_path": "./a", "content": "ours"});

@@ -1,12 +1,11 @@
 //! What Tab offers, and when Enter only starts another line.
 
+use devcrew_common::text::printable_line;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::Highlighter;
 use rustyline::hint::Hinter;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
-
-use crate::text::printable_line;
 
 pub struct Completion {
     /// Those that may open a line, with their `/` or `@`.

@@ -1,23 +1,27 @@
 //! Lines from a person, with editing and history, or from a pipe.
 
-use std::io::{self, BufRead, ErrorKind, IsTerminal, Read};
+use std::io::{
+    BufRead, ErrorKind, IsTerminal, Read, {self},
+};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use devcrew_common::text::{
+    printable_line, {self},
+};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, CompletionType, Config, DefaultEditor};
 
 use super::{Completion, Terminal, eprint};
-use crate::event::{Answer, Event, Host, Observer, Question};
-use crate::text::{self, printable_line};
+use crate::event::{Event, Host, Observer, Question, UserAnswer};
 
 const HISTORY_LINES: usize = 1_000;
 
 #[cfg(unix)]
 static USUAL_MODE: std::sync::OnceLock<rustix::termios::Termios> = std::sync::OnceLock::new();
 
-pub struct Editor {
+pub struct LineEditor {
     /// `None` if the input is no terminal.
     lines: Option<rustyline::Editor<Completion, FileHistory>>,
     history: PathBuf,
@@ -30,7 +34,7 @@ fn config() -> rustyline::Result<Config> {
     Ok(config.completion_type(CompletionType::List).auto_add_history(true).build())
 }
 
-impl Editor {
+impl LineEditor {
     pub fn new(completion: Completion, history: PathBuf) -> Result<Self> {
         if !io::stdin().is_terminal() {
             return Ok(Self { lines: None, history });
@@ -93,17 +97,17 @@ pub fn restore_terminal() {
 }
 
 /// A terminal whose questions Ctrl-C ends, where it does not end the program.
-pub struct Stoppable {
+pub struct InterruptibleTerminal {
     pub terminal: Terminal,
     pub brake: Host,
 }
 
-impl Observer for Stoppable {
+impl Observer for InterruptibleTerminal {
     fn observe(&self, event: &Event) {
         self.terminal.observe(event);
     }
 
-    fn ask(&self, question: &Question) -> Option<Answer> {
+    fn ask(&self, question: &Question) -> Option<UserAnswer> {
         self.terminal.ask_with(question, &|prompt| {
             let line = config()
                 .and_then(DefaultEditor::with_config)

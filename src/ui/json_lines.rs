@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::{Terminal, Verbosity, print_json};
-use crate::event::{Answer, Event, Observer, Question};
+use crate::event::{Event, Observer, Question, UserAnswer};
 
 pub struct JsonLines {
     /// Notices and questions are for the person, whatever reads the events.
@@ -41,7 +41,7 @@ impl Observer for JsonLines {
         }
     }
 
-    fn ask(&self, question: &Question) -> Option<Answer> {
+    fn ask(&self, question: &Question) -> Option<UserAnswer> {
         match question {
             // These are about something that was shown only as JSON.
             Question::Plan | Question::GoOn | Question::Apply { .. } | Question::Act { .. } => {
@@ -54,14 +54,21 @@ impl Observer for JsonLines {
 
 #[cfg(test)]
 mod tests {
+    use devcrew_common::ProgressUnit;
+
     use super::*;
-    use crate::event::Unit;
-    use crate::ui::Replies;
+    use crate::ui::ReplyDestination;
 
     #[test]
     fn progress_is_thinned_to_whole_percentages_and_keeps_its_end() {
-        let lines = JsonLines::new(Terminal::new(Verbosity::Normal, Replies::Hidden, false));
-        let at = |done| Event::Progress { label: "x".into(), unit: Unit::Bytes, done, total: 1000 };
+        let lines =
+            JsonLines::new(Terminal::new(Verbosity::Normal, ReplyDestination::Hidden, false));
+        let at = |done| Event::Progress {
+            label: "x".into(),
+            unit: ProgressUnit::Bytes,
+            done,
+            total: 1000,
+        };
         let shown: Vec<u64> = (0..=1000).filter(|&done| lines.is_news(&at(done))).collect();
         assert_eq!(shown, (0..=1000).step_by(10).collect::<Vec<_>>());
         assert!(!lines.is_news(&Event::Detail { text: "seed 1".into() }));

@@ -12,7 +12,7 @@ pub mod summary;
 mod terminal;
 
 pub use completion::Completion;
-pub use editor::{Editor, Stoppable, restore_terminal};
+pub use editor::{InterruptibleTerminal, LineEditor, restore_terminal};
 pub use json_lines::JsonLines;
 pub use streams::{check_stdout, eprint, print, print_json, print_report, stdout_failed};
-pub use terminal::{Replies, Terminal, Verbosity};
+pub use terminal::{ReplyDestination, Terminal, Verbosity};

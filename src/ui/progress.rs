@@ -3,10 +3,9 @@
 use std::time::{Duration, Instant};
 
 use console::{Term, truncate_str};
+use devcrew_common::ProgressUnit;
+use devcrew_common::text::printable_line;
 use indicatif::{DecimalBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
-
-use crate::event::Unit;
-use crate::text::printable_line;
 
 /// A step that ends sooner than this never shows, so that nothing flickers.
 const BAR_DELAY: Duration = Duration::from_millis(300);
@@ -14,16 +13,16 @@ const LINE_INTERVAL: Duration = Duration::from_secs(10);
 /// What the bar and its figures need, however long the label is.
 const BAR_COLUMNS: usize = 56;
 
-pub struct Step {
+pub struct ProgressIndicator {
     label: String,
-    unit: Unit,
+    unit: ProgressUnit,
     /// When the step began, or last had its line.
     since: Instant,
     bar: Option<ProgressBar>,
 }
 
-impl Step {
-    pub fn new(label: &str, unit: Unit) -> Self {
+impl ProgressIndicator {
+    pub fn new(label: &str, unit: ProgressUnit) -> Self {
         Self { label: label.into(), unit, since: Instant::now(), bar: None }
     }
 
@@ -40,13 +39,13 @@ impl Step {
             }),
             None if self.since.elapsed() >= BAR_DELAY => {
                 let amounts = match self.unit {
-                    Unit::Bytes => {
+                    ProgressUnit::Bytes => {
                         "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left"
                     }
-                    Unit::Tokens => "{human_pos}/{human_len} tokens, {eta} left",
-                    Unit::Notes => "{human_pos}/{human_len}, {eta} left",
+                    ProgressUnit::Tokens => "{human_pos}/{human_len} tokens, {eta} left",
+                    ProgressUnit::Notes => "{human_pos}/{human_len}, {eta} left",
                     // They are written together, so the first to end says little of the rest.
-                    Unit::Replies => "{pos}/{len} replies, {elapsed} so far",
+                    ProgressUnit::Replies => "{pos}/{len} replies, {elapsed} so far",
                 };
                 let template = format!("{{prefix}} [{{wide_bar}}] {amounts}");
                 let style = ProgressStyle::with_template(&template).expect("a valid template");
@@ -71,18 +70,18 @@ impl Step {
             self.since = Instant::now();
             let label = printable_line(&self.label);
             match self.unit {
-                Unit::Bytes => {
+                ProgressUnit::Bytes => {
                     format!("{label}: {} of {}", DecimalBytes(done), DecimalBytes(total))
                 }
-                Unit::Tokens => format!("{label}: {done} of {total} tokens"),
-                Unit::Notes => format!("{label}: {done} of {total}"),
-                Unit::Replies => format!("{label}: {done} of {total} replies"),
+                ProgressUnit::Tokens => format!("{label}: {done} of {total} tokens"),
+                ProgressUnit::Notes => format!("{label}: {done} of {total}"),
+                ProgressUnit::Replies => format!("{label}: {done} of {total} replies"),
             }
         })
     }
 }
 
-impl Drop for Step {
+impl Drop for ProgressIndicator {
     fn drop(&mut self) {
         if let Some(bar) = &self.bar {
             bar.finish_and_clear();
@@ -96,10 +95,11 @@ mod tests {
 
     #[test]
     fn only_a_slow_step_shows() {
-        for (unit, line) in
-            [(Unit::Bytes, "x: 5 B of 2.00 kB"), (Unit::Tokens, "x: 5 of 2000 tokens")]
-        {
-            let mut step = Step::new("x", unit);
+        for (unit, line) in [
+            (ProgressUnit::Bytes, "x: 5 B of 2.00 kB"),
+            (ProgressUnit::Tokens, "x: 5 of 2000 tokens"),
+        ] {
+            let mut step = ProgressIndicator::new("x", unit);
             step.since += LINE_INTERVAL;
             step.draw(1, 2000);
             assert!(step.bar.is_none() && step.line(1, 2000).is_none());

@@ -1,15 +1,17 @@
 //! Asking the person at the terminal.
 
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 
+use devcrew_common::text::printable_line;
 use indicatif::DecimalBytes;
 
 use super::eprint;
-use crate::event::{Answer, Effect, Question};
-use crate::text::printable_line;
+use crate::event::{Question, ToolEffect, UserAnswer};
 
 /// Shows a prompt, and gives the line that answers it, with its end. Empty if there is none.
-pub type Reader<'a> = &'a dyn Fn(&str) -> String;
+pub type LineReader<'a> = &'a dyn Fn(&str) -> String;
 
 pub fn read_plainly(prompt: &str) -> String {
     eprint(prompt);
@@ -18,7 +20,7 @@ pub fn read_plainly(prompt: &str) -> String {
 }
 
 /// `None` if nobody is there.
-pub fn ask(question: &Question, reader: Reader) -> Option<Answer> {
+pub fn ask(question: &Question, reader: LineReader) -> Option<UserAnswer> {
     let (prompt, default) = match question {
         Question::Plan | Question::GoOn if !was_typed() => return None,
         Question::GoOn => ("Enter goes on, and n stops:".into(), true),
@@ -38,7 +40,7 @@ pub fn ask(question: &Question, reader: Reader) -> Option<Answer> {
     discard_input();
     let line = reader(&format!("{} ", printable_line(&prompt)));
     Some(match read(&line, default) {
-        Answer::Notes(word) if is_always(&word, question) => Answer::Always,
+        UserAnswer::Notes(word) if is_always(&word, question) => UserAnswer::Always,
         answer => answer,
     })
 }
@@ -49,15 +51,15 @@ pub fn wording(question: &Question) -> String {
         Question::Download { model, bytes } => {
             format!("Download {model} ({})?", DecimalBytes(*bytes))
         }
-        Question::RunUnconfined { command } => {
-            format!("Commands cannot be confined here. Run `{command}` with all your rights?")
+        Question::RunUnsandboxed { command } => {
+            format!("Commands cannot be sandboxed here. Run `{command}` with all your rights?")
         }
         Question::Install { packages } => format!(
             "Download {} and what they need, and install them in the project?",
             packages.join(", ")
         ),
         Question::Act { agent, tool, subject, effect } => {
-            let place = if *effect == Effect::Run { ", confined and on a copy" } else { "" };
+            let place = if *effect == ToolEffect::Run { ", sandboxed and on a copy" } else { "" };
             format!("{agent} wants {}{place}. Allow it?", format!("{tool} {subject}").trim())
         }
         Question::Connect { server, how, file } => {
@@ -75,7 +77,7 @@ pub fn wording(question: &Question) -> String {
 }
 
 pub fn takes_always(question: &Question) -> bool {
-    matches!(question, Question::Act { effect, .. } if *effect != Effect::Publish)
+    matches!(question, Question::Act { effect, .. } if *effect != ToolEffect::Publish)
 }
 
 fn discard_input() {
@@ -108,12 +110,12 @@ fn was_typed() -> bool {
 }
 
 /// Enter alone takes the default. The end of input, which has no newline, is a refusal.
-fn read(line: &str, default: bool) -> Answer {
+fn read(line: &str, default: bool) -> UserAnswer {
     match line.trim().to_lowercase().as_str() {
-        "y" | "yes" => Answer::Yes,
-        "" if default && line.ends_with('\n') => Answer::Yes,
-        "" | "n" | "no" => Answer::No,
-        _ => Answer::Notes(line.trim().into()),
+        "y" | "yes" => UserAnswer::Yes,
+        "" if default && line.ends_with('\n') => UserAnswer::Yes,
+        "" | "n" | "no" => UserAnswer::No,
+        _ => UserAnswer::Notes(line.trim().into()),
     }
 }
 
@@ -123,12 +125,12 @@ mod tests {
 
     #[test]
     fn only_a_clear_answer_is_consent() {
-        let accepts = |line, default| read(line, default) == Answer::Yes;
+        let accepts = |line, default| read(line, default) == UserAnswer::Yes;
         assert!(accepts("Y\n", false) && accepts(" yes\r\n", false) && accepts("\n", true));
         assert!(!accepts("\n", false) && !accepts("", true));
         assert_eq!(
             read("yes, but in one file\n", true),
-            Answer::Notes("yes, but in one file".into())
+            UserAnswer::Notes("yes, but in one file".into())
         );
     }
 }

@@ -1,13 +1,14 @@
 //! Writing to the standard streams. Unlike `print!`, nothing here panics when a write fails.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{
+    ErrorKind, Write, {self},
+};
 use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
+use devcrew_common::text::{printable, printable_json};
 use serde::Serialize;
-
-use crate::text::{printable, printable_json};
 
 /// Observers cannot fail, so the first failure waits here for [`check_stdout`].
 static STDOUT_FAILURE: OnceLock<io::Error> = OnceLock::new();

@@ -1,12 +1,13 @@
 //! The wording of what a reply cost and of how a run ended.
 
 use console::{StyledObject, style};
+use devcrew_common::TokenUsage;
+use devcrew_common::paths::slashed;
+use devcrew_common::text::{counted, printable, printable_line, shell_word};
 
-use crate::event::{CheckSummary, Outcome, Subject, Usage, Verdict};
-use crate::paths::slashed;
-use crate::text::{counted, printable, printable_line, shell_word};
+use crate::outcome::{CheckSubject, CheckSummary, Outcome, Verdict};
 
-pub fn usage(usage: &Usage) -> String {
+pub fn usage(usage: &TokenUsage) -> String {
     let speed = |tokens: usize, seconds: f64| match tokens {
         // One token's time is all overhead.
         2.. if seconds > 0.0 => format!(" at {:.1} tokens/s", tokens as f64 / seconds),
@@ -83,8 +84,9 @@ fn styled_row(name: &str, value: &str) -> String {
 
 /// A row for each check, one for all that are of sound syntax, and one for each example left out.
 pub fn checks(checks: &[CheckSummary], unchecked: &[String]) -> String {
-    let (well_formed, mut others): (Vec<_>, Vec<_>) =
-        checks.iter().partition(|it| it.passed && matches!(it.subject, Subject::Syntax { .. }));
+    let (well_formed, mut others): (Vec<_>, Vec<_>) = checks
+        .iter()
+        .partition(|it| it.passed && matches!(it.subject, CheckSubject::Syntax { .. }));
     others.dedup();
     let syntax = match well_formed[..] {
         [] => None,
@@ -160,7 +162,7 @@ pub fn outcome(outcome: &Outcome) -> String {
         None => {}
     }
     let folder = shell_word(&slashed(&outcome.folder));
-    let ran = outcome.checks.iter().any(|it| it.passed && it.subject == Subject::Example);
+    let ran = outcome.checks.iter().any(|it| it.passed && it.subject == CheckSubject::Example);
     let doubt = if ran { "" } else { "  # not seen to work" };
     for (name, command, note) in [("Test it", &outcome.test, ""), ("Run it", &outcome.run, doubt)] {
         if let Some(command) = command {
@@ -188,10 +190,10 @@ mod tests {
             folder: "my app".into(),
             files: vec!["a.py".into(), "b\n.py".into()],
             checks: vec![
-                checked(Subject::Syntax { file: "a.py".into() }, true),
-                checked(Subject::Syntax { file: "b.py".into() }, true),
-                checked(Subject::Tests { file: "b.py".into(), tests_passed: 3 }, true),
-                checked(Subject::User, false),
+                checked(CheckSubject::Syntax { file: "a.py".into() }, true),
+                checked(CheckSubject::Syntax { file: "b.py".into() }, true),
+                checked(CheckSubject::Tests { file: "b.py".into(), tests_passed: 3 }, true),
+                checked(CheckSubject::User, false),
             ],
             unchecked: vec!["`f(x)`: it has no value".into()],
             failing_output: Some("make: no rule\n\u{7}".into()),
@@ -199,7 +201,7 @@ mod tests {
             run: Some("python3 a.py".into()),
             findings: Some(1),
             record: "my app/.devcrew".into(),
-            usage: Usage {
+            usage: TokenUsage {
                 prompt_tokens: 150,
                 cached_tokens: 50,
                 generated_tokens: 30,
@@ -231,6 +233,6 @@ Build failed: a check fails
 
     #[test]
     fn no_speed_is_claimed_for_no_work() {
-        assert_eq!(usage(&Usage::default()), "wrote 0 tokens; read 0");
+        assert_eq!(usage(&TokenUsage::default()), "wrote 0 tokens; read 0");
     }
 }

@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard};
 
 use console::{StyledObject, style};
+use devcrew_common::ProgressUnit;
+use devcrew_common::text::{counted, printable, printable_line};
 use indicatif::ProgressDrawTarget;
 
-use super::progress::Step;
+use super::progress::ProgressIndicator;
 use super::{eprint, print, questions, summary};
-use crate::event::{Answer, Effect, Event, Observer, Question, Unit};
-use crate::text::{counted, printable, printable_line};
+use crate::event::{Event, Observer, Question, ToolEffect, UserAnswer};
 
 /// How much of a failed check's output shows without `--verbose`. Test runners conclude at the end.
 const FAILURE_LINES: usize = 15;
@@ -24,7 +25,7 @@ pub enum Verbosity {
 
 /// Where the model's text goes as it is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Replies {
+pub enum ReplyDestination {
     /// Dimmed, on standard error.
     AsProgress,
     /// On standard output.
@@ -36,8 +37,8 @@ pub enum Replies {
 
 pub struct Terminal {
     verbosity: Verbosity,
-    replies: Replies,
-    /// Accept downloads, plans, diffs and confined commands without asking.
+    replies: ReplyDestination,
+    /// Accept downloads, plans, diffs and sandboxed commands without asking.
     yes: bool,
     screen: Mutex<Screen>,
 }
@@ -45,31 +46,31 @@ pub struct Terminal {
 /// What occupies the last line.
 #[derive(Default)]
 struct Screen {
-    step: Option<Step>,
+    step: Option<ProgressIndicator>,
     /// Writes to the stream that a reply left in the middle of a line.
     open_line: Option<fn(&str)>,
     /// Where the reply that is being written goes, in a talk.
-    reply: Option<Replies>,
+    reply: Option<ReplyDestination>,
 }
 
 impl Screen {
     /// Where `event` goes if it is text. A reply's start tells: a call's tag, or a file's whole opening.
-    fn route_talk(&mut self, event: &Event) -> Replies {
+    fn route_talk(&mut self, event: &Event) -> ReplyDestination {
         match event {
             Event::Text { text } => {
                 let is_file = text.starts_with("```") && text.ends_with('\n');
                 let is_work = is_file || text.starts_with('<');
                 *self.reply.get_or_insert(if is_work {
-                    Replies::AsProgress
+                    ReplyDestination::AsProgress
                 } else {
-                    Replies::AsResult
+                    ReplyDestination::AsResult
                 })
             }
             Event::Replied { .. } => {
                 self.end_line();
-                self.reply.take().unwrap_or(Replies::Hidden)
+                self.reply.take().unwrap_or(ReplyDestination::Hidden)
             }
-            _ => Replies::Hidden,
+            _ => ReplyDestination::Hidden,
         }
     }
 
@@ -97,13 +98,13 @@ impl Screen {
         }
     }
 
-    fn progress(&mut self, label: &str, unit: Unit, done: u64, total: u64) {
+    fn progress(&mut self, label: &str, unit: ProgressUnit, done: u64, total: u64) {
         self.step.take_if(|step| step.label() != label || done >= total);
         if done >= total {
             return;
         }
         self.end_line();
-        let step = self.step.get_or_insert_with(|| Step::new(label, unit));
+        let step = self.step.get_or_insert_with(|| ProgressIndicator::new(label, unit));
         if !ProgressDrawTarget::stderr().is_hidden() {
             step.draw(done, total);
         } else if let Some(line) = step.line(done, total) {
@@ -124,7 +125,7 @@ fn dim<T>(text: T) -> StyledObject<T> {
 }
 
 impl Terminal {
-    pub fn new(verbosity: Verbosity, replies: Replies, yes: bool) -> Self {
+    pub fn new(verbosity: Verbosity, replies: ReplyDestination, yes: bool) -> Self {
         Self { verbosity, replies, yes, screen: Mutex::default() }
     }
 
@@ -133,23 +134,23 @@ impl Terminal {
     }
 
     /// What `--yes` says to a question, if anything.
-    pub fn standing_answer(&self, question: &Question) -> Option<Answer> {
+    pub fn standing_answer(&self, question: &Question) -> Option<UserAnswer> {
         let is_covered = matches!(
             question,
             Question::Download { .. }
                 | Question::Plan
                 | Question::GoOn
                 | Question::Apply { passed: true, .. }
-                | Question::Act { effect: Effect::Write | Effect::Run, .. }
+                | Question::Act { effect: ToolEffect::Write | ToolEffect::Run, .. }
         );
-        (self.yes && is_covered).then_some(Answer::Yes)
+        (self.yes && is_covered).then_some(UserAnswer::Yes)
     }
 
     pub(super) fn ask_with(
         &self,
         question: &Question,
-        reader: questions::Reader,
-    ) -> Option<Answer> {
+        reader: questions::LineReader,
+    ) -> Option<UserAnswer> {
         self.standing_answer(question).or_else(|| {
             // Quiet, the plan was not shown.
             if *question == Question::Plan && self.verbosity == Verbosity::Quiet {
@@ -180,11 +181,14 @@ impl Terminal {
 impl Observer for Terminal {
     fn observe(&self, event: &Event) {
         let mut screen = self.screen();
-        let replies =
-            if self.replies == Replies::AsTalk { screen.route_talk(event) } else { self.replies };
+        let replies = if self.replies == ReplyDestination::AsTalk {
+            screen.route_talk(event)
+        } else {
+            self.replies
+        };
         match event {
             Event::Notice { text } => screen.say(printable(text)),
-            Event::Text { text } if replies == Replies::AsResult => {
+            Event::Text { text } if replies == ReplyDestination::AsResult => {
                 screen.stream(&printable(text), print);
             }
             Event::Finished(outcome) => {
@@ -206,7 +210,7 @@ impl Observer for Terminal {
             Event::Detail { text } if self.verbosity == Verbosity::Verbose => {
                 screen.say(dim(printable(text)));
             }
-            Event::Text { text } if replies == Replies::AsProgress => {
+            Event::Text { text } if replies == ReplyDestination::AsProgress => {
                 screen.stream(&printable(text), |text| eprint(&dim(text).to_string()));
             }
             Event::Detail { .. } | Event::Text { .. } => {}
@@ -232,7 +236,7 @@ impl Observer for Terminal {
         }
     }
 
-    fn ask(&self, question: &Question) -> Option<Answer> {
+    fn ask(&self, question: &Question) -> Option<UserAnswer> {
         self.ask_with(question, &questions::read_plainly)
     }
 }
@@ -244,7 +248,7 @@ mod tests {
     #[test]
     fn a_failure_shows_its_end_and_says_what_it_leaves_out() {
         let output = "line\n".repeat(19) + "\x1b[31mFAILED\n";
-        let terminal = |verbosity| Terminal::new(verbosity, Replies::Hidden, false);
+        let terminal = |verbosity| Terminal::new(verbosity, ReplyDestination::Hidden, false);
         let excerpt = terminal(Verbosity::Normal).excerpt(&output, false);
         assert_eq!(excerpt[0], "(5 lines not shown)");
         assert_eq!(excerpt[FAILURE_LINES..], ["\\u{1b}[31mFAILED"]);

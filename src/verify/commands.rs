@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_sandbox::{BorrowedCopy, CommandOutput, Termination};
 
-use super::examples::{Command, Expected, plain};
+use super::examples::{CommandExample, ExpectedOutput, plain};
 use super::toolchain::NOT_FOUND;
-use super::{Language, Status};
+use super::{CheckStatus, Language};
 use crate::event::Host;
-use crate::workspace::{Copy, Ending, Output};
 
 /// A program that is still running by now, such as a server, has started.
 const START_UP: Duration = Duration::from_secs(3);
@@ -16,25 +16,25 @@ const START_UP: Duration = Duration::from_secs(3);
 const SILENT_INPUT: &str = r#"mkfifo "$TMPDIR/input" && exec <>"$TMPDIR/input""#;
 
 /// A status, or why the run shows nothing either way.
-pub type Judgement = Result<Status, String>;
+pub type Judgement = Result<CheckStatus, String>;
 
-pub struct Example<'a> {
-    pub command: &'a Command,
+pub struct CommandExampleRun<'a> {
+    pub command: &'a CommandExample,
     pub language: &'static Language,
-    pub copy: &'a Copy,
+    pub copy: &'a BorrowedCopy,
     /// Nothing was done before it that could give it something to show.
     pub is_first: bool,
     pub host: &'a Host,
 }
 
-impl Example<'_> {
-    pub fn run(&self) -> Result<(Output, Judgement)> {
+impl CommandExampleRun<'_> {
+    pub fn run(&self) -> Result<(CommandOutput, Judgement)> {
         let start_up = START_UP + Duration::from_secs(self.language.compile_seconds.min(5));
         let time = if self.command.expected.is_stated() { Duration::MAX } else { start_up };
         let ran = self.copy.sandbox.clone().within(time).run(&self.command.line, self.host)?;
         let mut judgement = self.judge(&ran);
-        if judgement == Ok(Status::Failed)
-            && matches!(ran.ending, Ending::Exited(1..))
+        if judgement == Ok(CheckStatus::Failed)
+            && matches!(ran.ending, Termination::Exited(1..))
             && let Some(lack) = self.lack(&ran, start_up)?
         {
             judgement = Err(lack);
@@ -42,42 +42,44 @@ impl Example<'_> {
         Ok((ran, judgement))
     }
 
-    fn judge(&self, ran: &Output) -> Judgement {
+    fn judge(&self, ran: &CommandOutput) -> Judgement {
         let (output, stdout) = (ran.text(), ran.tidy(&String::from_utf8_lossy(&ran.stdout)));
         let works = ran.succeeded() && !only_shows_usage(&self.command.line, &output);
         let passed = match (&self.command.expected, &ran.ending) {
-            (_, Ending::NotRun(_)) => return Ok(Status::NotRun(format!("a check {}", ran.ending))),
+            (_, Termination::NotRun(_)) => {
+                return Ok(CheckStatus::NotRun(format!("a check {}", ran.ending)));
+            }
             _ if ran.ending == NOT_FOUND && self.command.is_foreign => {
                 return Err("its program was not found".into());
             }
-            (Expected::Prints(text), _) => {
+            (ExpectedOutput::Prints(text), _) => {
                 ran.succeeded() && lines(&plain(&stdout)).eq(lines(text))
             }
-            (Expected::Fails, ending) => {
-                matches!(ending, Ending::Exited(1..)) && !self.has_crashed(ran)
+            (ExpectedOutput::Fails, ending) => {
+                matches!(ending, Termination::Exited(1..)) && !self.has_crashed(ran)
             }
-            (Expected::Resembles(samples), _) if works && !self.is_first => {
+            (ExpectedOutput::Resembles(samples), _) if works && !self.is_first => {
                 let fits =
                     |line: &str| samples.iter().any(|it| punctuation(it).eq(punctuation(line)));
                 lines(&stdout).any(fits)
             }
             _ if works => true,
             _ if self.has_crashed(ran) => false,
-            (_, Ending::TimedOut(_)) => return Err("it keeps running".into()),
-            (Expected::Survives, ending) => return Err(format!("it {ending}")),
+            (_, Termination::TimedOut(_)) => return Err("it keeps running".into()),
+            (ExpectedOutput::Survives, ending) => return Err(format!("it {ending}")),
             _ => false,
         };
-        Ok(if passed { Status::Passed } else { Status::Failed })
+        Ok(if passed { CheckStatus::Passed } else { CheckStatus::Failed })
     }
 
-    fn has_crashed(&self, ran: &Output) -> bool {
+    fn has_crashed(&self, ran: &CommandOutput) -> bool {
         self.language.crash.is_match(&ran.text())
-            || !matches!(ran.ending, Ending::Exited(..129) | Ending::TimedOut(_))
+            || !matches!(ran.ending, Termination::Exited(..129) | Termination::TimedOut(_))
     }
 
     /// What the command `failed` for want of. That shows only by a second run in which it has the
     /// files that it names and an input to wait for, and never by the words of its message.
-    fn lack(&self, failed: &Output, time: Duration) -> Result<Option<String>> {
+    fn lack(&self, failed: &CommandOutput, time: Duration) -> Result<Option<String>> {
         let (line, workspace) = (&self.command.line, &self.copy.workspace);
         let is_data = |word: &String| {
             let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
@@ -95,21 +97,23 @@ impl Example<'_> {
         absent.iter().try_for_each(|path| workspace.remove(path))?;
         Ok(match again.ending {
             _ if self.has_crashed(&again) => None,
-            Ending::TimedOut(_) => Some("it waits for input".into()),
+            Termination::TimedOut(_) => Some("it waits for input".into()),
             _ => (!absent.is_empty()).then(|| format!("there is no {names}")),
         })
     }
 }
 
 /// What to add to the output of a command that failed.
-pub fn expectation(expected: &Expected) -> String {
+pub fn expectation(expected: &ExpectedOutput) -> String {
     match expected {
-        Expected::Prints(text) => format!("\nIt should print exactly this:\n{text}"),
-        Expected::Resembles(lines) => {
+        ExpectedOutput::Prints(text) => format!("\nIt should print exactly this:\n{text}"),
+        ExpectedOutput::Resembles(lines) => {
             format!("\nIt should print lines like these:\n{}", lines.join("\n"))
         }
-        Expected::Fails => "\nIt should exit with a status other than 0, and not crash.".into(),
-        Expected::Works | Expected::Survives => String::new(),
+        ExpectedOutput::Fails => {
+            "\nIt should exit with a status other than 0, and not crash.".into()
+        }
+        ExpectedOutput::Works | ExpectedOutput::Survives => String::new(),
     }
 }
 

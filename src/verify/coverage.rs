@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_sandbox::{Files, Limits};
 
 use super::mutation::{crashing, is_source, unloadable};
 use super::suites::is_auxiliary;
-use super::{Kind, Language, Report, Trial};
-use crate::event::Verdict;
-use crate::workspace::{Files, Limits};
+use super::{CheckKind, CheckReport, Language, Trial};
+use crate::outcome::Verdict;
 
 /// A project with more is not checked for syntax as a whole, nor mutated as a whole.
 pub(super) const MAX_SOURCES: usize = 2_000;
@@ -16,8 +16,8 @@ pub(super) const MAX_SOURCES: usize = 2_000;
 impl Trial<'_> {
     /// Sets the doubt of a `report` that passes on the project's suites alone, which `took` so long,
     /// if they also pass without the code that has changed.
-    pub fn confirm(self, report: &mut Report, took: Duration) -> Result<()> {
-        let rests_on_suites = report.passes(Kind::Suite) > 0 && !report.has_users_evidence();
+    pub fn confirm(self, report: &mut CheckReport, took: Duration) -> Result<()> {
+        let rests_on_suites = report.passes(CheckKind::Suite) > 0 && !report.has_users_evidence();
         if !rests_on_suites || report.verdict().0 != Verdict::Passed {
             return Ok(());
         }
@@ -25,7 +25,7 @@ impl Trial<'_> {
         let mut has_changed_source = false;
         for (path, text) in self.files.iter().filter(|(path, _)| Language::for_path(path).is_some())
         {
-            let old = self.stage.project.read(path).unwrap_or_default();
+            let old = self.copies.project.read(path).unwrap_or_default();
             if old == *text {
                 continue;
             }
@@ -46,11 +46,16 @@ impl Trial<'_> {
     }
 
     /// Whether a suite does worse with `mutants` than it did in `report`.
-    pub fn suites_notice(self, mutants: Files, report: &Report, took: Duration) -> Result<bool> {
+    pub fn suites_notice(
+        self,
+        mutants: Files,
+        report: &CheckReport,
+        took: Duration,
+    ) -> Result<bool> {
         let files = self.files.clone().into_iter().chain(mutants).collect();
-        let copy = self.stage.copy(&files, self.time, self.host)?;
+        let copy = self.copies.copy(&files, self.time, self.host)?;
         // A test may wait for ever on code that has crashed.
-        let limits = Limits { time: took * 2 + Duration::from_secs(5), ..self.stage.limits };
+        let limits = Limits { time: took * 2 + Duration::from_secs(5), ..self.copies.limits };
         for suite in &self.evidence.suites {
             let Some(sound) = report.checks.iter().find(|check| suite.is_of(check)) else {
                 continue;
@@ -65,7 +70,7 @@ impl Trial<'_> {
 
     /// Every source, made to crash. `None` if there is none, or there are too many.
     pub(super) fn all_mutants(self) -> Option<Files> {
-        let project = &self.stage.project;
+        let project = &self.copies.project;
         let others =
             project.files.iter().filter(|it| !self.files.contains_key(*it) && !is_auxiliary(it));
         let paths = self.files.keys().chain(others).filter(|path| is_source(path));

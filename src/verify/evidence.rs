@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::examples::{Call, Command};
-use super::suites::Suite;
-use super::{Check, Language, Report, Status};
+use super::examples::{CallExample, CommandExample};
+use super::suites::TestSuite;
+use super::{Check, CheckReport, CheckStatus, Language};
 
 /// Until it is known how long a project's tests need, they get this many times a command's limit.
 const FIRST_RUN_FACTOR: u32 = 20;
@@ -15,19 +15,19 @@ const LATER_RUN_FACTOR: u32 = 3;
 pub struct Evidence {
     /// The user's commands, all of which must pass.
     pub checks: Vec<String>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<CallExample>,
     /// Calls whose answers are only reported.
-    pub probes: Vec<Call>,
+    pub probes: Vec<CallExample>,
     /// The files, all in one language, that offer what `calls` use.
     pub modules: Vec<String>,
     /// They run in turn in one folder, so each may build on those before it.
-    pub commands: Vec<Command>,
+    pub commands: Vec<CommandExample>,
     /// That of the examples, where no file says.
     pub language: Option<&'static Language>,
     /// Examples that will not be run, each with the reason.
     pub unchecked: Vec<String>,
     /// The tests of a project that exists.
-    pub suites: Vec<Suite>,
+    pub suites: Vec<TestSuite>,
     pub baseline: Option<Baseline>,
     /// Packages that were wanted and not installed, and what to do about that.
     pub uninstalled: Option<(Vec<String>, String)>,
@@ -41,15 +41,15 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn new(Report { checks, .. }: Report, took: Duration) -> Self {
+    pub fn new(CheckReport { checks, .. }: CheckReport, took: Duration) -> Self {
         let has_ended = checks.iter().all(|check| !check.was_stopped);
         Self { checks, took: if has_ended { took } else { Duration::ZERO } }
     }
 
     /// For a change that is to mend what fails, so that no failure is an excuse.
-    pub fn as_if_passed(mut self) -> Self {
+    pub fn with_failures_as_passes(mut self) -> Self {
         for check in &mut self.checks {
-            check.status = Status::Passed;
+            check.status = CheckStatus::Passed;
             check.results.pass_failures();
         }
         self

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use devcrew_sandbox::ProjectDir;
 use serde::Deserialize;
 
 use super::Pattern;
-use super::parsing::Parser;
-use crate::workspace::Workspace;
+use super::syntax::SyntaxChecker;
 
 static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("languages.yaml")).expect("the built-in table is valid")
@@ -47,7 +47,7 @@ pub struct Language {
     pub(super) checks_syntax_in_batches: bool,
     #[serde(default)]
     pub(super) is_compiled_by_tests: bool,
-    pub(super) parser: Parser,
+    pub(super) parser: SyntaxChecker,
     /// Tries the example calls in `$TMPDIR/calls.json`, where text can be run as code.
     calls: Option<String>,
     /// Starts `{file}`, of the project `{name}`.
@@ -127,7 +127,7 @@ impl Language {
     }
 
     /// The nearest folder above the file `path` that has its manifest.
-    pub(super) fn manifest_above<'a>(&self, path: &'a str, files: &Workspace) -> Option<&'a str> {
+    pub(super) fn manifest_above<'a>(&self, path: &'a str, files: &ProjectDir) -> Option<&'a str> {
         let name = self.manifest.as_ref()?;
         let mut folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]).chain([""]);
         folders.find(|folder| files.is_file(&format!("./{folder}/{name}")))

@@ -1,14 +1,9 @@
 //! Mutation testing, at its coarsest: tests that still pass when the code is made to crash have
 //! never run it.
 
-use std::ops::Range;
+use devcrew_sandbox::is_test_data;
 
-use similar::TextDiff;
-use tree_sitter::Node;
-
-use super::outline::{children, parse};
 use super::{Language, is_test_file};
-use crate::workspace::is_test_data;
 
 /// No language that we know can load a file that starts so.
 const UNLOADABLE: &str = ")(\n";
@@ -26,103 +21,25 @@ pub fn unloadable(text: &str) -> String {
 /// `text` with a crash at the start of each function, or of each that differs from `old`. `None`
 /// if it has no such function.
 pub fn crashing(path: &str, text: &str, old: Option<&str>) -> Option<String> {
-    let (tree, crash) = (parse(path, text)?, &Language::for_path(path)?.crash_statement);
-    let changed = old.map(|old| changed_lines(old, text));
-    let is_changed = |node: Node| {
-        let (first, last) = (node.start_position().row, node.end_position().row);
-        changed.as_ref().is_none_or(|all| all.iter().any(|it| it.start <= last && first < it.end))
-    };
-    let (mut insertions, mut waiting) = (Vec::new(), vec![tree.root_node()]);
-    while let Some(node) = waiting.pop() {
-        let is_function = ["function", "method"].iter().any(|word| node.kind().contains(word));
-        match node.child_by_field_name("body").filter(|_| is_function) {
-            _ if is_rust_test(node, text) || !is_changed(node) => {}
-            Some(body) => {
-                insertions.extend(insertions_into(body, text, crash));
-                // A module may be one function around all the others.
-                waiting.extend(children(body));
-            }
-            None => waiting.extend(children(node)),
-        }
-    }
-    insertions.sort_by_key(|(at, _)| *at);
-    let (mut mutant, mut copied) = (String::new(), 0);
-    for (at, code) in &insertions {
-        mutant.extend([&text[copied..*at], code]);
-        copied = *at;
-    }
-    (!insertions.is_empty()).then(|| mutant + &text[copied..])
+    devcrew_code::prefix_functions(path, text, old, &Language::for_path(path)?.crash_statement)
 }
 
-/// Of `new`, counted from 0. A removal counts for the lines on both sides of it.
-fn changed_lines(old: &str, new: &str) -> Vec<Range<usize>> {
-    let diff = TextDiff::from_lines(old, new);
-    let changes = diff.ops().iter().filter(|it| it.tag() != similar::DiffTag::Equal);
-    let widened =
-        |it: Range<usize>| if it.is_empty() { it.start.saturating_sub(1)..it.end + 1 } else { it };
-    changes.map(|it| widened(it.new_range())).collect()
-}
-
-fn insertions_into(body: Node, text: &str, crash: &str) -> Vec<(usize, String)> {
-    let start = body.start_byte();
-    let before = &text[text[..start].rfind('\n').map_or(0, |at| at + 1)..start];
-    match body.child(0).map(|first| first.kind()) {
-        Some("{") => vec![(start + 1, format!(" {crash}; "))],
-        _ if body.kind() == "block" && before.trim().is_empty() => {
-            vec![(start, format!("{crash}\n{before}"))]
-        }
-        _ if body.kind() == "block" => vec![(start, format!("{crash}; "))],
-        // A shell function in parentheses.
-        _ if body.kind() == "subshell" => vec![(start + 1, format!(" {crash}; "))],
-        // An arrow function's expression.
-        _ => vec![(start, format!("({crash}, ")), (body.end_byte(), ")".into())],
-    }
-}
-
-/// An item under `#[test]` or `#[cfg(test)]`.
-fn is_rust_test(node: Node, text: &str) -> bool {
-    let earlier = std::iter::successors(node.prev_named_sibling(), Node::prev_named_sibling);
-    let is_item = ["function_item", "mod_item"].contains(&node.kind());
-    is_item
-        && earlier.take_while(|it| it.kind() == "attribute_item").any(|attribute| {
-            let attribute = &text[attribute.byte_range()];
-            attribute.ends_with("test]") || attribute.contains("cfg(test")
-        })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::verify::outline::Survey;
-
-    /// With `!` for the crash.
-    fn mutant(path: &str, text: &str, old: Option<&str>) -> Option<String> {
-        let mutant = crashing(path, text, old)?;
-        assert_eq!(Survey::of(path, &mutant).unwrap().errors, [0; 0], "{mutant}");
-        Some(mutant.replace(&Language::for_path(path).unwrap().crash_statement, "!"))
-    }
-
-    #[test]
-    fn every_form_of_function_gets_a_crash_and_still_parses() {
-        for (path, text, expected) in [
-            ("a.py", "def f():\n    return 1\n", "def f():\n    !\n    return 1\n"),
-            ("a.py", "def f(): return {}\n", "def f(): !; return {}\n"),
-            ("a.py", "def f():\n    {}\n", "def f():\n    !\n    {}\n"),
-            ("a.js", "f = (a) => a + 1;", "f = (a) => (!, a + 1);"),
-            ("a.ts", "class A { f(): void {} }", "class A { f(): void { !; } }"),
-            ("a.rs", "fn f() {}\n#[test]\nfn g() {}", "fn f() { !; }\n#[test]\nfn g() {}"),
-            ("a.go", "package a\nfunc f() {}\n", "package a\nfunc f() { !; }\n"),
-            ("a.c", "void f(void) {}", "void f(void) { !; }"),
-            ("a.sh", "f() { :; }", "f() { !;  :; }"),
-        ] {
-            assert_eq!(mutant(path, text, None).unwrap(), expected);
-        }
-    }
-
-    #[test]
-    fn only_the_functions_that_a_change_touches_crash() {
-        let (old, new) = ("X = 1\ndef f(): 1\ndef g(): 2\n", "X = 1\ndef f(): 1\ndef g(): 3\n");
-        assert_eq!(mutant("a.py", new, Some(old)).unwrap(), "X = 1\ndef f(): 1\ndef g(): !; 3\n");
-        assert_eq!(mutant("a.py", &old.replace("X = 1", "X = 2"), Some(old)), None);
+#[test]
+fn each_languages_crash_statement_parses() {
+    for (path, text) in [
+        ("a.py", "def f(): pass\n"),
+        ("a.js", "f = () => 1;"),
+        ("a.ts", "function f() {}"),
+        ("a.rs", "fn f() {}"),
+        ("a.go", "package a\nfunc f() {}\n"),
+        ("a.c", "void f(void) {}"),
+        ("a.sh", "f() { :; }"),
+    ] {
+        let mutant = crashing(path, text, None).unwrap();
+        assert_eq!(
+            devcrew_code::FileSymbols::of(path, &mutant).unwrap().errors,
+            [0; 0],
+            "{mutant}"
+        );
     }
 }

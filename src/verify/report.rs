@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 
-use super::suites::{Counts, Results};
-use crate::event::{CheckSummary, Event, Host, Subject, Verdict};
-use crate::workspace::{Ending, Output};
+use devcrew_sandbox::{CommandOutput, Termination};
+
+use super::suites::{TestCounts, TestResults};
+use crate::event::{Event, Host};
+use crate::outcome::{CheckSubject, CheckSummary, Verdict};
 
 /// In the order in which a failure is named and repaired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum CheckKind {
     Syntax,
     /// One of the user's `--check` commands.
     User,
@@ -27,7 +29,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Status {
+pub enum CheckStatus {
     Passed,
     Failed,
     /// It ran and tested nothing.
@@ -40,24 +42,24 @@ pub enum Status {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
-    pub kind: Kind,
+    pub kind: CheckKind,
     /// The file that a syntax check or a test run is of, unless it is of them all; or a suite's name.
     pub file: Option<String>,
     pub command: String,
-    pub status: Status,
+    pub status: CheckStatus,
     /// Short, with relative paths and no timings.
     pub output: String,
     pub tests_passed: usize,
-    pub failures: Vec<Case>,
+    pub failures: Vec<FailedCase>,
     /// Of a suite.
-    pub results: Results,
+    pub results: TestResults,
     /// At a limit, such as that of time.
     pub was_stopped: bool,
 }
 
 /// A test or an example that failed.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Case {
+pub struct FailedCase {
     /// As it was reported.
     pub text: String,
     /// What went wrong, in words that are the same for any code that behaves so.
@@ -68,29 +70,29 @@ pub struct Case {
 
 impl Check {
     /// One that the program makes itself, with no command. `fault` is what it found wrong.
-    pub fn of(kind: Kind, file: Option<&str>, fault: Option<String>) -> Self {
+    pub fn of(kind: CheckKind, file: Option<&str>, fault: Option<String>) -> Self {
         Self {
             kind,
             file: file.map(Into::into),
             command: String::new(),
-            status: if fault.is_some() { Status::Failed } else { Status::Passed },
+            status: if fault.is_some() { CheckStatus::Failed } else { CheckStatus::Passed },
             output: fault.unwrap_or_default(),
             tests_passed: 0,
             failures: Vec::new(),
-            results: Results::default(),
+            results: TestResults::default(),
             was_stopped: false,
         }
     }
 
     /// Judged by its exit status.
-    pub(super) fn of_command(kind: Kind, command: String, ran: &Output) -> Self {
+    pub(super) fn of_command(kind: CheckKind, command: String, ran: &CommandOutput) -> Self {
         let status = match ran.ending {
-            Ending::NotRun(_) => Status::NotRun(format!("a check {}", ran.ending)),
-            Ending::Exited(0) => Status::Passed,
-            _ => Status::Failed,
+            Termination::NotRun(_) => CheckStatus::NotRun(format!("a check {}", ran.ending)),
+            Termination::Exited(0) => CheckStatus::Passed,
+            _ => CheckStatus::Failed,
         };
-        let (mut output, was_stopped) = (ran.text(), !matches!(ran.ending, Ending::Exited(_)));
-        if status == Status::Failed && (output.is_empty() || was_stopped) {
+        let (mut output, was_stopped) = (ran.text(), !matches!(ran.ending, Termination::Exited(_)));
+        if status == CheckStatus::Failed && (output.is_empty() || was_stopped) {
             output += &format!("\nThe command {}.", ran.ending);
         }
         Self { command, status, output, was_stopped, ..Self::of(kind, None, None) }
@@ -107,20 +109,22 @@ impl Check {
     pub fn summary(&self) -> Option<CheckSummary> {
         let (file, tests_passed) = (self.subject().to_owned(), self.tests_passed);
         let subject = match (&self.status, self.kind) {
-            (Status::NotRun(_), _) => return None,
-            (_, Kind::Syntax) => Subject::Syntax { file },
-            (_, Kind::Tests) => Subject::Tests { file, tests_passed },
-            (_, Kind::User) => Subject::User,
-            (_, Kind::Calls) => Subject::Calls { tests_passed, tests_failed: self.failures.len() },
-            (_, Kind::Suite) => {
-                let Counts { failed: tests_failed, skipped: tests_skipped, .. } =
-                    self.results.counts();
-                Subject::Suite { suite: file, tests_passed, tests_failed, tests_skipped }
+            (CheckStatus::NotRun(_), _) => return None,
+            (_, CheckKind::Syntax) => CheckSubject::Syntax { file },
+            (_, CheckKind::Tests) => CheckSubject::Tests { file, tests_passed },
+            (_, CheckKind::User) => CheckSubject::User,
+            (_, CheckKind::Calls) => {
+                CheckSubject::Calls { tests_passed, tests_failed: self.failures.len() }
             }
-            (_, Kind::Command | Kind::StartUp) => Subject::Example,
-            (_, Kind::Figures) => Subject::Figures,
+            (_, CheckKind::Suite) => {
+                let TestCounts { failed: tests_failed, skipped: tests_skipped, .. } =
+                    self.results.counts();
+                CheckSubject::Suite { suite: file, tests_passed, tests_failed, tests_skipped }
+            }
+            (_, CheckKind::Command | CheckKind::StartUp) => CheckSubject::Example,
+            (_, CheckKind::Figures) => CheckSubject::Figures,
         };
-        let passed = self.status == Status::Passed;
+        let passed = self.status == CheckStatus::Passed;
         Some(CheckSummary { subject, command: self.command.clone(), passed })
     }
 
@@ -132,25 +136,31 @@ impl Check {
     pub fn problem(&self) -> Option<String> {
         let (subject, command) = (self.subject(), &self.command);
         Some(match (&self.status, self.kind) {
-            (Status::Passed | Status::NotRun(_) | Status::Inconclusive(_), _) => return None,
-            (Status::Empty, Kind::Suite) => "tests that passed before no longer run".into(),
-            (Status::Empty, Kind::User) => format!("no test ran in `{command}`"),
-            (Status::Empty, _) => format!("no test ran in `{subject}`"),
-            (_, Kind::Syntax) => format!("{subject} fails its syntax check"),
-            (_, Kind::Tests) => format!("the tests in {subject} fail"),
-            (_, Kind::User) if command.starts_with("# ") => format!("{} fails", self.summary()?),
-            (_, Kind::User) => format!("the check `{command}` fails"),
-            (_, Kind::Calls) => "examples in the requirement fail".into(),
-            (_, Kind::Command) => format!("`{command}` does not do what the requirement says"),
-            (_, Kind::Suite) => "the project's tests fail".into(),
-            (_, Kind::StartUp) => format!("`{command}` should work, and does not"),
-            (_, Kind::Figures) => self.output.clone(),
+            (CheckStatus::Passed | CheckStatus::NotRun(_) | CheckStatus::Inconclusive(_), _) => {
+                return None;
+            }
+            (CheckStatus::Empty, CheckKind::Suite) => {
+                "tests that passed before no longer run".into()
+            }
+            (CheckStatus::Empty, CheckKind::User) => format!("no test ran in `{command}`"),
+            (CheckStatus::Empty, _) => format!("no test ran in `{subject}`"),
+            (_, CheckKind::Syntax) => format!("{subject} fails its syntax check"),
+            (_, CheckKind::Tests) => format!("the tests in {subject} fail"),
+            (_, CheckKind::User) if command.starts_with("# ") => {
+                format!("{} fails", self.summary()?)
+            }
+            (_, CheckKind::User) => format!("the check `{command}` fails"),
+            (_, CheckKind::Calls) => "examples in the requirement fail".into(),
+            (_, CheckKind::Command) => format!("`{command}` does not do what the requirement says"),
+            (_, CheckKind::Suite) => "the project's tests fail".into(),
+            (_, CheckKind::StartUp) => format!("`{command}` should work, and does not"),
+            (_, CheckKind::Figures) => self.output.clone(),
         })
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Report {
+pub struct CheckReport {
     /// Planned files that are not there.
     pub missing: Vec<String>,
     pub checks: Vec<Check>,
@@ -164,22 +174,23 @@ pub struct Report {
     pub doubt: Option<String>,
 }
 
-impl Report {
+impl CheckReport {
     /// With the reason for any but a pass.
     pub fn verdict(&self) -> (Verdict, Option<String>) {
         let obstacle = self.checks.iter().find_map(|check| match &check.status {
-            Status::NotRun(reason) | Status::Inconclusive(reason) => Some(reason.clone()),
+            CheckStatus::NotRun(reason) | CheckStatus::Inconclusive(reason) => Some(reason.clone()),
             _ => None,
         });
-        let is_proof =
-            |check: &Check| ![Kind::Syntax, Kind::StartUp, Kind::Figures].contains(&check.kind);
+        let is_proof = |check: &Check| {
+            ![CheckKind::Syntax, CheckKind::StartUp, CheckKind::Figures].contains(&check.kind)
+        };
         let fault = self.faults().next();
         if !self.missing.is_empty() {
             (
                 Verdict::Failed,
                 Some(format!("planned files are missing: {}", self.missing.join(", "))),
             )
-        } else if let Some(failed) = fault.filter(|check| check.status == Status::Failed) {
+        } else if let Some(failed) = fault.filter(|check| check.status == CheckStatus::Failed) {
             (Verdict::Failed, failed.problem())
         } else if let Some(path) = &self.tampered {
             (Verdict::Failed, Some(format!("the checks passed only after changing {path}")))
@@ -197,7 +208,7 @@ impl Report {
 
     /// Like [`Self::verdict`], for work that owes no test.
     pub fn lenient_verdict(&self) -> (Verdict, Option<String>) {
-        let all_passed = self.checks.iter().all(|check| check.status == Status::Passed);
+        let all_passed = self.checks.iter().all(|check| check.status == CheckStatus::Passed);
         match self.verdict() {
             (Verdict::Unverified, _) if all_passed => (Verdict::Done, None),
             other => other,
@@ -207,7 +218,7 @@ impl Report {
     /// The checks that a change to the files could mend, the weightiest first.
     pub fn faults(&self) -> impl Iterator<Item = &Check> {
         let mut faults: Vec<_> = self.checks.iter().filter(|it| it.problem().is_some()).collect();
-        faults.sort_by_key(|check| (check.status != Status::Failed, check.kind));
+        faults.sort_by_key(|check| (check.status != CheckStatus::Failed, check.kind));
         faults.into_iter()
     }
 
@@ -217,7 +228,7 @@ impl Report {
 
     /// What the weightiest check that did not pass printed.
     pub fn failing_output(&self) -> Option<String> {
-        let unsound = || self.checks.iter().find(|check| check.status != Status::Passed);
+        let unsound = || self.checks.iter().find(|check| check.status != CheckStatus::Passed);
         let check = self.faults().next().or_else(unsound)?;
         Some(check.output.clone()).filter(|output| !output.trim().is_empty())
     }
@@ -232,9 +243,9 @@ impl Report {
     }
 
     /// How many checks of a kind passed, counting each case of one that has cases.
-    pub fn passes(&self, kind: Kind) -> usize {
+    pub fn passes(&self, kind: CheckKind) -> usize {
         let passes =
-            |check: &Check| check.tests_passed.max((check.status == Status::Passed).into());
+            |check: &Check| check.tests_passed.max((check.status == CheckStatus::Passed).into());
         self.checks.iter().filter(|check| check.kind == kind).map(passes).sum()
     }
 
@@ -244,8 +255,8 @@ impl Report {
         (
             self.rank_before_tests(),
             !self.has_fault(),
-            self.passes(Kind::Tests),
-            self.fewer_faults(Kind::Tests),
+            self.passes(CheckKind::Tests),
+            self.fewer_faults(CheckKind::Tests),
         )
     }
 
@@ -253,20 +264,25 @@ impl Report {
     pub fn rank_before_tests(&self) -> impl Ord + Copy + use<> {
         (
             Reverse(self.missing.len()),
-            self.passes(Kind::User),
-            self.fewer_faults(Kind::Syntax),
-            (self.passes(Kind::Calls) + self.passes(Kind::Command), self.fewer_faults(Kind::Calls)),
-            (self.fewer_faults(Kind::Suite), self.passes(Kind::Suite)),
-            self.fewer_faults(Kind::StartUp),
+            self.passes(CheckKind::User),
+            self.fewer_faults(CheckKind::Syntax),
+            (
+                self.passes(CheckKind::Calls) + self.passes(CheckKind::Command),
+                self.fewer_faults(CheckKind::Calls),
+            ),
+            (self.fewer_faults(CheckKind::Suite), self.passes(CheckKind::Suite)),
+            self.fewer_faults(CheckKind::StartUp),
         )
     }
 
     /// Whether a check or an example that the user gave has passed.
     pub fn has_users_evidence(&self) -> bool {
-        [Kind::User, Kind::Calls, Kind::Command].into_iter().any(|kind| self.passes(kind) > 0)
+        [CheckKind::User, CheckKind::Calls, CheckKind::Command]
+            .into_iter()
+            .any(|kind| self.passes(kind) > 0)
     }
 
-    fn fewer_faults(&self, kind: Kind) -> Reverse<usize> {
+    fn fewer_faults(&self, kind: CheckKind) -> Reverse<usize> {
         Reverse(self.faults().filter(|check| check.kind == kind).count())
     }
 }

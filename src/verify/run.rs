@@ -3,16 +3,21 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_code::FileSymbols;
+use devcrew_sandbox::{
+    BorrowedCopy, CommandOutput, CopyPool, Files, Limits, Sandbox, abridge, first_changed,
+};
 use indexmap::IndexMap;
 
-use super::commands::{Example, expectation};
+use super::commands::{CommandExampleRun, expectation};
 use super::language::{HELPERS, fill};
-use super::outline::Survey;
-use super::suites::{Results, Suite};
+use super::suites::{TestResults, TestSuite};
 use super::toolchain::{NOT_FOUND, toolchain_fault};
-use super::{Check, Evidence, Kind, Language, Report, Status, Syntax, check_syntax, judge};
+use super::{
+    Check, CheckKind, CheckReport, CheckStatus, Evidence, Language, SyntaxResult, check_syntax,
+    failure_parsing,
+};
 use crate::event::Host;
-use crate::workspace::{Copy, Files, Limits, Output, Sandbox, Stage, abridge, first_changed};
 
 const MAX_OUTPUT_CHARS: usize = 2_000;
 /// For tests of code that has been made to crash. One that is still waiting by then has run it.
@@ -27,7 +32,7 @@ const UNCHECKED: &str = "UNCHECKED ";
 /// One set of files to be checked.
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
-    pub stage: &'a Stage,
+    pub copies: &'a CopyPool,
     pub evidence: &'a Evidence,
     pub files: &'a Files,
     /// The files that are to be checked, and must be there.
@@ -40,9 +45,9 @@ pub struct Trial<'a> {
 
 impl Trial<'_> {
     /// Emits [`Event::Checked`] for each command that counted.
-    pub fn run(self) -> Result<Report> {
-        let mut run = Run::new(self);
-        let mut copy = self.stage.copy(self.files, self.time, self.host)?;
+    pub fn run(self) -> Result<CheckReport> {
+        let mut run = CheckRunner::new(self);
+        let mut copy = self.copies.copy(self.files, self.time, self.host)?;
         let present = self.planned.iter().filter(|path| self.files.contains_key(**path));
         let sources: Vec<_> =
             present.filter_map(|&path| Some((path, Language::for_path(path)?))).collect();
@@ -52,7 +57,7 @@ impl Trial<'_> {
         // After a syntax error, the rest would only repeat it at greater length.
         let is_well_formed = !run.report.has_fault();
         let has_toolchain = !self.evidence.suites.is_empty()
-            || run.report.checks.iter().all(|check| check.status == Status::Passed);
+            || run.report.checks.iter().all(|check| check.status == CheckStatus::Passed);
         let mut own_tests = Vec::new();
         if is_well_formed && has_toolchain {
             run.calls(&copy)?;
@@ -60,11 +65,11 @@ impl Trial<'_> {
                 // Afresh, so that neither they nor the tests find what the others stored.
                 drop(copy);
                 run.commands()?;
-                copy = self.stage.copy(self.files, self.time, self.host)?;
+                copy = self.copies.copy(self.files, self.time, self.host)?;
             }
             self.evidence.suites.iter().try_for_each(|suite| run.suite(&copy, suite))?;
             let is_due =
-                |(path, it): &Source| self.evidence.suites.is_empty() && it.is_test_file(path);
+                |(path, it): &SourceFile| self.evidence.suites.is_empty() && it.is_test_file(path);
             own_tests.extend(sources.iter().copied().filter(is_due));
             own_tests.iter().try_for_each(|&source| run.tests(&copy, source))?;
         }
@@ -86,34 +91,37 @@ impl Trial<'_> {
     }
 }
 
-type Source<'a> = (&'a str, &'static Language);
+type SourceFile<'a> = (&'a str, &'static Language);
 
-pub(super) struct Run<'a> {
+pub(super) struct CheckRunner<'a> {
     pub trial: Trial<'a>,
-    pub report: Report,
+    pub report: CheckReport,
     /// Whether checks are kept without an event.
     pub is_quiet: bool,
 }
 
-impl<'a> Run<'a> {
+impl<'a> CheckRunner<'a> {
     pub fn new(trial: Trial<'a>) -> Self {
-        let report = Report { unchecked: trial.evidence.unchecked.clone(), ..Report::default() };
+        let report =
+            CheckReport { unchecked: trial.evidence.unchecked.clone(), ..CheckReport::default() };
         Self { trial, report, is_quiet: false }
     }
 
-    pub fn syntax(&mut self, copy: &Copy, (path, language): Source) -> Result<()> {
-        let Trial { evidence, stage, host, .. } = self.trial;
+    pub fn syntax(&mut self, copy: &BorrowedCopy, (path, language): SourceFile) -> Result<()> {
+        let Trial { evidence, copies, host, .. } = self.trial;
         let read = || copy.workspace.read(path).unwrap_or_default();
         if evidence.suites.iter().any(|suite| suite.compiles(path)) {
             return Ok(());
         }
         let folder = language.manifest_above(path, &copy.workspace);
         if language.manifest.is_some() && folder.is_none() {
-            let fault = match check_syntax(path, &read(), &stage.empty()?, host)? {
-                Syntax::Broken { line, reason } => Some(format!("{path}:{}: {reason}", line + 1)),
+            let fault = match check_syntax(path, &read(), &copies.empty()?, host)? {
+                SyntaxResult::Broken { line, reason } => {
+                    Some(format!("{path}:{}: {reason}", line + 1))
+                }
                 _ => None,
             };
-            self.keep(Check::of(Kind::Syntax, Some(path), fault));
+            self.keep(Check::of(CheckKind::Syntax, Some(path), fault));
             return Ok(());
         }
         let folder = folder.unwrap_or_default();
@@ -125,12 +133,12 @@ impl<'a> Run<'a> {
         }
         let mut check = self.compile(&copy.sandbox_for(folder), language, command)?;
         check.file = language.manifest.is_none().then(|| path.into());
-        let is_old =
-            check.status == Status::Failed && judge::is_old_failure(&check, evidence.before());
+        let is_old = check.status == CheckStatus::Failed
+            && failure_parsing::is_old_failure(&check, evidence.before());
         let is_moot =
-            is_old || matches!(check.status, Status::NotRun(_)) && !evidence.suites.is_empty();
+            is_old || matches!(check.status, CheckStatus::NotRun(_)) && !evidence.suites.is_empty();
         // Such as a header that only the project's own build finds. Its tests then decide.
-        if is_moot && Survey::of(path, &read()).is_some_and(|it| it.errors.is_empty()) {
+        if is_moot && FileSymbols::of(path, &read()).is_some_and(|it| it.errors.is_empty()) {
             host.detail(format!(
                 "`{}` does not work on this project, so it counts neither way",
                 check.command
@@ -138,14 +146,15 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         if let Some(problem) = check.problem().filter(|_| is_old) {
-            check.status = Status::Inconclusive(format!("{problem}, and did so before the change"));
+            check.status =
+                CheckStatus::Inconclusive(format!("{problem}, and did so before the change"));
         }
         self.keep(check);
         Ok(())
     }
 
     /// For files of one language, which takes many in one command.
-    pub fn syntax_of_all(&mut self, copy: &Copy, paths: &[&str]) -> Result<()> {
+    pub fn syntax_of_all(&mut self, copy: &BorrowedCopy, paths: &[&str]) -> Result<()> {
         const BATCH: usize = 100;
         let Some(language) = paths.first().and_then(|path| Language::for_path(path)) else {
             return Ok(());
@@ -159,22 +168,22 @@ impl<'a> Run<'a> {
 
     fn compile(&self, sandbox: &Sandbox, language: &Language, command: String) -> Result<Check> {
         let sandbox = &sandbox.clone().with_limits(self.long_limits());
-        let (_, mut check) = self.execute(sandbox, Kind::Syntax, command, &[])?;
-        if check.status == Status::Failed {
-            check.failures = judge::errors(&check.output);
+        let (_, mut check) = self.execute(sandbox, CheckKind::Syntax, command, &[])?;
+        if check.status == CheckStatus::Failed {
+            check.failures = failure_parsing::errors(&check.output);
             check.status = toolchain_fault(language, sandbox, self.trial.host)?
-                .map_or(Status::Failed, Status::NotRun);
+                .map_or(CheckStatus::Failed, CheckStatus::NotRun);
         }
         Ok(check)
     }
 
     /// For what may take as long as the project's tests.
     fn long_limits(&self) -> Limits {
-        let Trial { stage, evidence, time, .. } = self.trial;
-        Limits { time: evidence.time_limit(stage.limits.time).min(time), ..stage.limits }
+        let Trial { copies, evidence, time, .. } = self.trial;
+        Limits { time: evidence.time_limit(copies.limits.time).min(time), ..copies.limits }
     }
 
-    fn calls(&mut self, copy: &Copy) -> Result<()> {
+    fn calls(&mut self, copy: &BorrowedCopy) -> Result<()> {
         let Evidence { calls, probes, modules, .. } = self.trial.evidence;
         let modules: Vec<_> = modules.iter().map(String::as_str).collect();
         let language = modules.first().and_then(|path| Language::for_path(path));
@@ -187,7 +196,7 @@ impl<'a> Run<'a> {
         };
         let json = serde_json::to_string(&[&calls[..], probes].concat())?;
         let (ran, mut check) =
-            self.execute(&copy.sandbox, Kind::Calls, command, &[("calls.json", &json)])?;
+            self.execute(&copy.sandbox, CheckKind::Calls, command, &[("calls.json", &json)])?;
         let mut rest = Vec::new();
         for line in check.output.lines() {
             if let Some(answer) = line.strip_prefix(PROBE) {
@@ -201,24 +210,25 @@ impl<'a> Run<'a> {
         check.output = rest.join("\n");
         count_cases(&mut check, &ran, language);
         // None of them turned out to be about the project.
-        if check.status != Status::Empty {
+        if check.status != CheckStatus::Empty {
             self.keep(check);
         }
         Ok(())
     }
 
     fn commands(&mut self) -> Result<()> {
-        let Trial { stage, evidence, files, time, host, .. } = self.trial;
+        let Trial { copies, evidence, files, time, host, .. } = self.trial;
         let Some(language) = self.languages().next() else { return Ok(()) };
-        let copy = &stage.copy(files, time, host)?;
+        let copy = &copies.copy(files, time, host)?;
         for (index, command) in evidence.commands.iter().enumerate() {
             let (ran, judgement) =
-                Example { command, language, copy, is_first: index == 0, host }.run()?;
-            let kind = if command.expected.is_stated() { Kind::Command } else { Kind::StartUp };
+                CommandExampleRun { command, language, copy, is_first: index == 0, host }.run()?;
+            let kind =
+                if command.expected.is_stated() { CheckKind::Command } else { CheckKind::StartUp };
             let mut check = Check::of_command(kind, command.line.clone(), &ran);
             match judgement {
                 Ok(status) => {
-                    if status == Status::Failed {
+                    if status == CheckStatus::Failed {
                         check.output += &expectation(&command.expected);
                     }
                     self.keep(Check { status, ..check });
@@ -236,7 +246,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn suite(&mut self, copy: &Copy, suite: &Suite) -> Result<()> {
+    fn suite(&mut self, copy: &BorrowedCopy, suite: &TestSuite) -> Result<()> {
         let Trial { evidence, host, .. } = self.trial;
         if self.report.checks.iter().any(|earlier| suite.is_run_by(earlier)) {
             return Ok(());
@@ -257,7 +267,7 @@ impl<'a> Run<'a> {
             check.output = language.without_noise(&check.output);
             check.failures.iter_mut().for_each(|it| it.text = language.without_noise(&it.text));
         }
-        if check.status != Status::Passed && !copy.withheld().is_empty() {
+        if check.status != CheckStatus::Passed && !copy.withheld().is_empty() {
             let names = abridge(&copy.withheld().join(", "), MAX_OUTPUT_CHARS / 10);
             check.output +=
                 &format!("\nThe tests ran without these, which may hold secrets: {names}");
@@ -266,12 +276,12 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn tests(&mut self, copy: &Copy, (path, language): Source) -> Result<()> {
+    fn tests(&mut self, copy: &BorrowedCopy, (path, language): SourceFile) -> Result<()> {
         let (ran, mut check) =
-            self.execute(&copy.sandbox, Kind::Tests, language.test_command(path), &[])?;
+            self.execute(&copy.sandbox, CheckKind::Tests, language.test_command(path), &[])?;
         check.file = Some(path.into());
         count_cases(&mut check, &ran, language);
-        if check.status == Status::Empty {
+        if check.status == CheckStatus::Empty {
             check.output += &format!("\n{}", language.test_hint);
         }
         self.keep(check);
@@ -279,13 +289,13 @@ impl<'a> Run<'a> {
     }
 
     /// A file of tests that passes whatever the code does has tested nothing.
-    fn discount_idle_tests(&mut self, tests: &[Source]) -> Result<()> {
-        let Trial { stage, files, time, host, .. } = self.trial;
+    fn discount_idle_tests(&mut self, tests: &[SourceFile]) -> Result<()> {
+        let Trial { copies, files, time, host, .. } = self.trial;
         let has_passed =
-            |check: &Check| check.kind == Kind::Tests && check.status == Status::Passed;
+            |check: &Check| check.kind == CheckKind::Tests && check.status == CheckStatus::Passed;
         let mutants = self.report.checks.iter().any(has_passed).then(|| self.trial.all_mutants());
         let Some(mutants) = mutants.flatten() else { return Ok(()) };
-        let copy = stage.copy(&files.clone().into_iter().chain(mutants).collect(), time, host)?;
+        let copy = copies.copy(&files.clone().into_iter().chain(mutants).collect(), time, host)?;
         for check in self.report.checks.iter_mut().filter(|check| has_passed(check)) {
             let language = tests.iter().find(|(path, _)| check.file.as_deref() == Some(path));
             let patience =
@@ -297,7 +307,7 @@ impl<'a> Run<'a> {
                 .run_with(&check.command, &HELPERS, host)?
                 .succeeded()
             {
-                (check.status, check.tests_passed) = (Status::Empty, 0);
+                (check.status, check.tests_passed) = (CheckStatus::Empty, 0);
                 check.output = IDLE_TESTS.into();
                 check.announce(host);
             }
@@ -305,14 +315,15 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn user(&mut self, copy: &Copy, command: &str) -> Result<()> {
+    fn user(&mut self, copy: &BorrowedCopy, command: &str) -> Result<()> {
         let sandbox = copy.sandbox.clone().with_limits(self.long_limits());
-        let (ran, mut check) = self.execute(&sandbox, Kind::User, command.into(), &[])?;
-        let (results, _) = Results::read(&ran);
+        let (ran, mut check) = self.execute(&sandbox, CheckKind::User, command.into(), &[])?;
+        let (results, _) = TestResults::read(&ran);
         let mut earlier = self.report.checks.iter().map(|check| &check.status);
         if ran.succeeded() && results.is_reported && results.counts().passed == 0 {
-            check.status = Status::Empty;
-        } else if let Some(obstacle) = earlier.find(|status| matches!(status, Status::NotRun(_)))
+            check.status = CheckStatus::Empty;
+        } else if let Some(obstacle) =
+            earlier.find(|status| matches!(status, CheckStatus::NotRun(_)))
             && ran.ending == NOT_FOUND
         {
             check.status = obstacle.clone();
@@ -324,10 +335,10 @@ impl<'a> Run<'a> {
     fn execute(
         &self,
         sandbox: &Sandbox,
-        kind: Kind,
+        kind: CheckKind,
         command: String,
         files: &[(&str, &str)],
-    ) -> Result<(Output, Check)> {
+    ) -> Result<(CommandOutput, Check)> {
         let ran = sandbox.run_with(&command, &[&HELPERS, files].concat(), self.trial.host)?;
         let check = Check::of_command(kind, command, &ran);
         Ok((ran, check))
@@ -335,9 +346,9 @@ impl<'a> Run<'a> {
 
     fn keep(&mut self, mut check: Check) {
         if let Some(advice) =
-            self.lacking_package(&check).filter(|_| check.status == Status::Failed)
+            self.lacking_package(&check).filter(|_| check.status == CheckStatus::Failed)
         {
-            check.status = Status::NotRun(advice);
+            check.status = CheckStatus::NotRun(advice);
         }
         check.output =
             abridge(self.without_noise(&check.output).trim_matches('\n'), MAX_OUTPUT_CHARS);
@@ -368,10 +379,11 @@ impl<'a> Run<'a> {
     }
 }
 
-fn count_cases(check: &mut Check, ran: &Output, language: &Language) {
-    if !matches!(check.status, Status::NotRun(_)) {
-        (check.status, check.tests_passed) = judge::tests(ran, language, &mut check.output);
+fn count_cases(check: &mut Check, ran: &CommandOutput, language: &Language) {
+    if !matches!(check.status, CheckStatus::NotRun(_)) {
+        (check.status, check.tests_passed) =
+            failure_parsing::tests(ran, language, &mut check.output);
         let output = language.without_noise(&check.output);
-        check.failures = judge::cases(&output, language, check.file.as_deref());
+        check.failures = failure_parsing::cases(&output, language, check.file.as_deref());
     }
 }

@@ -1,36 +1,44 @@
+use devcrew_sandbox::{Limits, Project, Sandbox, SandboxFactory};
+
 use super::*;
-use crate::event::Verdict::{self, Failed, Passed, Unverified};
-use crate::workspace::{Confine, Limits, Project, Sandbox};
+use crate::outcome::Verdict::{
+    Failed, Passed, Unverified, {self},
+};
 
 const ADD: &str = "def add(a, b):\n    return a + b\n";
 const WRONG_ADD: &str = "def add(a, b):\n    return a - b\n";
 const TEST: &str = "import unittest\nfrom calc import add\nclass T(unittest.TestCase):
     def test_add(self):\n        self.assertEqual(add(2, 3), 5)\n";
 
-fn stage(confine: Confine) -> Stage {
-    Stage::new(Project::default(), Limits::default(), confine).unwrap()
+fn copies(new_sandbox: SandboxFactory) -> CopyPool {
+    CopyPool::new(Project::default(), Limits::default(), new_sandbox).unwrap()
 }
 
 fn texts(files: &[(&str, &str)]) -> Files {
     files.iter().map(|&(path, text)| (path.into(), text.into())).collect()
 }
 
-fn run(stage: &Stage, files: &[(&str, &str)], evidence: &Evidence, time: Duration) -> Report {
+fn run(
+    copies: &CopyPool,
+    files: &[(&str, &str)],
+    evidence: &Evidence,
+    time: Duration,
+) -> CheckReport {
     let planned: Vec<_> = files.iter().map(|(path, _)| *path).collect();
     let (files, host) = (&texts(files), &Host::silent());
-    Trial { stage, evidence, files, planned: &planned, time, host }.run().unwrap()
+    Trial { copies, evidence, files, planned: &planned, time, host }.run().unwrap()
 }
 
 fn with_checks(checks: &[&str]) -> Evidence {
     Evidence { checks: checks.iter().map(|it| it.to_string()).collect(), ..Evidence::default() }
 }
 
-fn report(files: &[(&str, &str)], checks: &[&str]) -> Report {
-    run(&stage(Sandbox::new), files, &with_checks(checks), Duration::MAX)
+fn report(files: &[(&str, &str)], checks: &[&str]) -> CheckReport {
+    run(&copies(Sandbox::trusted), files, &with_checks(checks), Duration::MAX)
 }
 
 /// Holds one file to the examples in `requirement`.
-fn against(requirement: &str, file: (&str, &str)) -> Report {
+fn against(requirement: &str, file: (&str, &str)) -> CheckReport {
     let language = Language::for_path(file.0).unwrap();
     let evidence = Evidence {
         calls: examples::calls(requirement),
@@ -41,12 +49,12 @@ fn against(requirement: &str, file: (&str, &str)) -> Report {
         }),
         ..Evidence::default()
     };
-    run(&stage(Sandbox::new), &[file], &evidence, Duration::MAX)
+    run(&copies(Sandbox::trusted), &[file], &evidence, Duration::MAX)
 }
 
 /// `words` are in the reason or in a check's output.
 #[track_caller]
-fn expect(report: &Report, verdict: Verdict, words: &str) {
+fn expect(report: &CheckReport, verdict: Verdict, words: &str) {
     let ((actual, reason), outputs) = (report.verdict(), report.checks.iter().map(|it| &it.output));
     let found = outputs.chain(&reason).any(|text| text.contains(words));
     assert!(actual == verdict && found, "expected {verdict:?}, {words:?}: {report:#?}");
@@ -161,7 +169,7 @@ fn file_names_stay_text() {
 fn a_check_that_hangs_says_so() {
     let (evidence, time) = (with_checks(&["sleep 60"]), Duration::from_millis(100));
     expect(
-        &run(&stage(Sandbox::new), &[("a.txt", "")], &evidence, time),
+        &run(&copies(Sandbox::trusted), &[("a.txt", "")], &evidence, time),
         Failed,
         "time limit of 100ms",
     );
@@ -171,7 +179,8 @@ fn a_check_that_hangs_says_so() {
 fn a_server_that_starts_on_import_is_named_and_one_that_a_test_leaves_running_does_no_harm() {
     let serve = format!("{ADD}import time\ntime.sleep(60)\n");
     let files = [("calc.py", &*serve), ("test_calc.py", TEST)];
-    let report = run(&stage(Sandbox::new), &files, &Evidence::default(), Duration::from_secs(5));
+    let report =
+        run(&copies(Sandbox::trusted), &files, &Evidence::default(), Duration::from_secs(5));
     expect(&report, Failed, "still being imported");
     let leaves = format!(
         "import threading, time\nthreading.Thread(target=time.sleep, args=[60]).start()\n{TEST}"
@@ -192,9 +201,9 @@ fn a_name_that_is_never_defined_is_found_though_no_test_reaches_it() {
 }
 
 #[test]
-fn without_confinement_nothing_runs_and_nothing_is_claimed() {
+fn without_sandbox_nothing_runs_and_nothing_is_claimed() {
     let report = run(
-        &stage(Sandbox::unconfinable),
+        &copies(Sandbox::unenforceable),
         &[("calc.py", ADD)],
         &with_checks(&["true"]),
         Duration::MAX,
@@ -209,7 +218,7 @@ fn people_are_given_only_a_command_that_runs_the_tests() {
         command_for_people(
             &report(files, &[]),
             &texts(files),
-            &stage(Sandbox::new),
+            &copies(Sandbox::trusted),
             &Host::silent(),
         )
         .unwrap()
@@ -253,7 +262,7 @@ elif sys.argv[1] == 'list': print(open('notes').read())
 else: sys.exit('unknown')\n";
     let check = |requirement| against(requirement, ("n.py", notes));
     let stored = "`python n.py add a` stores it, `python n.py list` prints `- [a]`, and `python n.py x` fails.";
-    assert_eq!(check(stored).passes(Kind::Command), 2);
+    assert_eq!(check(stored).passes(CheckKind::Command), 2);
     expect(
         &check("$ python n.py add a\n$ python n.py list\n* a\n"),
         Failed,
@@ -276,7 +285,7 @@ describe('add', () => {
   it('adds later', async () => assert.strictEqual(add(await 1, 0), 1));
 });\n";
 
-fn javascript(code: &str, test: &str) -> Report {
+fn javascript(code: &str, test: &str) -> CheckReport {
     report(&[("calc.js", code), ("calc.test.js", test)], &[])
 }
 
@@ -324,8 +333,8 @@ fn javascript_examples_are_run() {
 #[test]
 #[ignore = "needs every toolchain"]
 fn a_syntax_error_is_one_that_the_grammar_and_the_toolchain_both_see() {
-    let stage = stage(Sandbox::new);
-    let check = |path, text: &str| check_syntax(path, text, &stage, &Host::silent()).unwrap();
+    let copies = copies(Sandbox::trusted);
+    let check = |path, text: &str| check_syntax(path, text, &copies, &Host::silent()).unwrap();
     for (path, text) in [
         ("a.py", "import absent\nx = (f(1)]\n"),
         ("a.js", "const a = 1;\nconst x = (f(1)];\n"),
@@ -336,13 +345,16 @@ fn a_syntax_error_is_one_that_the_grammar_and_the_toolchain_both_see() {
         ("a.sh", "a=1\nx=$(f 1]; fi\n"),
     ] {
         let syntax = check(path, text);
-        assert!(matches!(syntax, Syntax::Broken { line: 1, .. }), "{path}: {syntax:?}");
+        assert!(matches!(syntax, SyntaxResult::Broken { line: 1, .. }), "{path}: {syntax:?}");
         assert_eq!(
             check(path, &text.replace("; fi", "").replace(']', ")")),
-            Syntax::Sound,
+            SyntaxResult::Sound,
             "{path}"
         );
     }
-    assert_eq!(check("a.d.ts", "export class A {\n  public get b(): string;\n}\n"), Syntax::Sound);
-    assert_eq!(check("a.c", "#define END }\nint f(void) { return 1; END\n"), Syntax::Sound);
+    assert_eq!(
+        check("a.d.ts", "export class A {\n  public get b(): string;\n}\n"),
+        SyntaxResult::Sound
+    );
+    assert_eq!(check("a.c", "#define END }\nint f(void) { return 1; END\n"), SyntaxResult::Sound);
 }

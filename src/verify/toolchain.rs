@@ -1,13 +1,13 @@
 //! Whether a language's tools work where the crew's commands run.
 
 use anyhow::Result;
+use devcrew_sandbox::{Sandbox, Termination, abridge};
 
 use super::Language;
 use crate::event::Host;
-use crate::workspace::{Ending, Sandbox, abridge};
 
 /// As a shell ends when it cannot find a program.
-pub const NOT_FOUND: Ending = Ending::Exited(127);
+pub const NOT_FOUND: Termination = Termination::Exited(127);
 
 /// What is wrong and what to do about it, if anything is known to be.
 pub fn toolchain_fault(
@@ -18,7 +18,7 @@ pub fn toolchain_fault(
     let Language { probe, install, name, .. } = language;
     let ran = sandbox.run(probe, host)?;
     Ok(match &ran.ending {
-        Ending::Exited(0) | Ending::NotRun(_) => None,
+        Termination::Exited(0) | Termination::NotRun(_) => None,
         &NOT_FOUND => Some(format!("the {name} toolchain was not found; install {install}")),
         ending => {
             let output = ran.text();

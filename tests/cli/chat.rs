@@ -2,9 +2,11 @@
 
 use std::process::Command;
 
-use crate::{Run, Scratch, parrot};
 #[cfg(unix)]
-use crate::{process, pty::Pty};
+use crate::process;
+#[cfg(unix)]
+use crate::pty::Pty;
+use crate::{Run, Scratch, parrot};
 
 /// An answer; two calls, less the start that the grammar forces; and a file, after its fence.
 const REPLIES: [&str; 4] = [

@@ -1,15 +1,19 @@
 //! `pull` on safetensors checkpoints. candle reads the results.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::path::Path;
 
 use candle_core::quantized::GgmlDType::{F32, Q4K, Q6K, Q8_0};
 use candle_core::quantized::gguf_file::Content;
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
-use candle_transformers::models::{llama, qwen3, smol::smollm3};
-use devcrew_local::engine::{self, Cache, Config, Decoder, Gguf, InstructionSet, Planner};
-use devcrew_local::event::Host;
+use candle_transformers::models::smol::smollm3;
+use candle_transformers::models::{llama, qwen3};
+use devcrew_common::Host;
+use devcrew_engine as engine;
+use devcrew_engine::{Decoder, Gguf, InstructionSet, KvCache, MemoryPlanner, ModelConfig};
 use serde_json::{Value, json};
 
 use crate::Scratch;
@@ -148,13 +152,14 @@ fn recent_families_give_their_checkpoints_logits_in_any_batch() -> anyhow::Resul
         let scratch = Scratch::new();
         checkpoint.write(&scratch);
         let gguf = Gguf::open(&pulled(scratch.run(PULL)))?;
-        let config = Config::read(&gguf)?;
+        let config = ModelConfig::read(&gguf)?;
         let expected = plain_logits(&checkpoint, &tokens)?;
         let gpu = engine::Device::CandleCpu.open(&host)?;
         for gpu in [None, gpu.as_ref().map(|gpu| (gpu, u64::MAX))] {
-            let placement = Planner::new(InstructionSet::chosen()?, 64, gpu).place(&gguf, &config);
+            let placement =
+                MemoryPlanner::new(InstructionSet::chosen()?, 64, gpu).place(&gguf, &config);
             let decoder = Decoder::load(&gguf, config.clone(), placement, &host)?;
-            let mut cache = Cache::new(&config);
+            let mut cache = KvCache::new(&config);
             let mut read = || {
                 let (cached, logits) = decoder.prefill(&mut cache, &tokens, &host)?;
                 anyhow::Ok((cached, logits.all()?.into_owned()))

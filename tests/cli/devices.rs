@@ -1,9 +1,9 @@
 //! The path that GPUs take, on candle's CPU device; and what `doctor` says of this machine.
 
 use candle_core::quantized::GgmlDType;
-use devcrew_local::chat::{ChatModel, Message, Request};
-use devcrew_local::engine::{Device, Engine, InstructionSet, Options};
-use devcrew_local::event::Host;
+use devcrew_common::Host;
+use devcrew_engine::chat::{ChatModel, Message, Request};
+use devcrew_engine::{Device, Engine, EngineOptions, InstructionSet};
 
 use crate::Scratch;
 use crate::model_file::ModelFile;
@@ -39,7 +39,8 @@ fn batches_grammars_drafts_and_reused_prefixes_work_on_a_gpu() {
     let (scratch, host) = (with_model(), Host::silent());
     let engine = |device: Device, speculate, context| {
         let (path, gpu) = (scratch.path("m.gguf"), device.open(&host).unwrap());
-        let options = Options { context: Some(context), temperature: 0.7, seed: 3, speculate, gpu };
+        let options =
+            EngineOptions { context: Some(context), temperature: 0.7, seed: 3, speculate, gpu };
         Engine::load("m", &path, Some(&path), &options, &host).unwrap()
     };
     let common = "what they all start with, and is read once";

@@ -6,11 +6,11 @@ use std::path::Path;
 use candle_core::Device;
 use candle_core::quantized::gguf_file::Value;
 use candle_core::quantized::{GgmlDType, QTensor};
-use devcrew_local::chat::{ChatModel, Message, Piece, Reply, Request, Stop};
-use devcrew_local::engine::{
-    Cache, Config, Decoder, Engine, Gguf, InstructionSet, Options, Tokenizer,
+use devcrew_common::{Event, Host, ProgressUnit};
+use devcrew_engine::chat::{ChatModel, Message, PromptPiece, Reply, Request, StopReason};
+use devcrew_engine::{
+    Decoder, Engine, EngineOptions, Gguf, InstructionSet, KvCache, ModelConfig, Tokenizer,
 };
-use devcrew_local::event::{Event, Host, Unit};
 
 use crate::model_file::{END, ModelFile};
 use crate::{Run, Scratch, parrot};
@@ -36,8 +36,10 @@ fn tokens(run: Run) -> serde_json::Value {
 }
 
 fn engine(scratch: &Scratch, temperature: f32, speculate: bool) -> Engine {
-    let (path, options) =
-        (scratch.path("m.gguf"), Options { temperature, seed: 3, speculate, ..Options::default() });
+    let (path, options) = (
+        scratch.path("m.gguf"),
+        EngineOptions { temperature, seed: 3, speculate, ..EngineOptions::default() },
+    );
     Engine::load("m", &path, Some(&path), &options, &Host::silent()).unwrap()
 }
 
@@ -149,7 +151,7 @@ fn candidates_differ_and_the_first_is_the_plain_reply() {
 fn several_replies_show_their_progress_and_not_their_text() {
     let (sender, events) = std::sync::mpsc::channel();
     let host = Host::new(move |event: &Event| match event {
-        Event::Progress { unit: Unit::Replies, done, total, .. } => {
+        Event::Progress { unit: ProgressUnit::Replies, done, total, .. } => {
             sender.send((*done, *total)).unwrap();
         }
         event => assert!(!matches!(event, Event::Text { .. })),
@@ -197,7 +199,7 @@ fn a_grammar_shapes_the_reply_with_or_without_speculation() {
         regex::Regex::new("^total: [0-9]{3} [é茶]!$").unwrap().is_match(&plain.text),
         "{plain:?}"
     );
-    assert_eq!((&fast.text, fast.stop), (&plain.text, Stop::Complete));
+    assert_eq!((&fast.text, fast.stop), (&plain.text, StopReason::Complete));
     assert!(fast.usage.passes < plain.usage.passes);
 }
 
@@ -225,7 +227,7 @@ fn llama_3s_tokenizer_takes_whole_words_starts_once_and_knows_its_stops() {
     let scratch = with_model(&file);
     let tokenizer = Tokenizer::read(&Gguf::open(&scratch.path("m.gguf")).unwrap()).unwrap();
 
-    let pieces = [Piece::Control(words[2].into()), Piece::Text("1234 word".into())];
+    let pieces = [PromptPiece::Control(words[2].into()), PromptPiece::Text("1234 word".into())];
     for pieces in [&pieces[..], &pieces[1..]] {
         assert_eq!(tokenizer.encode_prompt(pieces).unwrap(), [start, number, b'4'.into(), word]);
     }
@@ -236,9 +238,9 @@ fn llama_3s_tokenizer_takes_whole_words_starts_once_and_knows_its_stops() {
 fn logits(path: &Path) -> Vec<f32> {
     let (gguf, host) = (Gguf::open(path).unwrap(), Host::silent());
     let set = InstructionSet::chosen().unwrap();
-    let decoder = Decoder::load(&gguf, Config::read(&gguf).unwrap(), set, &host).unwrap();
+    let decoder = Decoder::load(&gguf, ModelConfig::read(&gguf).unwrap(), set, &host).unwrap();
     let (_, logits) =
-        decoder.prefill(&mut Cache::new(decoder.config()), &[5, 70, 200], &host).unwrap();
+        decoder.prefill(&mut KvCache::new(decoder.config()), &[5, 70, 200], &host).unwrap();
     logits.all().unwrap().into_owned()
 }
 
@@ -371,10 +373,13 @@ fn bench_names_its_model_and_times_each_size_of_pass() {
 fn a_reply_may_finish_the_token_that_its_opening_began() {
     let (scratch, host) = (Scratch::new(), &Host::silent());
     parrot::write_choice(&scratch.path("m.gguf"), &["other", "whole"]);
-    let options = Options { speculate: true, ..Options::default() };
+    let options = EngineOptions { speculate: true, ..EngineOptions::default() };
     let mut engine = Engine::load("m", &scratch.path("m.gguf"), None, &options, host).unwrap();
-    let request =
-        Request { messages: vec![Message::user("Hi")], opening: "w".into(), ..Request::default() };
+    let request = Request {
+        messages: vec![Message::user("Hi")],
+        assistant_prefill: "w".into(),
+        ..Request::default()
+    };
     assert_eq!(engine.reply(&request, host).unwrap().text, "hole");
 }
 
@@ -439,7 +444,7 @@ fn a_file_that_is_written_to_as_it_loads_is_refused_and_one_that_is_replaced_is_
                 once.call_once(|| meddle(&target));
             }
         });
-        let error = Engine::load("m", &path, None, &Options::default(), &host).err();
+        let error = Engine::load("m", &path, None, &EngineOptions::default(), &host).err();
         let is_told = error.map(|error| format!("{error:#}").contains("changed as it loaded"));
         assert_eq!(is_told, is_refused.then_some(true));
     }

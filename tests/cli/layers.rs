@@ -1,49 +1,44 @@
 //! The rules of the architecture, checked against the source text.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
 use regex::Regex;
 
-/// Each may import only those after it.
-const LAYERS: [&str; 18] = [
+/// The modules of the program. Each may import only those after it; Cargo sees to the crates.
+const LAYERS: [&str; 13] = [
     "fuzzing",
     "cli",
     "ui",
     "crew",
     "review",
     "verify",
+    "specialists",
     "agent",
     "tools",
     "memory",
-    "workspace",
-    "store",
-    "engine",
-    "chat",
     "secrets",
-    "panics",
-    "paths",
-    "text",
     "event",
+    "outcome",
 ];
 
 const MAY_BE_UNSAFE: [&str; 6] = [
-    "engine/kernels/",
-    "engine/gpu/cuda.rs",
-    "workspace/sandbox/",
-    "cli/interrupt.rs",
-    "cli/mod.rs",
-    "ui/questions.rs",
+    "crates/engine/src/kernels/",
+    "crates/engine/src/gpu/cuda.rs",
+    "crates/sandbox/src/sandbox/",
+    "src/cli/interrupt.rs",
+    "src/cli/mod.rs",
+    "src/ui/questions.rs",
 ];
 
-/// The path under `src` and the code, less comment lines, of each file in a layer.
+/// The path and the code, less comment lines, of each source file of each crate.
 fn sources() -> Vec<(String, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let mut sources = Vec::new();
-    for entry in ignore::WalkBuilder::new(&root).standard_filters(false).build() {
+    let (root, mut sources) = (Path::new(env!("CARGO_MANIFEST_DIR")), Vec::new());
+    for entry in ignore::WalkBuilder::new(root.join("src")).add(root.join("crates")).build() {
         let file = entry.unwrap().into_path();
-        let path = file.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/");
-        if path.ends_with(".rs") && path != "lib.rs" && path != "main.rs" {
+        let path = file.strip_prefix(root).unwrap().to_str().unwrap().replace('\\', "/");
+        if path.ends_with(".rs") && path.contains("src/") {
             let text = fs::read_to_string(&file).unwrap();
             let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
             sources.push((path, code.collect::<Vec<_>>().join("\n")));
@@ -73,17 +68,33 @@ fn imports_point_down() {
     let import = Regex::new(r"\b(crate::|(?:super::)+)(\{[^;]*|\w+)").unwrap();
     let outermost = Regex::new(r"(?:^|[{,])\s*(\w+)").unwrap();
     for (path, code) in sources() {
+        let path = path.strip_prefix("src/").filter(|it| !["lib.rs", "main.rs"].contains(it));
+        let Some(path) = path else { continue };
         let nesting = path.trim_end_matches("/mod.rs").split('/').count();
         for found in import.captures_iter(&code) {
             if &found[1] != "crate::" && found[1].matches("super").count() < nesting {
                 continue;
             }
             for name in outermost.captures_iter(&found[2]) {
-                let above = &LAYERS[..depth(&path)];
+                let above = &LAYERS[..depth(path)];
                 assert!(!above.contains(&&name[1]), "{path} imports {}", &name[1]);
             }
         }
     }
+}
+
+#[test]
+fn no_two_types_in_a_crate_share_a_name() {
+    let definition = Regex::new(r"(?m)^(?:pub\S* )?(?:struct|enum|trait|type) (\w+)").unwrap();
+    let (mut homes, mut clashes) = (HashMap::new(), Vec::new());
+    for (path, code) in sources() {
+        for found in definition.captures_iter(&code) {
+            let name = format!("{}{}", path.split("src/").next().unwrap(), &found[1]);
+            let other = homes.insert(name, path.clone()).filter(|other| *other != path);
+            clashes.extend(other.map(|other| format!("{}: {other}, {path}", &found[1])));
+        }
+    }
+    assert!(clashes.is_empty(), "{clashes:#?}");
 }
 
 #[test]
@@ -95,7 +106,7 @@ fn unsafe_code_stays_in_its_few_places() {
 fn the_core_never_prints() {
     // The last holds sample programs.
     only_in(
-        &["cli/", "ui/", "crew/tests/languages.rs"],
+        &["src/cli/", "src/ui/", "src/crew/tests/languages.rs"],
         r"\b(e?print(ln)?|dbg)!|\b(stdout|stderr)\(\)",
     );
 }

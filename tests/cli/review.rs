@@ -106,8 +106,8 @@ fn a_gate_fails_on_a_finding_that_is_bad_enough_and_never_hides_it() {
     review(&scratch, &["mean.py", "--fail-on", "HIGH", "--min-severity", "critical"])
         .exits(1)
         .prints("halves");
-    for sieve in [["--min-severity", "critical"], ["--category", "security,style"]] {
-        review(&scratch, &[&["mean.py"], &sieve[..]].concat())
+    for filter in [["--min-severity", "critical"], ["--category", "security,style"]] {
+        review(&scratch, &[&["mean.py"], &filter[..]].concat())
             .exits(0)
             .prints("No findings in 1 file. Left out");
     }

@@ -27,7 +27,7 @@ fn the_status_is_the_verdicts_though_nobody_reads() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_confined_command_keeps_its_status_though_nobody_reads() {
+fn a_sandboxed_command_keeps_its_status_though_nobody_reads() {
     let args = ["sandbox", "--dir", ".", "--", "sh", "-c", "echo a; echo b >&2; exit 7"];
     Run::unheard(&mut Scratch::new().command(&args)).exits(7);
 }

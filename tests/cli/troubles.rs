@@ -8,7 +8,9 @@ use std::process::Command;
 use crate::checkpoint::Checkpoint;
 use crate::hub::{Hub, files};
 use crate::pull::pulled;
-use crate::review::{self, FINDING, with_model};
+use crate::review::{
+    FINDING, with_model, {self},
+};
 use crate::{Run, Scratch};
 
 const PULL: &[&str] = &["pull", "acme/tiny"];

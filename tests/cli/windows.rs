@@ -1,4 +1,4 @@
-//! Where commands cannot be confined, and need a shell that may be missing.
+//! Where commands cannot be sandboxed, and need a shell that may be missing.
 
 use crate::build::build;
 use crate::{Run, Scratch};
@@ -8,7 +8,7 @@ const TOUCH: &[&str] = &["sandbox", "--yes", "--in-place", "--dir", ".", "--", "
 #[test]
 fn no_command_runs_unasked() {
     let scratch = Scratch::new();
-    scratch.run(TOUCH).exits(2).says("cannot be confined here").says("use a terminal");
+    scratch.run(TOUCH).exits(2).says("cannot be sandboxed here").says("use a terminal");
     assert!(!scratch.path("ran").exists());
 }
 

@@ -1,13 +1,15 @@
 //! Our tokens and logits against llama.cpp's, on every GGUF file in `DEVCREW_TEST_MODELS` and on
 //! small random models.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::path::{Path, PathBuf};
 
 use candle_core::Device;
 use candle_core::quantized::{GgmlDType, QTensor, gguf_file};
-use devcrew_local::engine::{Cache, Config, Decoder, Gguf, InstructionSet, Tokenizer};
-use devcrew_local::event::Host;
+use devcrew_common::Host;
+use devcrew_engine::{Decoder, Gguf, InstructionSet, KvCache, ModelConfig, Tokenizer};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
@@ -98,8 +100,8 @@ fn continuations(
     lengths: &[usize],
 ) -> Vec<Continuation> {
     let host = Host::silent();
-    let decoder = Decoder::load(gguf, Config::read(gguf).unwrap(), set, &host).unwrap();
-    let mut cache = Cache::new(decoder.config());
+    let decoder = Decoder::load(gguf, ModelConfig::read(gguf).unwrap(), set, &host).unwrap();
+    let mut cache = KvCache::new(decoder.config());
     let continuation = |length: usize| {
         let (mut tokens, mut logits) = (text[..length].to_vec(), Vec::new());
         for _ in 0..GENERATED {

@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use devcrew_local::chat::calls::{self, CallError};
-use devcrew_local::chat::fence::{self, End};
-use devcrew_local::chat::{ToolCall, ToolSpec, blocks};
+use devcrew_engine::chat::fence::{
+    FenceEnd, {self},
+};
+use devcrew_engine::chat::tool_calls::{
+    CallError, {self},
+};
+use devcrew_engine::chat::{ToolCall, ToolSpec, code_blocks};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -41,7 +45,7 @@ fn every_shape_of_call_is_read() {
             Some("truncated") => Err(CallError::Truncated),
             Some(other) => panic!("{} has an unknown error: {other}", case.name),
         };
-        assert_eq!(calls::parse(&case.text, &tools), expected, "{}", case.name);
+        assert_eq!(tool_calls::parse(&case.text, &tools), expected, "{}", case.name);
     }
 }
 
@@ -74,14 +78,14 @@ fn recorded_replies_yield_what_they_hold() {
     let tools = tools(labels.values().flat_map(|label| &label.calls).map(|call| &*call.name));
 
     for Recorded { id, reply } in recorded {
-        assert_eq!(calls::parse(&reply, &tools).as_ref(), Ok(&labels[&id].calls), "{id}");
+        assert_eq!(tool_calls::parse(&reply, &tools).as_ref(), Ok(&labels[&id].calls), "{id}");
 
         let lines: Vec<_> = reply.split_inclusive('\n').collect();
         let mut files = Vec::new();
-        for block in blocks::parse(&reply).into_iter().filter(|block| block.is_file) {
+        for block in code_blocks::parse(&reply).into_iter().filter(|block| block.is_file) {
             let (first, last) = (block.line, block.line + block.text.lines().count() - 1);
             assert_eq!(block.text, lines[first - 1..last].concat(), "{id}");
-            assert_ne!(block.end, End::Open, "{id}");
+            assert_ne!(block.end, FenceEnd::Open, "{id}");
             // The same file must come out had we written its opening fence.
             let continuation = lines[first - 1..].concat();
             assert_eq!(fence::body(&block.language, &continuation).text, block.text, "{id}");

@@ -1,6 +1,6 @@
 //! Chat templates against transformers' rendering of them.
 
-use devcrew_local::chat::{CHATML, Message, Piece, Role, Template, ToolSpec};
+use devcrew_engine::chat::{CHATML, ChatTemplate, Message, PromptPiece, Role, ToolSpec};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -55,13 +55,15 @@ fn ask_python<T: DeserializeOwned>(arguments: &[&str], input: &str) -> T {
 
 fn assert_renders_as_transformers_does(source: &str) {
     let controls = vec!["<|im_start|>".into(), "<|im_end|>".into()];
-    let template = Template::new(source, "<|endoftext|>", "<|im_end|>", controls).unwrap();
+    let template = ChatTemplate::new(source, "<|endoftext|>", "<|im_end|>", controls).unwrap();
     let mut prompts = Vec::new();
     for (messages, tools) in conversations() {
         let pieces = template.render(&messages, &tools).unwrap();
-        let turns = pieces.iter().filter(|piece| matches!(piece, Piece::Control(_))).count() / 2;
+        let turns =
+            pieces.iter().filter(|piece| matches!(piece, PromptPiece::Control(_))).count() / 2;
         assert!((messages.len() - 1..=messages.len() + 1).contains(&turns), "{pieces:?}");
-        let texts = pieces.into_iter().map(|(Piece::Control(text) | Piece::Text(text))| text);
+        let texts =
+            pieces.into_iter().map(|(PromptPiece::Control(text) | PromptPiece::Text(text))| text);
         prompts.push(texts.collect::<String>());
     }
     assert_eq!(prompts, render_with_transformers(source));

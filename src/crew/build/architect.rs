@@ -1,23 +1,23 @@
 //! The task that yields a plan, and the user's say in it.
 
 use anyhow::{Result, ensure};
+use devcrew_engine::chat::{ChatModel, Message, Request, StopReason};
 
-use crate::chat::{ChatModel, Message, Request, Stop};
 use crate::crew::change::Offer;
-use crate::crew::definition::{Member, Planning, Task};
+use crate::crew::definition::{AgentConfig, PlanOptions, Task};
 use crate::crew::plan::Plan;
 use crate::crew::requirement::Requirement;
-use crate::crew::run::metered::Metered;
-use crate::event::{Answer, Event, Host, Question};
+use crate::crew::run::metered::MeteredModel;
+use crate::event::{Event, Host, Question, UserAnswer};
 
 pub struct Architect<'a, 'model> {
-    pub model: &'a mut Metered<'model>,
-    pub member: &'a Member,
+    pub model: &'a mut MeteredModel<'model>,
+    pub member: &'a AgentConfig,
     pub task: &'a Task,
-    pub planning: &'a Planning,
+    pub planning: &'a PlanOptions,
     pub requirement: &'a Requirement,
     /// Notes, and the results of earlier tasks.
-    pub material: &'a str,
+    pub context_blocks: &'a str,
     /// For a change, the parts of the project that it may choose from.
     pub offer: Option<&'a Offer>,
     pub host: &'a Host,
@@ -32,11 +32,13 @@ impl Architect<'_, '_> {
                 return Ok(Err("no plan came of it; try again, or another model"));
             };
             let answer = self.host.consult(&Question::Plan);
-            self.host.proceed()?;
+            self.host.check_cancelled()?;
             match answer {
-                None | Some(Answer::Yes | Answer::Always) => return Ok(Ok((plan, messages))),
-                Some(Answer::No) => return Ok(Err("the plan was declined")),
-                Some(Answer::Notes(notes)) => messages.extend([
+                None | Some(UserAnswer::Yes | UserAnswer::Always) => {
+                    return Ok(Ok((plan, messages)));
+                }
+                Some(UserAnswer::No) => return Ok(Err("the plan was declined")),
+                Some(UserAnswer::Notes(notes)) => messages.extend([
                     Message::assistant(plan.to_string()),
                     Message::user(self.planning.notes.fill(&[("notes", &notes)])?),
                 ]),
@@ -57,7 +59,7 @@ impl Architect<'_, '_> {
             Message::system(&planning.system),
             Message::user(format!(
                 "{}{briefing}\n\n{}\n{request}",
-                self.material,
+                self.context_blocks,
                 self.member.persona()
             )),
         ];
@@ -89,7 +91,7 @@ impl Architect<'_, '_> {
             };
             let reply = self.model.reply(&request, host)?;
             let plan = match offer {
-                _ if reply.stop != Stop::Complete => None,
+                _ if reply.stop != StopReason::Complete => None,
                 Some(offer) => offer.read(&reply.text),
                 None => Plan::read(&reply.text, requirement),
             };

@@ -5,20 +5,20 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use devcrew_sandbox::{BorrowedCopy, CommandOutput, CopyPool, Files};
 
-use crate::crew::plan::{Plan, Source};
+use crate::crew::plan::{Plan, PlannedFile};
 use crate::crew::requirement::Requirement;
 use crate::event::Host;
-use crate::tools::{Broken, Site};
-use crate::verify::{Evidence, Report, Trial};
-use crate::workspace::{Copy, Files, Output, Stage};
+use crate::tools::{FatalToolError, ProjectFs};
+use crate::verify::{CheckReport, Evidence, Trial};
 
 pub struct Bench<'a> {
     pub plan: &'a Plan,
     pub requirement: &'a Requirement,
     /// The planned files that a change starts from.
     pub originals: &'a Files,
-    pub stage: &'a Stage,
+    pub copies: &'a CopyPool,
     pub evidence: Evidence,
 }
 
@@ -26,14 +26,14 @@ pub struct Bench<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Attempt {
     pub drafts: Files,
-    pub report: Report,
+    pub report: CheckReport,
     pub took: Duration,
 }
 
 impl Bench<'_> {
     /// What the file or part was before the change, if it was there.
     pub fn original(&self, label: &str) -> Option<String> {
-        let Source { path, part, .. } = self.plan.source(label)?;
+        let PlannedFile { path, part, .. } = self.plan.source(label)?;
         let text = self.originals.get(path)?;
         Some(match part {
             Some(part) => {
@@ -72,9 +72,9 @@ impl Bench<'_> {
     }
 
     /// Where the writer's tools find `drafts` among the project's files.
-    pub fn site(&self, drafts: &Files, host: &Host) -> impl Site {
+    pub fn project_fs(&self, drafts: &Files, host: &Host) -> impl ProjectFs {
         LateCopy {
-            stage: self.stage,
+            copies: self.copies,
             files: self.assemble(drafts),
             host: host.clone(),
             copy: OnceCell::new(),
@@ -94,8 +94,14 @@ impl Bench<'_> {
             false => evidence.checks.clear(),
         }
         let (began, files) = (Instant::now(), &self.assemble(&drafts));
-        let trial =
-            Trial { stage: self.stage, evidence: &evidence, files, planned: &planned, time, host };
+        let trial = Trial {
+            copies: self.copies,
+            evidence: &evidence,
+            files,
+            planned: &planned,
+            time,
+            host,
+        };
         let (mut report, took) = (trial.run()?, began.elapsed());
         if time == Duration::MAX {
             trial.confirm(&mut report, took)?;
@@ -106,21 +112,21 @@ impl Bench<'_> {
 
 /// Most replies call no tool, so the project is copied only at the first call.
 struct LateCopy<'a> {
-    stage: &'a Stage,
+    copies: &'a CopyPool,
     files: Files,
     host: Host,
-    copy: OnceCell<Result<Copy>>,
+    copy: OnceCell<Result<BorrowedCopy>>,
 }
 
 impl LateCopy<'_> {
-    fn copy(&self) -> Result<&Copy> {
+    fn copy(&self) -> Result<&BorrowedCopy> {
         let copy =
-            self.copy.get_or_init(|| self.stage.copy(&self.files, Duration::MAX, &self.host));
-        copy.as_ref().map_err(|error| Broken(format!("{error:#}")).into())
+            self.copy.get_or_init(|| self.copies.copy(&self.files, Duration::MAX, &self.host));
+        copy.as_ref().map_err(|error| FatalToolError(format!("{error:#}")).into())
     }
 }
 
-impl Site for LateCopy<'_> {
+impl ProjectFs for LateCopy<'_> {
     fn files(&self, host: &Host) -> Result<Vec<String>> {
         self.copy()?.files(host)
     }
@@ -137,7 +143,7 @@ impl Site for LateCopy<'_> {
         self.copy()?.write(path, text)
     }
 
-    fn run(&self, line: &str, host: &Host) -> Result<Output> {
+    fn run(&self, line: &str, host: &Host) -> Result<CommandOutput> {
         self.copy()?.run(line, host)
     }
 }

@@ -1,20 +1,21 @@
 //! From how far a build or a change has come to its verdict.
 
 use anyhow::Result;
+use devcrew_sandbox::{Files, first_changed, native_line};
 
 use super::Build;
 use crate::crew::plan::Plan;
-use crate::crew::run::delivery::Saved;
-use crate::crew::run::keeper::State;
-use crate::event::{Host, Outcome, Question, Verdict};
+use crate::crew::run::delivery::SaveResult;
+use crate::crew::run::store::RunState;
+use crate::event::{Host, Question};
+use crate::outcome::{Outcome, Verdict};
 use crate::tools::Rights;
-use crate::workspace::{Files, first_changed, native_line};
 
 impl Build<'_, '_> {
     /// `setback` is why the work was not carried to its end. A change is offered to the user here.
     pub fn finish(&mut self, setback: Option<String>, host: &Host) -> Result<Outcome> {
-        let State { plan, drafts, findings, test_command, misgiving, .. } =
-            self.keeper.state.clone();
+        let RunState { plan, drafts, findings, test_command, misgiving, .. } =
+            self.run_store.state.clone();
         let missing: Vec<_> =
             plan.iter().flat_map(Plan::labels).filter(|it| !drafts.contains_key(it)).collect();
         let is_checked = plan.is_some()
@@ -39,9 +40,9 @@ impl Build<'_, '_> {
         }
 
         let (mut files, mut applied) = (self.files.clone(), None);
-        if !self.keeper.delivers {
+        if !self.run_store.delivers {
             files.retain(|path, text| {
-                is_checked && self.keeper.state.originals.get(path) != Some(text)
+                is_checked && self.run_store.state.originals.get(path) != Some(text)
             });
             let delivery = self.deliver(&files, verdict, host)?;
             applied = Some(delivery == Ok(true));
@@ -49,7 +50,7 @@ impl Build<'_, '_> {
                 (verdict, reason) = (Verdict::Failed, Some(obstacle));
             }
         } else if let Some(path) =
-            first_changed(&files, &self.keeper.project).filter(|_| verdict == Verdict::Passed)
+            first_changed(&files, &self.run_store.project).filter(|_| verdict == Verdict::Passed)
         {
             (verdict, reason) =
                 (Verdict::Unverified, Some(format!("{path} was changed after it was checked")));
@@ -61,8 +62,9 @@ impl Build<'_, '_> {
             plan.labels().iter().position(|it| it == path).unwrap_or(usize::MAX)
         });
         let installer = self.run.job.requirement.conventions.installer.as_ref();
-        let activate = installer
-            .filter(|it| !plan.is_change() && self.keeper.project.root().join(&it.folder).exists());
+        let activate = installer.filter(|it| {
+            !plan.is_change() && self.run_store.project.root().join(&it.folder).exists()
+        });
         let activate = activate
             .and_then(|it| it.activate.as_ref())
             .map(|it| format!("{it} && "))
@@ -99,15 +101,15 @@ impl Build<'_, '_> {
             return Ok(Err(format!("the writer changed nothing; {advice}")));
         }
         let (job, passed) = (self.run.job, verdict == Verdict::Passed);
-        let may_write = self.run.warden(Some(self.member(1))).rights >= Rights::Writing;
+        let may_write = self.run.gate(Some(self.member(1))).rights >= Rights::Writing;
         let folder = job.folder.path().to_string_lossy().into();
         let must_ask = !(job.applies_anyway || passed && may_write);
         let question = must_ask.then_some(Question::Apply { folder, passed });
-        Ok(match self.keeper.apply(files, question, host)? {
-            Saved::Overtaken(paths) => {
+        Ok(match self.run_store.apply(files, question, host)? {
+            SaveResult::Overtaken(paths) => {
                 Err(format!("{paths} was edited meanwhile, so nothing was applied"))
             }
-            saved => Ok(saved == Saved::Yes),
+            saved => Ok(saved == SaveResult::Yes),
         })
     }
 }

@@ -5,13 +5,15 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::bench::Bench;
-use crate::crew::plan::{Plan, Source};
+use crate::crew::plan::{Plan, PlannedFile};
 use crate::crew::requirement::Requirement;
-use crate::crew::run::keeper::Keeper;
+use crate::crew::run::store::RunStore;
 use crate::crew::{Job, change, check};
 use crate::event::{Event, Host};
-use crate::verify::examples::{self, Call, Command, Expected};
-use crate::verify::{Baseline, Evidence, Kind, Language, Report, Trial};
+use crate::verify::examples::{
+    CallExample, CommandExample, ExpectedOutput, {self},
+};
+use crate::verify::{Baseline, CheckKind, CheckReport, Evidence, Language, Trial};
 
 const DESCRIBES: &str = "it held before the change and says neither `should` nor `must`, so it is taken as a description";
 
@@ -19,15 +21,15 @@ pub fn gather(
     bench: &Bench,
     job: &Job,
     checks: Vec<String>,
-    keeper: &Keeper,
+    run_store: &RunStore,
     host: &Host,
 ) -> Result<Evidence> {
-    let Bench { plan, requirement, stage, .. } = bench;
+    let Bench { plan, requirement, copies, .. } = bench;
     let mut evidence = if plan.is_change() {
         let planned: Vec<_> = plan.sources.iter().map(|source| source.path.as_str()).collect();
         let test_command = job.test_command.as_deref();
         let mut evidence =
-            check::evidence_for(&stage.project, &planned, Some(requirement), test_command);
+            check::evidence_for(&copies.project, &planned, Some(requirement), test_command);
         evidence.baseline = Some(baseline(&evidence, bench, host)?);
         drop_descriptions(&mut evidence, bench, host)?;
         evidence
@@ -36,7 +38,7 @@ pub fn gather(
     };
     evidence.checks = checks;
     evidence.probes = examples::probes(&evidence.calls);
-    evidence.uninstalled = plan.packages.clone().zip(keeper.state.package_advice.clone());
+    evidence.uninstalled = plan.packages.clone().zip(run_store.state.package_advice.clone());
     Ok(evidence)
 }
 
@@ -50,10 +52,10 @@ fn of_new_project(plan: &Plan, requirement: &Requirement) -> Evidence {
     let mut unchecked = examples::unread(&requirement.text, &calls, &commands);
     unchecked.extend(sift(&mut calls, plan, requirement));
     let planned = plan.run.clone().filter(|_| plan.typed_run.is_some());
-    commands.extend(planned.map(|line| Command {
+    commands.extend(planned.map(|line| CommandExample {
         line,
-        expected: Expected::Works,
-        ..Command::default()
+        expected: ExpectedOutput::Works,
+        ..CommandExample::default()
     }));
     let modules = plan.sources.iter().map(|source| source.path.clone()).filter(is_module).collect();
     Evidence { calls, commands, unchecked, modules, ..Evidence::default() }
@@ -61,12 +63,12 @@ fn of_new_project(plan: &Plan, requirement: &Requirement) -> Evidence {
 
 /// Keeps "F(0) = 0" and a transcript of the program's own prompt from binding a new project.
 /// Returns what is then not checked.
-pub fn sift(calls: &mut Vec<Call>, plan: &Plan, requirement: &Requirement) -> Vec<String> {
-    let planned: Vec<_> = plan.sources.iter().flat_map(Source::names).collect();
+pub fn sift(calls: &mut Vec<CallExample>, plan: &Plan, requirement: &Requirement) -> Vec<String> {
+    let planned: Vec<_> = plan.sources.iter().flat_map(PlannedFile::names).collect();
     let has_class = requirement.text.contains("class ")
         || plan.sources.iter().flat_map(|it| &it.signatures).any(|it| it.starts_with("class "));
     let uses_plan =
-        |call: &Call| planned.iter().any(|name| call.code.contains(&format!("{name}(")));
+        |call: &CallExample| planned.iter().any(|name| call.code.contains(&format!("{name}(")));
     let is_library = requirement.is_library();
     let mut unchecked = Vec::new();
     if !is_library && !calls.iter().any(|call| call.function.is_none() && uses_plan(call)) {
@@ -87,9 +89,9 @@ fn try_as_it_is(
     planned: &[&str],
     bench: &Bench,
     host: &Host,
-) -> Result<Report> {
-    let Bench { stage, originals: files, .. } = *bench;
-    Trial { stage, evidence, files, planned, time: Duration::MAX, host }.run()
+) -> Result<CheckReport> {
+    let Bench { copies, originals: files, .. } = *bench;
+    Trial { copies, evidence, files, planned, time: Duration::MAX, host }.run()
 }
 
 /// What fails already, and how long the tests take.
@@ -103,12 +105,12 @@ fn baseline(evidence: &Evidence, bench: &Bench, host: &Host) -> Result<Baseline>
     let began = Instant::now();
     let mut report = try_as_it_is(suites, &planned, bench, host)?;
     // A syntax check that fails keeps the suites from running, and they may well pass.
-    if report.faults().any(|check| check.kind == Kind::Syntax) {
+    if report.faults().any(|check| check.kind == CheckKind::Syntax) {
         report.checks.extend(try_as_it_is(suites, &[], bench, host)?.checks);
     }
     let baseline = Baseline::new(report, began.elapsed());
     Ok(if change::is_to_mend_checks(&bench.requirement.text) {
-        baseline.as_if_passed()
+        baseline.with_failures_as_passes()
     } else {
         baseline
     })
@@ -123,7 +125,7 @@ fn drop_descriptions(evidence: &mut Evidence, bench: &Bench, host: &Host) -> Res
     };
     for call in std::mem::take(calls) {
         let alone = Evidence { calls: vec![call.clone()], ..Evidence::default() };
-        if call.is_wish || call.function.is_none() || passes(alone)?.passes(Kind::Calls) == 0 {
+        if call.is_wish || call.function.is_none() || passes(alone)?.passes(CheckKind::Calls) == 0 {
             calls.push(call);
         } else {
             unchecked.push(examples::unchecked(&call.code, DESCRIBES));
@@ -131,9 +133,9 @@ fn drop_descriptions(evidence: &mut Evidence, bench: &Bench, host: &Host) -> Res
     }
     for command in commands.iter_mut().filter(|it| it.expected.is_stated() && !it.is_wish) {
         let alone = Evidence { commands: vec![command.clone()], ..Evidence::default() };
-        if passes(alone)?.passes(Kind::Command) > 0 {
+        if passes(alone)?.passes(CheckKind::Command) > 0 {
             // It still runs, since a later one may build on it.
-            command.expected = Expected::Survives;
+            command.expected = ExpectedOutput::Survives;
             unchecked.push(examples::unchecked(&command.typed, DESCRIBES));
         }
     }

@@ -2,6 +2,7 @@
 //! files, which small models get wrong.
 
 use anyhow::Result;
+use devcrew_sandbox::{Files, native_line};
 use minijinja::Environment;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -10,7 +11,6 @@ use serde_json::json;
 use crate::crew::plan::Plan;
 use crate::crew::requirement::Requirement;
 use crate::verify::stem;
-use crate::workspace::{Files, native_line};
 
 pub const README: &str = "README.md";
 

@@ -12,31 +12,33 @@ pub mod writer;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use devcrew_common::Interrupted;
+use devcrew_engine::chat::{Message, fence};
+use devcrew_sandbox::{Files, Project};
 
 use self::architect::Architect;
 use self::bench::{Attempt, Bench};
 use self::layout::Layout;
 use self::writer::Writer;
 use super::change::Offer;
-use super::definition::{Kind, Member, Planning, Task};
+use super::definition::{AgentConfig, PlanOptions, Task, TaskKind};
 use super::plan::Plan;
 use super::run::Run;
-use super::run::keeper::{Keeper, State};
-use super::run::output::{Output, Promises};
+use super::run::output::{RegressionChecks, TaskOutput};
+use super::run::store::{RunState, RunStore};
 use super::search::Search;
-use super::{Job, Verb};
-use crate::chat::{Message, fence};
-use crate::event::{Host, Interrupted, Outcome};
+use super::{Job, RunMode};
+use crate::event::Host;
+use crate::outcome::Outcome;
 use crate::tools::Rights;
 use crate::verify::formats;
-use crate::workspace::{Files, Project};
 
 pub struct Build<'a, 'm> {
     run: &'a Run<'m>,
     tasks: &'a [Task],
-    keeper: &'a mut Keeper,
+    run_store: &'a mut RunStore,
     /// Notes, and the results of earlier tasks.
-    material: String,
+    context_blocks: String,
     /// The last check of the drafts that are kept, and the files that they make.
     best: Attempt,
     files: Files,
@@ -50,23 +52,29 @@ impl<'a, 'm> Build<'a, 'm> {
         tasks: &[Task],
         host: &Host,
         untimed: &Host,
-    ) -> Result<(Outcome, Vec<Output>)> {
+    ) -> Result<(Outcome, Vec<TaskOutput>)> {
         let [architect, writer] = [0, 1].map(|index| run.crew.member_for(&tasks[index]));
         ensure!(
-            run.warden(writer).rights > Rights::ReadOnly,
+            run.gate(writer).rights > Rights::ReadOnly,
             "this crew writes files, so it needs more than --access read-only"
         );
         let model = architect.map(|member| run.meter.model_of(member, host)).transpose()?;
-        let material = model
-            .map(|model| run.material(&tasks[0], None, &model, untimed))
+        let context_blocks = model
+            .map(|model| run.context_blocks(&tasks[0], None, &model, untimed))
             .transpose()?
             .unwrap_or_default();
-        let (keeper, before) = (&mut *run.keeper.borrow_mut(), run.meter.usage());
-        let mut build =
-            Build { run, tasks, keeper, material, best: Attempt::default(), files: Files::new() };
+        let (run_store, before) = (&mut *run.run_store.borrow_mut(), run.meter.usage());
+        let mut build = Build {
+            run,
+            tasks,
+            run_store,
+            context_blocks,
+            best: Attempt::default(),
+            files: Files::new(),
+        };
         let setback = match build.work(host) {
-            Err(error) if error.is::<Interrupted>() && untimed.proceed().is_ok() => {
-                Some(build.keeper.out_of_time(untimed))
+            Err(error) if error.is::<Interrupted>() && untimed.check_cancelled().is_ok() => {
+                Some(build.run_store.out_of_time(untimed))
             }
             setback => setback?.map(String::from),
         };
@@ -77,9 +85,9 @@ impl<'a, 'm> Build<'a, 'm> {
     }
 
     /// They share a verdict, since they are done again only together.
-    fn outputs(&self, outcome: &Outcome) -> Vec<Output> {
-        let state = &self.keeper.state;
-        let named = |task: &Task, output| Output {
+    fn outputs(&self, outcome: &Outcome) -> Vec<TaskOutput> {
+        let state = &self.run_store.state;
+        let named = |task: &Task, output| TaskOutput {
             task: task.name.clone(),
             verdict: outcome.verdict,
             reason: outcome.reason.clone(),
@@ -89,93 +97,93 @@ impl<'a, 'm> Build<'a, 'm> {
         let mut files = self.files.clone();
         files.retain(|path, _| formats::is_code(path));
         let commands = self.run.commands_of(&self.tasks[1]);
-        let promises =
-            outcome.verdict.is_good().then(|| Promises::new(&files, commands, Vec::new()));
+        let regression_checks =
+            outcome.verdict.is_good().then(|| RegressionChecks::new(&files, commands, Vec::new()));
         let findings = state.findings.iter().flat_map(|(findings, _)| findings);
         let outputs = [
-            Output::of_text(state.plan.as_ref().map(Plan::to_string).unwrap_or_default()),
-            Output {
+            TaskOutput::of_text(state.plan.as_ref().map(Plan::to_string).unwrap_or_default()),
+            TaskOutput {
                 files,
                 checks: outcome.checks.clone(),
                 unchecked: outcome.unchecked.clone(),
                 failing_output: outcome.failing_output.clone(),
-                promises: promises.unwrap_or_default(),
-                ..Output::default()
+                regression_checks: regression_checks.unwrap_or_default(),
+                ..TaskOutput::default()
             },
-            Output::of_text(
+            TaskOutput::of_text(
                 findings.map(|it| format!("- {}:{}: {}\n", it.path, it.line, it.message)).collect(),
             ),
         ];
         self.tasks.iter().zip(outputs).map(|(task, output)| named(task, output)).collect()
     }
 
-    fn member(&self, task: usize) -> &'a Member {
+    fn member(&self, task: usize) -> &'a AgentConfig {
         self.run.crew.member_for(&self.tasks[task]).expect("the loader gives each of them an agent")
     }
 
     /// Returns why the work could not be carried to its end, if it could not.
     fn work(&mut self, host: &Host) -> Result<Option<&'static str>> {
         let (run, job) = (self.run, self.run.job);
-        let root = self.keeper.project.root().to_owned();
+        let root = self.run_store.project.root().to_owned();
         let surveyed =
-            (job.order.verb == Verb::Change).then(|| Project::survey(&root, host)).transpose()?;
+            (job.spec.verb == RunMode::Change).then(|| Project::survey(&root, host)).transpose()?;
         let first = &self.tasks[0];
-        let Kind::Plan(planning) = &first.kind else {
+        let TaskKind::Plan(planning) = &first.kind else {
             unreachable!("the loader puts a plan first")
         };
-        if self.keeper.state.plan.is_none()
+        if self.run_store.state.plan.is_none()
             && let Err(setback) = self.plan(first, planning, surveyed.as_ref(), host)?
         {
             return Ok(Some(setback));
         }
-        self.keeper.save(&run.meter, host)?;
-        packages::restore(job, self.keeper, host)?;
+        self.run_store.save(&run.meter, host)?;
+        packages::restore(job, self.run_store, host)?;
 
-        let State { plan: Some(plan), originals, briefing, .. } = &self.keeper.state.clone() else {
+        let RunState { plan: Some(plan), originals, briefing, .. } = &self.run_store.state.clone()
+        else {
             return Ok(None);
         };
-        run.stage.borrow_mut().project = match surveyed {
+        run.copies.borrow_mut().project = match surveyed {
             Some(project) => project,
             // Earlier tasks may have left files that the new ones need.
-            None if self.keeper.state.outputs.iter().any(|it| !it.files.is_empty()) => {
+            None if self.run_store.state.outputs.iter().any(|it| !it.files.is_empty()) => {
                 Project::survey(&root, host)?
             }
             None => Project::environments_of(&root),
         };
-        let stage = run.stage.borrow();
+        let copies = run.copies.borrow();
         let mut bench = Bench {
             plan,
             requirement: &job.requirement,
             originals,
-            stage: &stage,
+            copies: &copies,
             evidence: Default::default(),
         };
         bench.evidence =
-            evidence::gather(&bench, job, run.commands_of(&self.tasks[1]), self.keeper, host)?;
-        let bare = self.material.clone()
+            evidence::gather(&bench, job, run.commands_of(&self.tasks[1]), self.run_store, host)?;
+        let bare = self.context_blocks.clone()
             + &planning.briefing.fill(&[("requirement", &job.requirement.text)])?;
-        let result =
-            self.carry_out(&bench, briefing, Some(bare).filter(|_| briefing.len() == 3), host);
-        self.files = bench.assemble(&self.keeper.state.drafts);
+        let result = self.carry_out(&bench, briefing, (briefing.len() == 3).then_some(bare), host);
+        self.files = bench.assemble(&self.run_store.state.drafts);
         result
     }
 
     fn plan(
         &mut self,
         task: &Task,
-        planning: &Planning,
+        planning: &PlanOptions,
         project: Option<&Project>,
         host: &Host,
     ) -> Result<Result<(), &'static str>> {
         let (job, member) = (self.run.job, self.member(0));
-        let (keeper, mut model) = (&mut *self.keeper, self.run.meter.model_of(member, host)?);
+        let (run_store, mut model) = (&mut *self.run_store, self.run.meter.model_of(member, host)?);
         let requirement = &job.requirement;
         let offer = project
-            .map(|it| Offer::new(it, &keeper.project, requirement, &model, host))
+            .map(|it| Offer::new(it, &run_store.project, requirement, &model, host))
             .transpose()?;
         let mut architect = Architect {
             model: &mut model,
-            material: &self.material,
+            context_blocks: &self.context_blocks,
             member,
             task,
             planning,
@@ -189,22 +197,24 @@ impl<'a, 'm> Build<'a, 'm> {
         };
         match offer {
             Some(offer) => {
-                keeper.state.originals = offer.take(&plan, &keeper.project, &mut keeper.journal)?
+                run_store.state.originals =
+                    offer.take(&plan, &run_store.project, &mut run_store.journal)?
             }
             None => {
                 // An installer has the network, and obeys files that it finds in the folder.
-                let is_safe = self.run.crew.is_trusted || !keeper.journal.has_writes();
-                keeper.state.package_advice = match is_safe {
-                    true => packages::provide(&mut plan, job, &mut keeper.journal, host)?,
+                let is_safe = self.run.crew.is_trusted || !run_store.journal.has_writes();
+                run_store.state.package_advice = match is_safe {
+                    true => packages::provide(&mut plan, job, &mut run_store.journal, host)?,
                     false => Some("nothing is installed among files that a stranger's crew wrote; install the packages yourself".into()),
                 };
-                keeper.state.drafts = Layout { plan: &plan, requirement }.manifests()?;
+                run_store.state.drafts = Layout { plan: &plan, requirement }.manifests()?;
             }
         }
         briefing.push(Message::assistant(plan.to_string()));
-        keeper.record.set("plan", &plan)?;
-        keeper.record.write("plan.md", &plan_page(&plan, job))?;
-        (keeper.state.plan, keeper.state.briefing, keeper.state.done) = (Some(plan), briefing, 1);
+        run_store.record.set("plan", &plan)?;
+        run_store.record.write("plan.md", &plan_page(&plan, job))?;
+        (run_store.state.plan, run_store.state.briefing, run_store.state.done) =
+            (Some(plan), briefing, 1);
         Ok(Ok(()))
     }
 
@@ -217,16 +227,16 @@ impl<'a, 'm> Build<'a, 'm> {
         host: &Host,
     ) -> Result<Option<&'static str>> {
         let (run, task, member) = (self.run, &self.tasks[1], self.member(1));
-        let Kind::Files(writing) = &task.kind else {
+        let TaskKind::Files(writing) = &task.kind else {
             unreachable!("the loader puts files after a plan")
         };
         let reviewer = (self.tasks.len() > 2).then(|| self.member(2));
         let mut model = run.meter.model_of(member, host)?;
         // Who asks for a change has asked for commands on a copy, unless somebody said otherwise.
-        let is_watched = !run.crew.is_trusted || member.access.or(run.job.order.access).is_some();
+        let is_watched = !run.crew.is_trusted || member.access.or(run.job.spec.access).is_some();
         let writer = Writer {
             model: &mut model,
-            warden: is_watched.then(|| run.warden(Some(member))),
+            gate: is_watched.then(|| run.gate(Some(member))),
             member,
             task,
             writing,
@@ -237,21 +247,21 @@ impl<'a, 'm> Build<'a, 'm> {
         };
         let mut search = Search::new(
             writer,
-            self.keeper,
+            self.run_store,
             &mut self.best,
-            run.job.budget(bench.stage.is_confined()?),
+            run.job.budget(bench.copies.is_enforced()?),
         );
 
-        if search.keeper.state.done > 1 {
+        if search.run_store.state.done > 1 {
             *search.best =
-                bench.attempt(search.keeper.state.drafts.clone(), Duration::MAX, host)?;
+                bench.attempt(search.run_store.state.drafts.clone(), Duration::MAX, host)?;
         }
-        for (index, task) in self.tasks.iter().enumerate().skip(search.keeper.state.done) {
+        for (index, task) in self.tasks.iter().enumerate().skip(search.run_store.state.done) {
             match (&task.kind, reviewer) {
-                (Kind::Files(_), _) if !tasks::write(&mut search)? => {
+                (TaskKind::Files(_), _) if !tasks::write(&mut search)? => {
                     return Ok(Some("the model gave no usable text for a file"));
                 }
-                (Kind::Findings(_), Some(member)) => tasks::review(
+                (TaskKind::Findings(_), Some(member)) => tasks::review(
                     &mut search,
                     task,
                     member,
@@ -259,8 +269,8 @@ impl<'a, 'm> Build<'a, 'm> {
                 )?,
                 _ => {}
             }
-            search.keeper.state.done = index + 1;
-            search.save(search.keeper.state.drafts.clone())?;
+            search.run_store.state.done = index + 1;
+            search.save(search.run_store.state.drafts.clone())?;
         }
         Ok(None)
     }

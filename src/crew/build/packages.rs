@@ -4,12 +4,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_sandbox::{Limits, ProjectDir, UndoJournal, abridge, native_line};
 
 use crate::crew::Job;
 use crate::crew::plan::Plan;
-use crate::crew::run::keeper::Keeper;
+use crate::crew::run::store::RunStore;
 use crate::event::{Event, Host, Question};
-use crate::workspace::{Journal, Limits, Workspace, abridge, native_line};
 
 const INSTALL_TIME: Duration = Duration::from_secs(600);
 const MAX_OUTPUT_CHARS: usize = 600;
@@ -19,7 +19,7 @@ const MAX_OUTPUT_CHARS: usize = 600;
 pub fn provide(
     plan: &mut Plan,
     job: &Job,
-    journal: &mut Journal,
+    journal: &mut UndoJournal,
     host: &Host,
 ) -> Result<Option<String>> {
     let (Some(packages), Some(installer)) =
@@ -29,7 +29,7 @@ pub fn provide(
     };
     let named = job.requirement.packages();
     let is_allowed =
-        |name: &String| job.order.packages.iter().any(|it| it.eq_ignore_ascii_case(name));
+        |name: &String| job.spec.packages.iter().any(|it| it.eq_ignore_ascii_case(name));
     let has_consent = packages.iter().all(is_allowed)
         || host.ask(&Question::Install { packages: packages.clone() }) == Some(true);
     let (wanted, withheld): (Vec<_>, Vec<_>) =
@@ -55,7 +55,7 @@ pub fn provide(
     host.notice(format!("installing {names} into {}", installer.folder));
     journal.install_into(&installer.folder)?;
     let limits = Limits { time: INSTALL_TIME.max(job.limits.time), ..job.limits };
-    let sandbox = (job.confine)(&Workspace::open(job.folder.path())?, limits).with_network();
+    let sandbox = (job.new_sandbox)(&ProjectDir::open(job.folder.path())?, limits).with_network();
     let ran = sandbox.run(&format!("{} {names}", native_line(&installer.command)), host)?;
     host.emit(Event::Tool {
         name: "install".into(),
@@ -73,13 +73,16 @@ pub fn provide(
 }
 
 /// Installs again what an undo has removed.
-pub fn restore(job: &Job, keeper: &mut Keeper, host: &Host) -> Result<()> {
+pub fn restore(job: &Job, run_store: &mut RunStore, host: &Host) -> Result<()> {
     let installer = job.requirement.conventions.installer.as_ref();
-    let is_gone = installer.is_some_and(|it| !keeper.project.root().join(&it.folder).exists());
-    if let Some(plan) =
-        keeper.state.plan.as_mut().filter(|_| is_gone && keeper.state.package_advice.is_none())
+    let is_gone = installer.is_some_and(|it| !run_store.project.root().join(&it.folder).exists());
+    if let Some(plan) = run_store
+        .state
+        .plan
+        .as_mut()
+        .filter(|_| is_gone && run_store.state.package_advice.is_none())
     {
-        keeper.state.package_advice = provide(plan, job, &mut keeper.journal, host)?;
+        run_store.state.package_advice = provide(plan, job, &mut run_store.journal, host)?;
     }
     Ok(())
 }

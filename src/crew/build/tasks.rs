@@ -1,15 +1,15 @@
 //! The tasks that follow the plan: writing files, and reviewing them.
 
 use anyhow::Result;
+use devcrew_engine::chat::ContextOverflow;
 
 use super::bench::Bench;
 use super::layout::{Layout, README};
 use super::writer::Writer;
-use crate::chat::ContextOverflow;
-use crate::crew::definition::{Member, Task};
-use crate::crew::run::metered::Metered;
+use crate::crew::definition::{AgentConfig, Task};
+use crate::crew::run::metered::MeteredModel;
 use crate::crew::search::Search;
-use crate::review::{Reviewer, Sieve, Source};
+use crate::review::{FindingFilter, Reviewer, SourceText};
 use crate::verify;
 
 /// For each part of a file: as many as one revision can attend to.
@@ -29,14 +29,14 @@ pub fn write(search: &mut Search) -> Result<bool> {
             search.confirm()?;
         }
     }
-    search.keeper.state.misgiving = search.misgiving()?;
+    search.run_store.state.misgiving = search.misgiving()?;
     if !plan.is_change() {
         let mut drafts = search.best.drafts.clone();
-        let test = verify::command_for_people(&search.best.report, &drafts, bench.stage, host)?;
+        let test = verify::command_for_people(&search.best.report, &drafts, bench.copies, host)?;
         drafts
             .entry(README.into())
             .or_insert(Layout { plan, requirement }.readme(test.as_deref())?);
-        search.keeper.state.test_command = test;
+        search.run_store.state.test_command = test;
         search.best.drafts = drafts.clone();
         search.save(drafts)?;
     }
@@ -47,23 +47,23 @@ pub fn write(search: &mut Search) -> Result<bool> {
 pub fn review(
     search: &mut Search,
     task: &Task,
-    member: &Member,
-    model: &mut Metered,
+    member: &AgentConfig,
+    model: &mut MeteredModel,
 ) -> Result<()> {
     let Writer { bench, briefing, host, .. } = search.writer;
-    if search.keeper.state.findings.is_none() {
+    if search.run_store.state.findings.is_none() {
         let drafts = bench
             .plan
             .sources
             .iter()
-            .map(|it| Source::whole(it.label(), &search.best.drafts[&it.label()]));
+            .map(|it| SourceText::whole(it.label(), &search.best.drafts[&it.label()]));
         let sources: Vec<_> =
             drafts.filter(|it| bench.original(&it.path).as_ref() != Some(&it.text)).collect();
         let reviewer = Reviewer {
             role: member.role.clone(),
             leading: briefing.to_vec(),
             max_findings: MAX_FINDINGS,
-            proofreads: false,
+            analyses_surprisal: false,
             persona: format!("{}\n{}", member.persona(), task.ask(&task.description, &[])?),
         };
         let mut report = match reviewer.review(model, &sources, host) {
@@ -73,12 +73,12 @@ pub fn review(
             }
             report => report?,
         };
-        report.sift(&Sieve::default());
-        search.keeper.record.set("review", &report)?;
-        search.keeper.record.write("review.md", &report.markdown())?;
-        search.keeper.state.findings = Some((report.findings.clone(), report.is_complete()));
+        report.sift(&FindingFilter::default());
+        search.run_store.record.set("review", &report)?;
+        search.run_store.record.write("review.md", &report.markdown())?;
+        search.run_store.state.findings = Some((report.findings.clone(), report.is_complete()));
         search.save(search.best.drafts.clone())?;
     }
-    let findings = search.keeper.state.findings.clone().map(|(findings, _)| findings);
+    let findings = search.run_store.state.findings.clone().map(|(findings, _)| findings);
     search.revise(&findings.unwrap_or_default())
 }

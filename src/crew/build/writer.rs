@@ -4,21 +4,26 @@
 //! never sees an old version that it might copy, and finds most of the prompt in its cache.
 
 use anyhow::Result;
+use devcrew_code::outline;
+use devcrew_engine::chat::{ChatModel, ContextOverflow, Message, fence};
+use devcrew_sandbox::Files;
 
 use super::bench::Bench;
 use super::layout::Layout;
-use crate::agent::{self, Agent, FileTask, NoAnswer};
-use crate::chat::{ChatModel, ContextOverflow, Message, fence};
+use crate::agent::{
+    Agent, FileTask, NoReply, {self},
+};
 use crate::crew::change;
-use crate::crew::definition::{Member, Task, Writing};
+use crate::crew::definition::{AgentConfig, Task, WriterOptions};
 use crate::crew::language::conventions::Conventions;
-use crate::crew::language::guard;
-use crate::crew::prompt::Prompt;
-use crate::crew::run::metered::Metered;
+use crate::crew::language::rewrite_guard;
+use crate::crew::prompt::PromptTemplate;
+use crate::crew::run::metered::MeteredModel;
 use crate::event::{Event, Host};
-use crate::tools::{self, Toolbox, Warden};
-use crate::verify::{formats, outline};
-use crate::workspace::Files;
+use crate::tools::{
+    PermissionGate, Toolbox, {self},
+};
+use crate::verify::formats;
 
 /// A file may count on one part in this many of the context.
 const FILE_SHARE: usize = 4;
@@ -33,17 +38,17 @@ const GROWTH_TOKENS: usize = 1_000;
 pub type Answer = Result<String, String>;
 
 pub struct Writer<'a, 'model> {
-    pub model: &'a mut Metered<'model>,
-    pub member: &'a Member,
+    pub model: &'a mut MeteredModel<'model>,
+    pub member: &'a AgentConfig,
     pub task: &'a Task,
-    pub writing: &'a Writing,
+    pub writing: &'a WriterOptions,
     pub bench: &'a Bench<'a>,
     /// The requirement and the plan, with which prompts begin.
     pub briefing: &'a [Message],
     /// The requirement alone, unless the user has had a say in the plan.
     pub bare_briefing: Option<String>,
     /// Of its tools, where they need consent.
-    pub warden: Option<Warden<'a>>,
+    pub gate: Option<PermissionGate<'a>>,
     pub host: &'a Host,
 }
 
@@ -67,7 +72,7 @@ pub enum Manner<'a> {
     /// Likewise, for tests of code that is known to work: they need not be as many as before.
     Replaced,
     /// With the draft in sight, and a prompt with one more value, which says what is wrong.
-    Mended { prompt: &'a Prompt, fault: (&'a str, &'a str), with_tools: bool },
+    Mended { prompt: &'a PromptTemplate, fault: (&'a str, &'a str), with_tools: bool },
 }
 
 impl Writer<'_, '_> {
@@ -86,8 +91,8 @@ impl Writer<'_, '_> {
         Ok(None)
     }
 
-    pub fn ask(&mut self, order: Order, drafts: &Files) -> Result<Vec<Answer>> {
-        let Order { label, manner, count, retries } = order;
+    pub fn ask(&mut self, spec: Order, drafts: &Files) -> Result<Vec<Answer>> {
+        let Order { label, manner, count, retries } = spec;
         let mut start = self.opening(label, drafts)?;
         let old =
             drafts.get(label).cloned().or_else(|| self.bench.original(label)).unwrap_or_default();
@@ -104,7 +109,7 @@ impl Writer<'_, '_> {
         }
         let room =
             (self.model.context() / FILE_SHARE).max(old_tokens + old_tokens / 4).min(max_tokens);
-        let (history, prompt) = self.conversation(order, drafts, room)?;
+        let (history, prompt) = self.conversation(spec, drafts, room)?;
 
         let is_repair = matches!(manner, Manner::Mended { .. });
         let (temperature, sequence) =
@@ -127,18 +132,18 @@ impl Writer<'_, '_> {
             temperature,
             sequence,
         };
-        let site = self.bench.site(drafts, self.host);
+        let project_fs = self.bench.project_fs(drafts, self.host);
         let toolbox =
-            Toolbox::new(tools::on_site(&site)).only(&self.member.tools).guarded(self.warden);
+            Toolbox::new(tools::on_site(&project_fs)).only(&self.member.tools).guarded(self.gate);
         let mut agent = Agent::new(self.model, &toolbox, self.host);
         let answers = match count {
             1 => agent.write_file(&history, &task).map(|answer| vec![answer]),
             _ => agent.write_versions(&history, &task, count),
         };
-        let accept = |answer: agent::Answer| match answer {
+        let accept = |answer: agent::TextReply| match answer {
             Ok(text) if matches!(manner, Manner::Replaced) => self.accept(label, &text, "", drafts),
             Ok(text) => self.accept(label, &text, &old, drafts),
-            Err(NoAnswer::CutOff) => Err(format!(
+            Err(NoReply::CutOff) => Err(format!(
                 "the reply was cut off, at {max_tokens} tokens or the end of the context"
             )),
             Err(why) => Err(why.to_string()),
@@ -198,13 +203,13 @@ impl Writer<'_, '_> {
     /// The messages before the prompt, and the prompt. They leave `room` tokens for the reply.
     fn conversation(
         &self,
-        order: Order,
+        spec: Order,
         drafts: &Files,
         room: usize,
     ) -> Result<(Vec<Message>, String)> {
-        let (label, plan) = (order.label, self.bench.plan);
+        let (label, plan) = (spec.label, self.bench.plan);
         let mut shown = plan.labels();
-        let prompt = match (order.manner, &self.bare_briefing) {
+        let prompt = match (spec.manner, &self.bare_briefing) {
             (Manner::Unplanned, Some(briefing))
                 if (plan.sources.len() == 1 || plan.is_change()) && shown[0] == label =>
             {
@@ -295,7 +300,7 @@ impl Writer<'_, '_> {
 
     /// The text as it is to be saved in place of `old`.
     fn accept(&self, label: &str, text: &str, old: &str, drafts: &Files) -> Answer {
-        let mut text = guard::tidy(text)?;
+        let mut text = rewrite_guard::tidy(text)?;
         let (plan, original) = (self.bench.plan, self.bench.original(label));
         let path = plan.path_of(label);
         text = match (&original, Conventions::for_path(path)) {
@@ -304,9 +309,9 @@ impl Writer<'_, '_> {
             (None, Some(conventions)) => conventions.corrected(&text),
             (None, None) => text,
         };
-        let refusal = guard::refuse_weaker_tests(path, old, &text, plan.is_test(label));
-        let refusal =
-            refusal.or_else(|| guard::refuse_code(original.as_deref().unwrap_or(old), &text));
+        let refusal = rewrite_guard::refuse_weaker_tests(path, old, &text, plan.is_test(label));
+        let refusal = refusal
+            .or_else(|| rewrite_guard::refuse_code(original.as_deref().unwrap_or(old), &text));
         refusal.map_or(Ok(text), |why| Err(why.into()))
     }
 }

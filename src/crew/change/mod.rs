@@ -5,15 +5,15 @@ mod relevance;
 
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
+use devcrew_engine::chat::fence;
+use devcrew_sandbox::{Files, abridge};
 use regex::Regex;
 
 pub use self::offer::Offer;
 pub use self::relevance::defines;
 use super::build::bench::Bench;
-use crate::chat::fence;
-use crate::text::regex;
 use crate::verify::Language;
-use crate::workspace::{Files, abridge};
 
 /// Of the names in the file around a part.
 const MAX_SURROUNDINGS_CHARS: usize = 1_000;

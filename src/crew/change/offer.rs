@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use devcrew_code::outline;
+use devcrew_engine::chat::{ChatModel, fence};
+use devcrew_sandbox::{Files, Project, ProjectDir, UndoJournal, abridge, is_secret, relative_path};
 use rayon::prelude::*;
 
 use super::IMPORT;
-use super::relevance::{self, Ranking, definitions};
-use crate::chat::{ChatModel, fence};
-use crate::crew::definition::Planning;
-use crate::crew::plan::{Part, Plan, Source, literal};
+use super::relevance::{
+    Ranking, definitions, {self},
+};
+use crate::crew::definition::PlanOptions;
+use crate::crew::plan::{FilePart, Plan, PlannedFile, literal};
 use crate::crew::requirement::Requirement;
 use crate::event::Host;
-use crate::verify::outline;
-use crate::workspace::{Files, Journal, Project, Workspace, abridge, is_secret, relative_path};
 
 /// A longer file is edited in parts of at most this many lines.
 const MAX_LINES: usize = 120;
@@ -28,7 +30,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 pub struct Offer {
     /// For the prompt.
     pub listing: String,
-    pieces: Vec<Source>,
+    pieces: Vec<PlannedFile>,
     texts: Files,
     new_paths: Vec<String>,
     root: PathBuf,
@@ -37,7 +39,7 @@ pub struct Offer {
 impl Offer {
     pub fn new(
         project: &Project,
-        workspace: &Workspace,
+        workspace: &ProjectDir,
         request: &Requirement,
         model: &dyn ChatModel,
         host: &Host,
@@ -72,7 +74,7 @@ impl Offer {
         })
     }
 
-    pub fn grammar(&self, limits: &Planning) -> String {
+    pub fn grammar(&self, limits: &PlanOptions) -> String {
         let labels = self.pieces.iter().map(|piece| literal(&piece.label()));
         // Or a model would name a large file, and not the part of it.
         let taken: String =
@@ -105,15 +107,15 @@ LABEL: {labels}
                 !is_secret(path) && self.root.join(path).symlink_metadata().is_err()
             };
             let new = || {
-                Some(Source {
+                Some(PlannedFile {
                     path: relative_path(label).ok().filter(is_free)?,
-                    ..Source::default()
+                    ..PlannedFile::default()
                 })
             };
             let piece =
                 self.pieces.iter().find(|piece| piece.label() == label).cloned().or_else(new);
             if let Some(piece) = piece.filter(|piece| plan.source(&piece.label()).is_none()) {
-                plan.sources.push(Source { purpose: purpose.into(), ..piece });
+                plan.sources.push(PlannedFile { purpose: purpose.into(), ..piece });
             }
         }
         (!plan.sources.is_empty()).then_some(plan)
@@ -123,11 +125,11 @@ LABEL: {labels}
     pub fn take(
         mut self,
         plan: &Plan,
-        workspace: &Workspace,
-        journal: &mut Journal,
+        workspace: &ProjectDir,
+        journal: &mut UndoJournal,
     ) -> Result<Files> {
         self.texts.retain(|path, _| plan.sources.iter().any(|source| source.path == *path));
-        for Source { path, .. } in &plan.sources {
+        for PlannedFile { path, .. } in &plan.sources {
             // An earlier task may have written it, and an undo must still go back past that.
             if journal.is_edited(path) || !journal.written().contains(path) {
                 journal.watch(path)?;
@@ -143,7 +145,7 @@ LABEL: {labels}
 
 /// The pieces of `texts` that may matter, the likeliest first, and whether the request names
 /// something that the first defines.
-fn choose(texts: &Files, request: &str) -> (Vec<(Source, String)>, bool) {
+fn choose(texts: &Files, request: &str) -> (Vec<(PlannedFile, String)>, bool) {
     let pieces: Vec<_> = texts.iter().flat_map(|(path, text)| split(path, text)).collect();
     let ranking = Ranking::new(request);
     let terms: Vec<_> = pieces.iter().map(|(_, text)| ranking.terms("", text)).collect();
@@ -171,19 +173,19 @@ fn choose(texts: &Files, request: &str) -> (Vec<(Source, String)>, bool) {
     let mut chosen: Vec<_> = matters.map(|(piece, _)| (*piece).clone()).collect();
 
     // In a large file, new code needs a place, and its imports do.
-    if let Some((Source { path, part: Some(_), .. }, _)) = chosen.first().cloned() {
+    if let Some((PlannedFile { path, part: Some(_), .. }, _)) = chosen.first().cloned() {
         let imports = pieces.iter().find(|(it, text)| it.path == path && IMPORT.is_match(text));
         chosen.extend(imports.filter(|piece| !chosen.contains(piece)).cloned());
         let end = texts[&path].lines().count();
-        let part = Some(Part { place: "new code at its end".into(), lines: end..end });
-        chosen.push((Source { path, part, ..Source::default() }, String::new()));
+        let part = Some(FilePart { place: "new code at its end".into(), lines: end..end });
+        chosen.push((PlannedFile { path, part, ..PlannedFile::default() }, String::new()));
     }
     (chosen, !subjects.is_empty())
 }
 
 /// The paths that a new file may have, as Lark expressions. A request about one definition gets
 /// none but those that it names, unless it speaks of files.
-fn new_paths(request: &Requirement, workspace: &Workspace, has_subject: bool) -> Vec<String> {
+fn new_paths(request: &Requirement, workspace: &ProjectDir, has_subject: bool) -> Vec<String> {
     let named = request.files.iter().filter(|path| !workspace.is_file(path));
     let mut paths: Vec<_> = named.map(|path| literal(path)).collect();
     let words = request.text.to_lowercase();
@@ -199,13 +201,13 @@ fn new_paths(request: &Requirement, workspace: &Workspace, has_subject: bool) ->
 /// The texts that match `request` best, of those that can be written back.
 fn relevant_files(
     project: &Project,
-    workspace: &Workspace,
+    workspace: &ProjectDir,
     request: &str,
     host: &Host,
 ) -> Result<Files> {
     let ranking = Ranking::new(request);
     let terms_of = |path: &String| {
-        host.proceed()?;
+        host.check_cancelled()?;
         let is_small =
             workspace.root().join(path).metadata().is_ok_and(|it| it.len() <= MAX_FILE_BYTES);
         let text = is_small.then(|| workspace.read(path).ok()).flatten();
@@ -238,11 +240,11 @@ fn relevant_files(
 }
 
 /// The file as one piece, or its parts, each with its text.
-fn split(path: &str, text: &str) -> Vec<(Source, String)> {
+fn split(path: &str, text: &str) -> Vec<(PlannedFile, String)> {
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let piece = |part, text: &str| {
         let signatures = definitions(text).map(String::from).collect();
-        Source { path: path.into(), part, signatures, ..Source::default() }
+        PlannedFile { path: path.into(), part, signatures, ..PlannedFile::default() }
     };
     if lines.len() <= MAX_LINES / 2 {
         return vec![(piece(None, text), text.into())];
@@ -251,7 +253,7 @@ fn split(path: &str, text: &str) -> Vec<(Source, String)> {
         let text = lines[range.clone()].concat();
         let name = definitions(&text).next().map(|name| format!("{name}, ")).unwrap_or_default();
         let place = format!("{name}from line {}", range.start + 1);
-        (piece(Some(Part { place, lines: range }), &text), text)
+        (piece(Some(FilePart { place, lines: range }), &text), text)
     };
     outline::parts(path, text, MAX_LINES).into_iter().map(part).collect()
 }

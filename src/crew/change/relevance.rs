@@ -3,9 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
 use regex::Regex;
-
-use crate::text::regex;
 
 /// What it is worth that the request names a text, and that it names something that the text defines.
 const NAMED: f32 = 100.0;

@@ -3,12 +3,14 @@
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail, ensure};
+use devcrew_common::text::regex;
 use regex::Regex;
 
-use super::{Crew, Inputs, Sheets};
-use crate::crew::language::choice::language_in;
-use crate::crew::requirement::{self, Requirement};
-use crate::text::regex;
+use super::{Crew, CrewFiles, CrewInputs};
+use crate::crew::language::detection::language_in;
+use crate::crew::requirement::{
+    Requirement, {self},
+};
 
 /// The inputs that the program knows, unless the user gives them.
 const KNOWN: [&str; 5] = ["goal", "current_year", "code_language", "code_file", "result_file"];
@@ -26,9 +28,9 @@ static ASKS_FOR_PROSE: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Crew {
     /// Ready to run: every placeholder has its value.
-    pub fn prepare(sheets: &Sheets, goal: &str, given: &Inputs) -> Result<Self> {
+    pub fn prepare(crew_files: &CrewFiles, goal: &str, given: &CrewInputs) -> Result<Self> {
         requirement::refuse_oversized(goal)?;
-        let draft = Self::read(sheets, given)?;
+        let draft = Self::read(crew_files, given)?;
         let needs_goal = draft.needs_goal || draft.inputs.contains_key("goal");
         ensure!(
             !goal.is_empty()
@@ -47,7 +49,7 @@ impl Crew {
         let mut is_placed = draft.inputs.contains_key("goal");
         match draft.missing(given)[..] {
             [] => {}
-            [only] if !goal.is_empty() && !is_placed && !sheets.is_built_in() => {
+            [only] if !goal.is_empty() && !is_placed && !crew_files.is_built_in() => {
                 inputs.insert(only.into(), goal.into());
                 is_placed = true;
             }
@@ -63,11 +65,11 @@ impl Crew {
             }
         }
         let goal = if is_placed { String::new() } else { goal.into() };
-        Ok(Self { goal, ..Self::read(sheets, &inputs)? })
+        Ok(Self { goal, ..Self::read(crew_files, &inputs)? })
     }
 
     /// The inputs that only the user can give, less those that were `given`.
-    pub fn missing(&self, given: &Inputs) -> Vec<&str> {
+    pub fn missing(&self, given: &CrewInputs) -> Vec<&str> {
         let has_value = |name: &str| {
             KNOWN.contains(&name) || given.contains_key(name) || self.defaults.contains_key(name)
         };

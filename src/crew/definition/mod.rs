@@ -1,12 +1,12 @@
 //! A crew as data: CrewAI's agents and tasks, with a few keys of our own.
 
-mod entry;
+mod agent;
+mod crew_files;
+mod crewai_python;
 mod inputs;
-mod member;
+mod mapping;
 mod options;
-mod python;
 mod reader;
-mod sheets;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -20,18 +20,18 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::member::{Member, SEND_MESSAGE};
-pub use self::options::{Answering, Audit, Planning, Stepping, Writing};
-use self::reader::{Reader, TOOLS};
-pub use self::sheets::Sheets;
-pub use self::task::{Kind, Task};
-use crate::tools::{Access, FILE_WRITER};
+pub use self::agent::{AgentConfig, SEND_MESSAGE};
+pub use self::crew_files::CrewFiles;
+pub use self::options::{AuditOptions, PlanOptions, StepOptions, TextOptions, WriterOptions};
+use self::reader::{ConfigReader, TOOLS};
+pub use self::task::{Task, TaskKind};
+use crate::tools::{AccessLevel, FILE_WRITER};
 
 /// Of the crew files, as `crew.yaml` may state it.
 const VERSION: u32 = 1;
 
 /// Values for placeholders, by name.
-pub type Inputs = BTreeMap<String, String>;
+pub type CrewInputs = BTreeMap<String, String>;
 
 #[derive(Debug)]
 pub struct Crew {
@@ -41,14 +41,14 @@ pub struct Crew {
     pub is_trusted: bool,
     /// Whether it is for a project that exists, and not for a new folder.
     pub works_on_project: bool,
-    pub agents: IndexMap<String, Member>,
+    pub agents: IndexMap<String, AgentConfig>,
     /// In the order in which they run.
     pub tasks: Vec<Task>,
     /// What is done otherwise than the files ask, each with its place.
     pub notes: Vec<String>,
     /// The inputs that it uses, each with the first place, and the values that it gives some.
     pub inputs: IndexMap<String, String>,
-    pub defaults: Inputs,
+    pub defaults: CrewInputs,
     needs_goal: bool,
     /// The goal, unless a placeholder holds it.
     pub(super) goal: String,
@@ -56,7 +56,7 @@ pub struct Crew {
 
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Ground {
+enum FolderKind {
     #[default]
     NewFolder,
     Project,
@@ -64,8 +64,8 @@ enum Ground {
 
 impl Crew {
     /// Checks all that can be checked with `inputs`, of which some may be missing.
-    pub fn read(sheets: &Sheets, inputs: &Inputs) -> Result<Self> {
-        let mut about = sheets.crew.clone();
+    pub fn read(crew_files: &CrewFiles, inputs: &CrewInputs) -> Result<Self> {
+        let mut about = crew_files.crew.clone();
         let version = about.get("version")?.unwrap_or(VERSION);
         ensure!(
             version <= VERSION,
@@ -75,18 +75,18 @@ impl Crew {
         let text = |(name, value): (String, Value)| {
             (name, value.as_str().map_or(value.to_string(), Into::into))
         };
-        let defaults: Inputs =
+        let defaults: CrewInputs =
             about.or_default::<BTreeMap<_, _>>("inputs")?.into_iter().map(text).collect();
         let values = defaults.clone().into_iter().chain(inputs.clone()).collect();
-        let mut reader = Reader::new(&values);
+        let mut reader = ConfigReader::new(&values);
 
         let mut agents = IndexMap::new();
-        for entry in &sheets.agents {
-            agents.insert(entry.name.clone(), Member::read(entry.clone(), &mut reader)?);
+        for entry in &crew_files.agents {
+            agents.insert(entry.name.clone(), AgentConfig::read(entry.clone(), &mut reader)?);
         }
         let (mut tasks, names): (Vec<Task>, Vec<_>) =
             (Vec::new(), agents.keys().map(String::as_str).collect());
-        for entry in &sheets.tasks {
+        for entry in &crew_files.tasks {
             ensure!(
                 tasks.iter().all(|it| it.name != entry.name),
                 "{}: two tasks have this name",
@@ -95,19 +95,21 @@ impl Crew {
             tasks.push(Task::read(entry.clone(), &tasks, &names, &mut reader)?);
         }
 
-        let (description, ground) =
-            (about.or_default::<String>("description")?, about.or_default::<Ground>("works_on")?);
+        let (description, folder_kind) = (
+            about.or_default::<String>("description")?,
+            about.or_default::<FolderKind>("works_on")?,
+        );
         let needs_goal = about.or_default("needs_goal")?;
         if about.clone().get::<String>("process")?.is_some_and(|it| it == "sequential") {
             about.get::<String>("process")?;
         }
         reader.finish(&about)?;
         let mut crew = Self {
-            name: sheets.name.clone(),
+            name: crew_files.name.clone(),
             description: description.trim().into(),
-            folder: sheets.folder.clone(),
-            is_trusted: sheets.is_trusted,
-            works_on_project: ground == Ground::Project,
+            folder: crew_files.folder.clone(),
+            is_trusted: crew_files.is_trusted,
+            works_on_project: folder_kind == FolderKind::Project,
             notes: reader.notes.iter().map(|(text, place)| format!("{place}: {text}")).collect(),
             inputs: reader.used,
             goal: String::new(),
@@ -118,9 +120,9 @@ impl Crew {
         };
         crew.check_build()?;
         crew.check_gathering()?;
-        crew.notes.extend(sheets.notes.clone());
+        crew.notes.extend(crew_files.notes.clone());
         crew.note_idle_tools();
-        let claims_all = crew.agents.values().find(|it| it.access == Some(Access::Full));
+        let claims_all = crew.agents.values().find(|it| it.access == Some(AccessLevel::Full));
         crew.notes.extend(claims_all.filter(|_| !crew.is_trusted).map(|it| {
             format!(
                 "{}: `access: full` counts only in your own crews, or with --access full",
@@ -132,10 +134,10 @@ impl Crew {
 
     /// The tasks that work as `build` does: a plan, its files, and perhaps their review.
     pub fn build(&self) -> Option<Range<usize>> {
-        let first = self.tasks.iter().position(|task| matches!(task.kind, Kind::Plan(_)))?;
+        let first = self.tasks.iter().position(|task| matches!(task.kind, TaskKind::Plan(_)))?;
         let is_review = |task: &Task| {
             task.agent.is_some()
-                && matches!(&task.kind, Kind::Findings(it) if it.is_plain())
+                && matches!(&task.kind, TaskKind::Findings(it) if it.is_plain())
                 && task.output_file.is_none()
         };
         Some(first..first + 2 + usize::from(self.tasks.get(first + 2).is_some_and(is_review)))
@@ -145,15 +147,15 @@ impl Crew {
         self.build() == Some(0..self.tasks.len())
     }
 
-    pub fn member_for(&self, task: &Task) -> Option<&Member> {
+    pub fn member_for(&self, task: &Task) -> Option<&AgentConfig> {
         Some(&self.agents[task.agent.as_ref()?])
     }
 
     /// The task that the user's own `--check` commands are for.
     pub fn last_checked(&self) -> Option<&Task> {
         self.tasks.iter().rfind(|task| match task.kind {
-            Kind::Files(_) | Kind::Checks => true,
-            Kind::Text(_) => task.output_file.is_some() || !task.checks.is_empty(),
+            TaskKind::Files(_) | TaskKind::Checks => true,
+            TaskKind::Text(_) => task.output_file.is_some() || !task.checks.is_empty(),
             _ => false,
         })
     }
@@ -163,23 +165,23 @@ impl Crew {
         for (index, task) in self.tasks.iter().enumerate() {
             let place = &task.place;
             let is_followed =
-                self.tasks.get(index + 1).is_some_and(|it| matches!(it.kind, Kind::Files(_)));
+                self.tasks.get(index + 1).is_some_and(|it| matches!(it.kind, TaskKind::Files(_)));
             match task.kind {
-                Kind::Plan(_) if Some(index) != first => {
+                TaskKind::Plan(_) if Some(index) != first => {
                     bail!("{place}: a crew has one plan; use --chain for another")
                 }
-                Kind::Plan(_) if !is_followed => {
+                TaskKind::Plan(_) if !is_followed => {
                     bail!("{place}: a plan needs a task of the kind files after it")
                 }
-                Kind::Files(_) if first.is_none_or(|it| it + 1 != index) => {
+                TaskKind::Files(_) if first.is_none_or(|it| it + 1 != index) => {
                     bail!("{place}: a task of the kind files must follow a plan")
                 }
-                Kind::Files(_) => ensure!(
+                TaskKind::Files(_) => ensure!(
                     self.member_for(task).is_some_and(|it| it
                         .tools
                         .iter()
                         .any(|it| it == FILE_WRITER)
-                        && it.access != Some(Access::ReadOnly)),
+                        && it.access != Some(AccessLevel::ReadOnly)),
                     "{place}: this task yields files, so its agent needs the tool {FILE_WRITER}, and access to use it"
                 ),
                 _ => {}
@@ -200,8 +202,11 @@ impl Crew {
                 .filter(|it| it.agent.as_ref() == Some(name))
                 .map(|it| &it.kind)
                 .collect();
-            let usable = &TOOLS
-                [..if kinds.iter().any(|it| matches!(it, Kind::Files(_))) { ON_A_COPY } else { 0 }];
+            let usable = &TOOLS[..if kinds.iter().any(|it| matches!(it, TaskKind::Files(_))) {
+                ON_A_COPY
+            } else {
+                0
+            }];
             let idle = member
                 .tools
                 .iter()
@@ -209,7 +214,7 @@ impl Crew {
                 .chain(&member.mcps)
                 .cloned();
             let idle = idle.collect::<Vec<_>>().join(", ");
-            if !idle.is_empty() && !kinds.iter().any(|it| matches!(it, Kind::Text(_))) {
+            if !idle.is_empty() && !kinds.iter().any(|it| matches!(it, TaskKind::Text(_))) {
                 self.notes.push(format!(
                     "{}: {name} has no task of the kind text, so cannot use {idle}",
                     member.place

@@ -1,24 +1,24 @@
 //! The keys that only one kind of task has.
 
 use anyhow::{Context, Result, ensure};
+use devcrew_sandbox::relative_path;
 
-use super::entry::Entry;
-use super::reader::Reader;
-use super::{Kind, Task};
-use crate::crew::prompt::Prompt;
-use crate::review::{Category, Rule, Severity};
-use crate::workspace::relative_path;
+use super::mapping::MappingEntry;
+use super::reader::ConfigReader;
+use super::{Task, TaskKind};
+use crate::crew::prompt::PromptTemplate;
+use crate::review::{Category, PatternRule, Severity};
 
 const MAX_STEPS: usize = 30;
 
 #[derive(Debug)]
-pub struct Answering {
+pub struct TextOptions {
     /// In place of the agent's.
     pub tools: Option<Vec<String>>,
     pub must_call: bool,
     pub max_tokens: usize,
     /// A file's first lines, already written.
-    pub start: Prompt,
+    pub start: PromptTemplate,
     /// Whether the file is held to the goal's examples, and whether it must start.
     pub meets_examples: bool,
     pub must_start: bool,
@@ -32,12 +32,12 @@ pub struct Answering {
     pub remembers: bool,
     /// The task whose steps it runs for, what it asks after each, and the file that keeps all that.
     pub for_each: Option<String>,
-    pub explain: Option<Prompt>,
+    pub explain: Option<PromptTemplate>,
     pub transcript: Option<String>,
 }
 
 #[derive(Debug)]
-pub struct Stepping {
+pub struct StepOptions {
     pub least: usize,
     pub most: usize,
     /// The first words of each.
@@ -47,12 +47,12 @@ pub struct Stepping {
 }
 
 #[derive(Debug)]
-pub struct Planning {
+pub struct PlanOptions {
     /// These two open the conversation that all agents share.
     pub system: String,
-    pub briefing: Prompt,
+    pub briefing: PromptTemplate,
     /// Asks for another plan after the user's notes.
-    pub notes: Prompt,
+    pub notes: PromptTemplate,
     /// Source files, unless the requirement names more.
     pub max_files: usize,
     /// Of one file.
@@ -63,49 +63,54 @@ pub struct Planning {
 
 /// The task's `description` asks for a source file, and these prompts for the rest.
 #[derive(Debug)]
-pub struct Writing {
-    pub tests: Prompt,
-    pub repair_code: Prompt,
-    pub repair_tests: Prompt,
-    pub revise: Prompt,
+pub struct WriterOptions {
+    pub tests: PromptTemplate,
+    pub repair_code: PromptTemplate,
+    pub repair_tests: PromptTemplate,
+    pub revise: PromptTemplate,
     /// Stands before the signatures of a file whose text does not fit in the context.
-    pub outline: Prompt,
+    pub outline: PromptTemplate,
     /// Of one source file, and of one test file.
     pub max_tokens: usize,
     pub max_test_tokens: usize,
 }
 
 #[derive(Debug)]
-pub struct Audit {
+pub struct AuditOptions {
     pub title: Option<String>,
     pub categories: Vec<Category>,
     pub fail_on: Option<Severity>,
     /// Findings are sorted under these: by their rule, or else by the agent.
     pub headings: Vec<String>,
     pub secrets_heading: Option<String>,
-    pub rules: Vec<Rule>,
+    pub rules: Vec<PatternRule>,
 }
 
-fn count(entry: &mut Entry, key: &'static str, default: usize, most: usize) -> Result<usize> {
+fn count(
+    entry: &mut MappingEntry,
+    key: &'static str,
+    default: usize,
+    most: usize,
+) -> Result<usize> {
     let count = entry.get(key)?.unwrap_or(default);
     ensure!((1..=most).contains(&count), "{}: give a {key} from 1 to {most}", entry.place(key));
     Ok(count)
 }
 
-fn tokens(entry: &mut Entry, key: &'static str) -> Result<usize> {
+fn tokens(entry: &mut MappingEntry, key: &'static str) -> Result<usize> {
     count(entry, key, 4_000, 1 << 20)
 }
 
-impl Answering {
+impl TextOptions {
     pub(super) fn read(
-        entry: &mut Entry,
+        entry: &mut MappingEntry,
         earlier: &[Task],
         own: &[&str],
-        reader: &mut Reader,
+        reader: &mut ConfigReader,
     ) -> Result<Self> {
         let for_each = entry.get::<String>("for_each")?;
         let is_steps = |name: &String| {
-            earlier.iter().any(|it| it.name == *name && matches!(it.kind, Kind::Steps(_)))
+            earlier.iter().any(|it| it.name == *name && matches!(it.kind, TaskKind::Steps(_)))
         };
         ensure!(
             for_each.as_ref().is_none_or(is_steps),
@@ -122,7 +127,7 @@ impl Answering {
             listed.into_iter().map(bind).collect()
         };
         let (may_repair, transcript) = (paths("may_repair")?, paths("transcript")?.pop());
-        let start = Prompt::parse(&entry.or_default::<String>("start")?, true);
+        let start = PromptTemplate::parse(&entry.or_default::<String>("start")?, true);
         Ok(Self {
             tools: reader.tools(entry)?,
             must_call: entry.or_default("must_call")?,
@@ -141,8 +146,8 @@ impl Answering {
     }
 }
 
-impl Stepping {
-    pub(super) fn read(entry: &mut Entry) -> Result<Self> {
+impl StepOptions {
+    pub(super) fn read(entry: &mut MappingEntry) -> Result<Self> {
         let most = count(entry, "max_steps", 6, MAX_STEPS)?;
         let file = entry.get::<String>("file")?;
         if let Some(pattern) = &file {
@@ -159,8 +164,8 @@ impl Stepping {
     }
 }
 
-impl Planning {
-    pub(super) fn read(entry: &mut Entry, reader: &mut Reader) -> Result<Self> {
+impl PlanOptions {
+    pub(super) fn read(entry: &mut MappingEntry, reader: &mut ConfigReader) -> Result<Self> {
         Ok(Self {
             system: reader.needed_prompt(entry, "system", &[])?.fill(&[])?,
             briefing: reader.needed_prompt(entry, "briefing", &["requirement"])?,
@@ -172,8 +177,8 @@ impl Planning {
     }
 }
 
-impl Writing {
-    pub(super) fn read(entry: &mut Entry, reader: &mut Reader) -> Result<Self> {
+impl WriterOptions {
+    pub(super) fn read(entry: &mut MappingEntry, reader: &mut ConfigReader) -> Result<Self> {
         Ok(Self {
             tests: reader
                 .prompt(entry, "tests", &["path", "advice", "requirement"])?
@@ -188,7 +193,7 @@ impl Writing {
     }
 }
 
-impl Audit {
+impl AuditOptions {
     /// Whether it asks for no more than a build's review does.
     pub(super) fn is_plain(&self) -> bool {
         self.fail_on.is_none()
@@ -197,7 +202,7 @@ impl Audit {
             && self.rules.is_empty()
     }
 
-    pub(super) fn read(entry: &mut Entry) -> Result<Self> {
+    pub(super) fn read(entry: &mut MappingEntry) -> Result<Self> {
         Ok(Self {
             title: entry.get("title")?,
             categories: entry.list("categories")?.unwrap_or_default(),

@@ -3,14 +3,14 @@
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail, ensure};
+use devcrew_common::text::{MAX_BYTES, regex, shell_word};
 use indexmap::IndexMap;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Inputs;
-use super::entry::{Entry, is_slip};
-use crate::crew::prompt::Prompt;
-use crate::text::{MAX_BYTES, regex, shell_word};
+use super::CrewInputs;
+use super::mapping::{MappingEntry, is_slip};
+use crate::crew::prompt::PromptTemplate;
 
 /// Every tool that a crew's file can name. The first six are all that a build's writer can use.
 pub const TOOLS: [&str; 17] = [
@@ -61,7 +61,7 @@ const INSTEAD: [(&str, &str); 11] = [
     ),
     (
         "allow_code_execution code_execution_mode",
-        "code runs only through the tool command_executor, which is confined",
+        "code runs only through the tool command_executor, which is sandboxed",
     ),
     (
         "knowledge_sources knowledge_config knowledge input_files",
@@ -85,8 +85,8 @@ static CLOUD: LazyLock<Regex> = LazyLock::new(|| {
     regex(&pattern)
 });
 
-pub struct Reader<'a> {
-    inputs: &'a Inputs,
+pub struct ConfigReader<'a> {
+    inputs: &'a CrewInputs,
     /// Of all the values that have been put in.
     filled_bytes: usize,
     /// The inputs that prompts use, each with the first place.
@@ -95,8 +95,8 @@ pub struct Reader<'a> {
     pub notes: IndexMap<String, String>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(inputs: &'a Inputs) -> Self {
+impl<'a> ConfigReader<'a> {
+    pub fn new(inputs: &'a CrewInputs) -> Self {
         Self { inputs, filled_bytes: 0, used: IndexMap::new(), notes: IndexMap::new() }
     }
 
@@ -107,29 +107,30 @@ impl<'a> Reader<'a> {
     /// `own` are the placeholders that the program fills later. All others are inputs.
     pub fn prompt(
         &mut self,
-        entry: &mut Entry,
+        entry: &mut MappingEntry,
         key: &'static str,
         own: &[&str],
-    ) -> Result<Option<Prompt>> {
+    ) -> Result<Option<PromptTemplate>> {
         let text = entry.get::<String>(key)?;
         text.map(|text| self.bind(text.into(), entry.place(key), own, str::to_owned)).transpose()
     }
 
     pub fn needed_prompt(
         &mut self,
-        entry: &mut Entry,
+        entry: &mut MappingEntry,
         key: &'static str,
         own: &[&str],
-    ) -> Result<Prompt> {
+    ) -> Result<PromptTemplate> {
         let text = entry.need::<String>(key)?;
         self.bind(text.into(), entry.place(key), own, str::to_owned)
     }
 
     /// In these, an input is one word, whatever it holds.
-    pub fn commands(&mut self, entry: &mut Entry, key: &'static str) -> Result<Vec<String>> {
+    pub fn commands(&mut self, entry: &mut MappingEntry, key: &'static str) -> Result<Vec<String>> {
         let lines = entry.list::<String>(key)?.unwrap_or_default();
         let bind = |line: &String| {
-            self.bind(Prompt::parse(line, true), entry.place(key), &[], shell_word)?.fill(&[])
+            self.bind(PromptTemplate::parse(line, true), entry.place(key), &[], shell_word)?
+                .fill(&[])
         };
         lines.iter().map(bind).collect()
     }
@@ -137,11 +138,11 @@ impl<'a> Reader<'a> {
     /// An input that is missing is left as it is written, for `crews check` to go on.
     pub fn bind(
         &mut self,
-        prompt: Prompt,
+        prompt: PromptTemplate,
         place: String,
         own: &[&str],
         quote: fn(&str) -> String,
-    ) -> Result<Prompt> {
+    ) -> Result<PromptTemplate> {
         let bound = prompt.bind(|name| {
             (!own.contains(&name) && self.filled_bytes <= MAX_BYTES).then(|| {
                 self.used.entry(name.into()).or_insert_with(|| place.clone());
@@ -159,7 +160,7 @@ impl<'a> Reader<'a> {
     }
 
     /// By our names.
-    pub fn tools(&mut self, entry: &mut Entry) -> Result<Option<Vec<String>>> {
+    pub fn tools(&mut self, entry: &mut MappingEntry) -> Result<Option<Vec<String>>> {
         let Some(listed) = entry.list::<Value>("tools")? else { return Ok(None) };
         let (mut tools, place) = (Vec::new(), entry.place("tools"));
         for value in listed {
@@ -178,7 +179,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The local model that `llm` names, if it names one.
-    pub fn model(&mut self, entry: &mut Entry) -> Result<Option<String>> {
+    pub fn model(&mut self, entry: &mut MappingEntry) -> Result<Option<String>> {
         let name = match entry.get::<Value>("llm")? {
             None => return Ok(None),
             Some(Value::String(name)) => name.trim().to_owned(),
@@ -201,7 +202,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Notes the keys that were not read.
-    pub fn finish(&mut self, entry: &Entry) -> Result<()> {
+    pub fn finish(&mut self, entry: &MappingEntry) -> Result<()> {
         for key in entry.strays()?.into_iter().filter(|key| !HARMLESS.contains(key)) {
             let instead = INSTEAD.iter().find(|(keys, _)| keys.split(' ').any(|it| it == key));
             let instead =

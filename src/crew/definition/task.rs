@@ -1,17 +1,17 @@
 //! An entry of `tasks.yaml`. `docs/crews.md` describes each key.
 
 use anyhow::{Context, Result, bail, ensure};
+use devcrew_engine::chat::ToolCall;
+use devcrew_sandbox::relative_path;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::entry::{Entry, is_slip};
-use super::options::{Answering, Audit, Planning, Stepping, Writing};
-use super::reader::{Reader, TOOLS};
-use crate::chat::ToolCall;
-use crate::crew::prompt::Prompt;
+use super::mapping::{MappingEntry, is_slip};
+use super::options::{AuditOptions, PlanOptions, StepOptions, TextOptions, WriterOptions};
+use super::reader::{ConfigReader, TOOLS};
+use crate::crew::prompt::PromptTemplate;
 use crate::verify::{Language, formats, is_test_file};
-use crate::workspace::relative_path;
 
 /// What a task that runs for each step is told of the step.
 const STEP: [&str; 5] = ["number", "step", "why", "file", "stem"];
@@ -23,14 +23,14 @@ pub struct Task {
     pub place: String,
     /// `None` where the program does the work.
     pub agent: Option<String>,
-    pub description: Prompt,
-    expected_output: Prompt,
-    pub kind: Kind,
+    pub description: PromptTemplate,
+    expected_output: PromptTemplate,
+    pub kind: TaskKind,
     /// The earlier tasks whose results it is shown. `None` for all.
     pub context: Option<Vec<String>>,
     /// Calls that the program makes first, and whose results it is shown.
     pub gather: Vec<ToolCall>,
-    pub output_file: Option<Prompt>,
+    pub output_file: Option<PromptTemplate>,
     /// Commands that must succeed.
     pub checks: Vec<String>,
     pub is_gate: bool,
@@ -40,12 +40,12 @@ pub struct Task {
 
 /// What a task must yield.
 #[derive(Debug)]
-pub enum Kind {
-    Text(Box<Answering>),
-    Steps(Stepping),
-    Plan(Planning),
-    Files(Writing),
-    Findings(Audit),
+pub enum TaskKind {
+    Text(Box<TextOptions>),
+    Steps(StepOptions),
+    Plan(PlanOptions),
+    Files(WriterOptions),
+    Findings(AuditOptions),
     /// The project's own checks, run by the program.
     Checks,
     /// The description, filled in by the program.
@@ -54,7 +54,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum KindName {
+enum TaskKindName {
     #[default]
     Text,
     Steps,
@@ -67,7 +67,7 @@ enum KindName {
 
 impl Task {
     /// One of the task's prompts, followed by the form that the answer must take.
-    pub fn ask(&self, prompt: &Prompt, values: &[(&str, &str)]) -> Result<String> {
+    pub fn ask(&self, prompt: &PromptTemplate, values: &[(&str, &str)]) -> Result<String> {
         let (request, form) = (prompt.fill(values)?, self.expected_output.fill(values)?);
         Ok(format!("{}\n{}", request.trim(), form.trim()).trim_end().into())
     }
@@ -77,57 +77,61 @@ impl Task {
         let path = self.output_file.as_ref().map(|path| path.fill(&[]));
         // One that ends in a placeholder may turn out to be code.
         let is_prose = |path: String| formats::is_prose(path.trim()) && !path.ends_with('}');
-        matches!(self.kind, Kind::Text(_)) && path.is_some_and(|it| !it.is_ok_and(is_prose))
+        matches!(self.kind, TaskKind::Text(_)) && path.is_some_and(|it| !it.is_ok_and(is_prose))
     }
 
     /// Whether checking what it writes may run code: tests, or a compiler's build scripts.
     pub fn may_run_code(&self) -> bool {
-        let Kind::Text(answering) = &self.kind else { return matches!(self.kind, Kind::Checks) };
+        let TaskKind::Text(text_options) = &self.kind else {
+            return matches!(self.kind, TaskKind::Checks);
+        };
         let runs = |path: &str| {
             is_test_file(path) || Language::for_path(path).is_some_and(|it| it.compile_seconds > 0)
         };
         let own = self.output_file.iter().map(|path| relative_path(path.fill(&[])?.trim()));
-        answering.must_start
-            || answering.meets_examples
+        text_options.must_start
+            || text_options.meets_examples
             || own
-                .chain(answering.may_repair.iter().cloned().map(Ok))
+                .chain(text_options.may_repair.iter().cloned().map(Ok))
                 .any(|path| !path.is_ok_and(|it| !runs(&it)))
     }
 
     /// Whether the program computes something of it that can fail.
     fn has_verdict(&self) -> bool {
         match &self.kind {
-            Kind::Text(it) => it.is_grounded || self.writes_code() || !self.checks.is_empty(),
-            Kind::Findings(it) => it.fail_on.is_some(),
-            Kind::Files(_) | Kind::Checks => true,
-            Kind::Steps(_) | Kind::Plan(_) | Kind::Report => false,
+            TaskKind::Text(it) => it.is_grounded || self.writes_code() || !self.checks.is_empty(),
+            TaskKind::Findings(it) => it.fail_on.is_some(),
+            TaskKind::Files(_) | TaskKind::Checks => true,
+            TaskKind::Steps(_) | TaskKind::Plan(_) | TaskKind::Report => false,
         }
     }
 
     pub(super) fn read(
-        mut entry: Entry,
+        mut entry: MappingEntry,
         earlier: &[Self],
         agents: &[&str],
-        reader: &mut Reader,
+        reader: &mut ConfigReader,
     ) -> Result<Self> {
         let entry = &mut entry;
-        let kind: KindName = entry.or_default("kind")?;
+        let kind: TaskKindName = entry.or_default("kind")?;
         let results = earlier
             .iter()
             .flat_map(|it| ["", "-verdict", "-diff"].map(|end| it.name.clone() + end));
         let results: Vec<_> = results.collect();
         let (own, everywhere): (Vec<&str>, &[&str]) = match kind {
-            KindName::Text if entry.get::<String>("for_each")?.is_some() => (STEP.into(), &STEP),
-            KindName::Plan => {
+            TaskKindName::Text if entry.get::<String>("for_each")?.is_some() => {
+                (STEP.into(), &STEP)
+            }
+            TaskKindName::Plan => {
                 (vec!["language", "ending", "project"], &["language", "ending", "project"])
             }
-            KindName::Files => (vec!["path", "advice", "requirement"], &["path"]),
-            KindName::Report => (results.iter().map(String::as_str).collect(), &[]),
+            TaskKindName::Files => (vec!["path", "advice", "requirement"], &["path"]),
+            TaskKindName::Report => (results.iter().map(String::as_str).collect(), &[]),
             _ => (Vec::new(), &[]),
         };
-        let is_build = matches!(kind, KindName::Plan | KindName::Files);
+        let is_build = matches!(kind, TaskKindName::Plan | TaskKindName::Files);
         let description = match kind {
-            KindName::Checks | KindName::Report | KindName::Findings => {
+            TaskKindName::Checks | TaskKindName::Report | TaskKindName::Findings => {
                 reader.prompt(entry, "description", &own)?.unwrap_or_default()
             }
             _ => reader.needed_prompt(entry, "description", &own)?,
@@ -145,14 +149,14 @@ impl Task {
                 .prompt(entry, "expected_output", everywhere)?
                 .unwrap_or_default(),
             context: entry.list("context")?,
-            gather: if is_build || matches!(kind, KindName::Checks | KindName::Findings) {
+            gather: if is_build || matches!(kind, TaskKindName::Checks | TaskKindName::Findings) {
                 Vec::new()
             } else {
                 gather(entry, reader)?
             },
             output_file: if is_build { None } else { output_file(entry, everywhere, reader)? },
             checks: match kind {
-                KindName::Text | KindName::Checks | KindName::Files => {
+                TaskKindName::Text | TaskKindName::Checks | TaskKindName::Files => {
                     reader.commands(entry, "check")?
                 }
                 _ => Vec::new(),
@@ -161,13 +165,15 @@ impl Task {
             is_shown: entry.or_default("show")?,
             pauses: entry.or_default::<bool>("pause")? || wants_feedback,
             kind: match kind {
-                KindName::Text => Kind::Text(Answering::read(entry, earlier, &own, reader)?.into()),
-                KindName::Steps => Kind::Steps(Stepping::read(entry)?),
-                KindName::Plan => Kind::Plan(Planning::read(entry, reader)?),
-                KindName::Files => Kind::Files(Writing::read(entry, reader)?),
-                KindName::Findings => Kind::Findings(Audit::read(entry)?),
-                KindName::Checks => Kind::Checks,
-                KindName::Report => Kind::Report,
+                TaskKindName::Text => {
+                    TaskKind::Text(TextOptions::read(entry, earlier, &own, reader)?.into())
+                }
+                TaskKindName::Steps => TaskKind::Steps(StepOptions::read(entry)?),
+                TaskKindName::Plan => TaskKind::Plan(PlanOptions::read(entry, reader)?),
+                TaskKindName::Files => TaskKind::Files(WriterOptions::read(entry, reader)?),
+                TaskKindName::Findings => TaskKind::Findings(AuditOptions::read(entry)?),
+                TaskKindName::Checks => TaskKind::Checks,
+                TaskKindName::Report => TaskKind::Report,
             },
         };
         if let Some(name) =
@@ -186,18 +192,18 @@ impl Task {
 }
 
 fn agent(
-    entry: &mut Entry,
-    kind: KindName,
+    entry: &mut MappingEntry,
+    kind: TaskKindName,
     index: usize,
     agents: &[&str],
-    reader: &mut Reader,
+    reader: &mut ConfigReader,
 ) -> Result<Option<String>> {
-    if matches!(kind, KindName::Checks | KindName::Report) {
+    if matches!(kind, TaskKindName::Checks | TaskKindName::Report) {
         return Ok(None);
     }
     let (named, place) = (entry.get::<String>("agent")?, entry.place("agent"));
     let Some(named) = named.as_deref().map(str::trim) else {
-        if kind == KindName::Findings {
+        if kind == TaskKindName::Findings {
             return Ok(None);
         }
         // CrewAI projects often pair them up in Python, and mostly in this order.
@@ -225,7 +231,11 @@ fn agent(
     Ok(Some(agent.to_string()))
 }
 
-fn output_file(entry: &mut Entry, own: &[&str], reader: &mut Reader) -> Result<Option<Prompt>> {
+fn output_file(
+    entry: &mut MappingEntry,
+    own: &[&str],
+    reader: &mut ConfigReader,
+) -> Result<Option<PromptTemplate>> {
     let path = reader.prompt(entry, "output_file", own)?;
     if let Some(Ok(path)) = path.as_ref().map(|path| path.fill(&[])) {
         relative_path(path.trim()).with_context(|| entry.place("output_file"))?;
@@ -233,7 +243,7 @@ fn output_file(entry: &mut Entry, own: &[&str], reader: &mut Reader) -> Result<O
     Ok(path)
 }
 
-fn gather(entry: &mut Entry, reader: &mut Reader) -> Result<Vec<ToolCall>> {
+fn gather(entry: &mut MappingEntry, reader: &mut ConfigReader) -> Result<Vec<ToolCall>> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "a tool's name, or `name: {argument: value}`")]
     enum Calls {
@@ -253,9 +263,9 @@ fn gather(entry: &mut Entry, reader: &mut Reader) -> Result<Vec<ToolCall>> {
         for (key, value) in &mut arguments {
             let Value::String(text) = value else { continue };
             let is_command = key == "command";
-            let quote = if is_command { crate::text::shell_word } else { str::to_owned };
+            let quote = if is_command { devcrew_common::text::shell_word } else { str::to_owned };
             *text = reader
-                .bind(Prompt::parse(text, is_command), place.clone(), &[], quote)?
+                .bind(PromptTemplate::parse(text, is_command), place.clone(), &[], quote)?
                 .fill(&[])?;
         }
         calls.push(ToolCall { name, arguments });

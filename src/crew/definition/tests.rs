@@ -24,19 +24,20 @@ tell:
   output_file: out/{topic}.md
 ";
 
-fn sheets(files: &[(&str, &[u8])]) -> Result<Sheets> {
+fn crew_files(files: &[(&str, &[u8])]) -> Result<CrewFiles> {
     let folder = TempDir::new().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    Sheets::find(folder.path().to_str().unwrap(), None)
+    CrewFiles::find(folder.path().to_str().unwrap(), None)
 }
 
 fn load(agents: &str, tasks: &str) -> Result<Crew> {
-    let sheets = sheets(&[("agents.yaml", agents.as_bytes()), ("tasks.yaml", tasks.as_bytes())])?;
-    Crew::prepare(&sheets, "bees", &Inputs::new())
+    let crew_files =
+        crew_files(&[("agents.yaml", agents.as_bytes()), ("tasks.yaml", tasks.as_bytes())])?;
+    Crew::prepare(&crew_files, "bees", &CrewInputs::new())
 }
 
 /// All that the model would be told.
@@ -53,8 +54,8 @@ fn prompts(crew: &Crew) -> Vec<String> {
 
 #[test]
 fn every_built_in_crew_loads_with_nothing_to_note() {
-    for name in Sheets::names(None) {
-        let crew = Crew::read(&Sheets::find(&name, None).unwrap(), &Inputs::new()).unwrap();
+    for name in CrewFiles::names(None) {
+        let crew = Crew::read(&CrewFiles::find(&name, None).unwrap(), &CrewInputs::new()).unwrap();
         assert!(crew.notes.is_empty() && !crew.description.is_empty(), "{name}: {:?}", crew.notes);
         assert_eq!(crew.only_builds(), ["build", "change"].contains(&&*name));
     }
@@ -99,8 +100,9 @@ fn a_crew_reads_the_same_however_it_was_saved_and_wherever_crewai_keeps_it() {
         ],
         [("agents/scout.jsonc", json_agent.into()), ("crew.jsonc", utf16(json_crew))],
     ] {
-        let sheets = sheets(&files.each_ref().map(|(name, text)| (*name, &text[..]))).unwrap();
-        let crew = Crew::prepare(&sheets, "bees", &Inputs::new()).unwrap();
+        let crew_files =
+            crew_files(&files.each_ref().map(|(name, text)| (*name, &text[..]))).unwrap();
+        let crew = Crew::prepare(&crew_files, "bees", &CrewInputs::new()).unwrap();
         assert_eq!((prompts(&crew), crew.notes), (clean.clone(), Vec::new()));
     }
 }
@@ -146,7 +148,7 @@ fn a_mistake_is_given_with_its_file_and_line() {
 
 #[test]
 fn a_build_needs_its_plan_its_files_and_its_writer() {
-    let [_, (_, agents), (_, tasks)] = &Sheets::find("build", None).unwrap().files[..] else {
+    let [_, (_, agents), (_, tasks)] = &CrewFiles::find("build", None).unwrap().files[..] else {
         panic!("three files")
     };
     for (agents, tasks, expected) in [
@@ -198,7 +200,8 @@ fn research_yields_code_only_where_code_is_asked_for() {
         ("An LRU cache in cache.js", "cache.js"),
     ] {
         let crew =
-            Crew::prepare(&Sheets::find("research", None).unwrap(), goal, &Inputs::new()).unwrap();
+            Crew::prepare(&CrewFiles::find("research", None).unwrap(), goal, &CrewInputs::new())
+                .unwrap();
         let path = crew.tasks.iter().find_map(|task| task.output_file.as_ref()).unwrap();
         assert_eq!(path.fill(&[]).unwrap(), expected);
     }
@@ -214,8 +217,8 @@ fn python_is_read_for_who_does_what_and_never_run() {
     );
     let files = [("crew.py", code), ("config/agents.yaml", &agents), ("config/tasks.yaml", &tasks)];
     let crew = Crew::read(
-        &sheets(&files.map(|(name, text)| (name, text.as_bytes()))).unwrap(),
-        &Inputs::new(),
+        &crew_files(&files.map(|(name, text)| (name, text.as_bytes()))).unwrap(),
+        &CrewInputs::new(),
     )
     .unwrap();
     assert_eq!(crew.tasks[0].agent.as_deref(), Some("other"));
@@ -256,20 +259,20 @@ fn what_is_past_a_limit_is_refused() {
         (&[("tasks.yaml", &copies)], &long.repeat(2), "over 256 KiB"),
     ] {
         let files: Vec<_> = files.iter().map(|(name, text)| (*name, text.as_bytes())).collect();
-        let crew = sheets(&files).and_then(|it| Crew::prepare(&it, goal, &Inputs::new()));
+        let crew = crew_files(&files).and_then(|it| Crew::prepare(&it, goal, &CrewInputs::new()));
         let error = format!("{:#}", crew.map(drop).unwrap_err());
         assert!(error.contains(expected), "{error}");
     }
 }
 
 proptest! {
-    #![proptest_config(crate::chat::seeded::config())]
+    #![proptest_config(devcrew_common::seeded_proptest!())]
 
     #[test]
     fn an_input_is_one_word_of_a_check(value in "[a-z $`'\";|&*{}()\\\\-]{0,12}") {
         let tasks = "a: {kind: checks, check: 'echo {x} ${HOME}'}";
-        let sheets = sheets(&[("tasks.yaml", tasks.as_bytes())]).unwrap();
-        let crew = Crew::prepare(&sheets, "", &Inputs::from([("x".into(), value.clone())])).unwrap();
+        let crew_files = crew_files(&[("tasks.yaml", tasks.as_bytes())]).unwrap();
+        let crew = Crew::prepare(&crew_files, "", &CrewInputs::from([("x".into(), value.clone())])).unwrap();
         prop_assert_eq!(shlex::split(&crew.tasks[0].checks[0]).unwrap(), ["echo", &value, "${HOME}"]);
     }
 }
@@ -279,9 +282,9 @@ proptest! {
 fn a_crew_is_found_again_at_its_address_with_the_links_that_it_was_allowed() {
     let project = tempfile::tempdir().unwrap();
     let config = project.path().join("config");
-    Sheets::find("research", None).unwrap().copy_to(&config).unwrap();
+    CrewFiles::find("research", None).unwrap().copy_to(&config).unwrap();
     std::fs::rename(config.join("crew.yaml"), project.path().join("about")).unwrap();
     std::os::unix::fs::symlink("../about", config.join("crew.yaml")).unwrap();
-    let first = Sheets::find(project.path().to_str().unwrap(), None).unwrap();
-    assert_eq!(Sheets::find(&first.address(), None).unwrap().files, first.files);
+    let first = CrewFiles::find(project.path().to_str().unwrap(), None).unwrap();
+    assert_eq!(CrewFiles::find(&first.address(), None).unwrap().files, first.files);
 }

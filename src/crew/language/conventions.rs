@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
+use devcrew_sandbox::find_program;
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::crew::prompt::Prompt;
-use crate::text::regex;
+use crate::crew::prompt::PromptTemplate;
 use crate::verify::{Language, Pattern};
-use crate::workspace::find_program;
 
 static TABLE: LazyLock<HashMap<String, Conventions>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("../builtin/conventions.yaml"))
@@ -44,7 +44,7 @@ pub struct Conventions {
     #[serde(default)]
     pub library_advice: String,
     pub code_advice: String,
-    pub entry_advice: Prompt,
+    pub entry_advice: PromptTemplate,
     /// Standard modules whose `import` the program adds where a model forgets it.
     #[serde(default)]
     importable: String,

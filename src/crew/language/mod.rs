@@ -1,5 +1,5 @@
 //! Languages as the crew writes them: which one, in what form, and what a new version may not lose.
 
-pub mod choice;
 pub mod conventions;
-pub mod guard;
+pub mod detection;
+pub mod rewrite_guard;

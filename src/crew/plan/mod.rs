@@ -1,23 +1,23 @@
 //! What the architect has decided: which files, or parts of files, the writer is asked for.
 
-mod form;
+mod grammar;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 
+use devcrew_sandbox::{Files, relative_path};
 use serde::{Deserialize, Serialize};
 
-pub use self::form::literal;
+pub use self::grammar::literal;
 use super::requirement::Requirement;
-use crate::verify::examples::Command;
-use crate::workspace::{Files, relative_path};
+use crate::verify::examples::CommandExample;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// Each after those that it imports.
-    pub sources: Vec<Source>,
+    pub sources: Vec<PlannedFile>,
     /// The program names them.
     pub tests: Vec<String>,
     /// The rest is of a new project only.
@@ -34,16 +34,16 @@ pub struct Plan {
 
 /// What the writer is asked for at one time: a file, or a part of a large one that exists.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Source {
+pub struct PlannedFile {
     pub path: String,
     pub purpose: String,
     pub signatures: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub part: Option<Part>,
+    pub part: Option<FilePart>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Part {
+pub struct FilePart {
     /// Tells it from the file's other parts.
     pub place: String,
     /// Of the file as it was, counted from 0.
@@ -52,7 +52,7 @@ pub struct Part {
 
 impl Plan {
     /// The requirement's commands, as they run this project.
-    pub fn stated_commands(&self, requirement: &Requirement) -> Vec<Command> {
+    pub fn stated_commands(&self, requirement: &Requirement) -> Vec<CommandExample> {
         self.commands(requirement, |file| {
             Some(requirement.language.run_command(file.unwrap_or(&self.entry), &self.name))
         })
@@ -62,7 +62,7 @@ impl Plan {
         &self,
         requirement: &Requirement,
         start: impl Fn(Option<&str>) -> Option<String>,
-    ) -> Vec<Command> {
+    ) -> Vec<CommandExample> {
         requirement.commands(|file| {
             start(file).filter(|_| file.is_none_or(|it| self.source(it).is_some()))
         })
@@ -70,17 +70,17 @@ impl Plan {
 
     /// What the writer is asked for, in order.
     pub fn labels(&self) -> Vec<String> {
-        self.sources.iter().map(Source::label).chain(self.tests.clone()).collect()
+        self.sources.iter().map(PlannedFile::label).chain(self.tests.clone()).collect()
     }
 
-    pub fn source(&self, label: &str) -> Option<&Source> {
+    pub fn source(&self, label: &str) -> Option<&PlannedFile> {
         self.sources.iter().find(|source| source.label() == label)
     }
 
     /// The sources, those first of which `text` mentions the most.
-    pub fn concerned_in(&self, text: &str) -> Vec<&Source> {
+    pub fn concerned_in(&self, text: &str) -> Vec<&PlannedFile> {
         let words: HashSet<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-        let mentions = |source: &Source| {
+        let mentions = |source: &PlannedFile| {
             source.names().filter(|name| words.contains(name)).count()
                 + usize::from(
                     text.split(|c: char| c.is_whitespace() || "\"'():,".contains(c))
@@ -108,7 +108,7 @@ impl Plan {
             self.sources.iter().filter_map(|it| Some((&it.path, it.part.as_ref()?))).collect();
         parts.sort_by_key(|(path, part)| (*path, part.lines.start, part.lines.end));
         parts.dedup();
-        let is_within = |(path, Part { lines, .. }): &(&String, &Part)| {
+        let is_within = |(path, FilePart { lines, .. }): &(&String, &FilePart)| {
             let length = originals.get(*path).map(|text| text.lines().count());
             lines.start <= lines.end && length >= Some(lines.end)
         };
@@ -125,7 +125,7 @@ impl Plan {
     }
 }
 
-impl Source {
+impl PlannedFile {
     /// Of what it is to define.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let heads = self
@@ -147,10 +147,10 @@ impl Source {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.is_change() {
-            let entry = |it: &Source| format!("File: {}\nChange: {}", it.label(), it.purpose);
+            let entry = |it: &PlannedFile| format!("File: {}\nChange: {}", it.label(), it.purpose);
             return f.write_str(&self.sources.iter().map(entry).collect::<Vec<_>>().join("\n\n"));
         }
-        for Source { path, purpose, signatures, .. } in &self.sources {
+        for PlannedFile { path, purpose, signatures, .. } in &self.sources {
             let list = signatures.join("\n- ");
             write!(f, "File: {path}\nPurpose: {purpose}\nSignatures:\n- {list}\n\n")?;
         }

@@ -1,34 +1,38 @@
 //! What happened in a run and when, a line at a time, so that a kill loses at most the last.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::Write;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use devcrew_common::TokenUsage;
+use devcrew_sandbox::abridge;
 use serde::{Deserialize, Serialize};
 
-use crate::crew::Record;
-use crate::event::{Answer, CheckSummary, Event, Host, Observer, Question, Usage};
-use crate::workspace::abridge;
+use crate::crew::RunRecord;
+use crate::event::{Event, Host, Observer, Question, UserAnswer};
+use crate::outcome::CheckSummary;
 
 const FILE: &str = "events.jsonl";
 const VERSION: u32 = 1;
 const MAX_OUTPUT_CHARS: usize = 20_000;
 
 #[derive(Serialize, Deserialize)]
-pub struct Line {
+pub struct LogLine {
     /// Seconds of work so far: neither questions nor the wait for a `resume` count.
     pub at: f64,
     #[serde(flatten)]
-    pub entry: Entry,
+    pub entry: LogEntry,
 }
 
 /// The part of [`Event`] that is kept. It is a type of its own because its form has a version.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Entry {
+pub enum LogEntry {
     /// The run began, or was resumed. The lines that follow have this `version`.
     Began {
         version: u32,
@@ -41,7 +45,7 @@ pub enum Entry {
         text: String,
     },
     Replied {
-        usage: Usage,
+        usage: TokenUsage,
     },
     Tool {
         name: String,
@@ -55,7 +59,7 @@ pub enum Entry {
     Ended,
 }
 
-impl Entry {
+impl LogEntry {
     fn of(event: &Event) -> Option<Self> {
         Some(match event {
             Event::Agent { role, activity } => {
@@ -75,12 +79,12 @@ impl Entry {
 }
 
 /// The lines that this release understands, and that were written to their end.
-pub fn read(record: &Path) -> Vec<Line> {
+pub fn read(record: &Path) -> Vec<LogLine> {
     let bytes = fs::read(record.join(FILE)).unwrap_or_default();
-    let lines = bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Line>);
+    let lines = bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<LogLine>);
     let mut is_known = false;
     let understood = lines.filter(|line| {
-        if let Entry::Began { version } = line.entry {
+        if let LogEntry::Began { version } = line.entry {
             is_known = version == VERSION;
         }
         is_known
@@ -88,18 +92,18 @@ pub fn read(record: &Path) -> Vec<Line> {
     understood.collect()
 }
 
-pub struct Log {
+pub struct RunLog {
     host: Host,
     file: File,
-    /// Where the last sitting ended, and when this one began, moved on by each question.
+    /// Where the last invocation ended, and when this one began, moved on by each question.
     earlier_s: f64,
     began: Mutex<Instant>,
 }
 
-impl Log {
+impl RunLog {
     /// `host`, with all that it is told from now on also kept in `record`. Neither gets the
     /// run's secrets.
-    pub fn tap(record: &Record, host: &Host) -> Result<Host> {
+    pub fn tap(record: &RunRecord, host: &Host) -> Result<Host> {
         let (masker, record) = (&record.masker, record.path());
         let earlier_s = read(record).last().map_or(0.0, |line| line.at);
         let open = || {
@@ -112,7 +116,7 @@ impl Log {
         };
         let file = open().context(format!("cannot keep the run in {}", record.display()))?;
         let log = Self { host: host.clone(), file, earlier_s, began: Instant::now().into() };
-        log.keep(Entry::Began { version: VERSION });
+        log.keep(LogEntry::Began { version: VERSION });
         Ok(masker.in_front_of(&host.with_observer(log)))
     }
 
@@ -120,21 +124,21 @@ impl Log {
         self.began.lock().expect("no holder panics")
     }
 
-    fn keep(&self, entry: Entry) {
+    fn keep(&self, entry: LogEntry) {
         let at = self.earlier_s + self.began().elapsed().as_secs_f64();
-        let line = serde_json::to_string(&Line { at, entry }).expect("entries have string keys");
+        let line = serde_json::to_string(&LogLine { at, entry }).expect("entries have string keys");
         // A full disk stops the run at its next step, which says so.
         let _ = (&self.file).write_all((line + "\n").as_bytes());
     }
 }
 
-impl Observer for Log {
+impl Observer for RunLog {
     fn observe(&self, event: &Event) {
-        Entry::of(event).into_iter().for_each(|entry| self.keep(entry));
+        LogEntry::of(event).into_iter().for_each(|entry| self.keep(entry));
         self.host.relay(event);
     }
 
-    fn ask(&self, question: &Question) -> Option<Answer> {
+    fn ask(&self, question: &Question) -> Option<UserAnswer> {
         let asked = Instant::now();
         let answer = self.host.consult(question);
         *self.began() += asked.elapsed();
@@ -142,9 +146,9 @@ impl Observer for Log {
     }
 }
 
-impl Drop for Log {
+impl Drop for RunLog {
     fn drop(&mut self) {
-        self.keep(Entry::Ended);
+        self.keep(LogEntry::Ended);
     }
 }
 
@@ -155,17 +159,17 @@ mod tests {
     #[test]
     fn a_torn_line_and_a_later_version_cost_only_themselves() {
         let runs = tempfile::tempdir().unwrap();
-        let record = Record::start(runs.path(), "job").unwrap();
+        let record = RunRecord::start(runs.path(), "job").unwrap();
         let kept = r#"{"at":0,"event":"began","version":2}
 {"at":1,"event":"notice","text":"of a later release"}
 {"at":0,"event":"began","version":1}
 {"at":60,"event":"notice","text":"before the kill"}
 {"at":61,"event":"noti"#;
         fs::write(record.path().join(FILE), kept).unwrap();
-        Log::tap(&record, &Host::silent()).unwrap().notice("after it");
+        RunLog::tap(&record, &Host::silent()).unwrap().notice("after it");
 
-        let notice = |line: Line| match line.entry {
-            Entry::Notice { text } => Some((line.at >= 60.0, text)),
+        let notice = |line: LogLine| match line.entry {
+            LogEntry::Notice { text } => Some((line.at >= 60.0, text)),
             _ => None,
         };
         let notices: Vec<_> = read(record.path()).into_iter().filter_map(notice).collect();

@@ -4,39 +4,45 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::Result;
+use devcrew_common::TokenUsage;
+use devcrew_engine::chat::{ChatModel, Reply, Request, total_usage};
 use indexmap::IndexSet;
 
-use crate::chat::{ChatModel, Reply, Request, total_usage};
-use crate::crew::definition::Member;
-use crate::event::{Host, Usage};
+use crate::crew::definition::AgentConfig;
+use crate::event::Host;
 
 /// How much warmer each retry is, and where warming stops.
 const WARMING: f32 = 0.35;
 const WARMEST: f32 = 0.8;
 
 /// The models of a crew, of which not all need be in memory at once.
-pub trait Models {
+pub trait ModelProvider {
     /// The one that an agent's `llm` names, or the default.
     fn get(&mut self, name: Option<&str>, host: &Host) -> Result<&mut dyn ChatModel>;
 }
 
 /// Clones count together.
 #[derive(Clone)]
-pub struct Meter<'a>(Rc<RefCell<Tally<'a>>>);
+pub struct UsageMeter<'a>(Rc<RefCell<UsageTotals<'a>>>);
 
-struct Tally<'a> {
-    models: &'a mut dyn Models,
+struct UsageTotals<'a> {
+    models: &'a mut dyn ModelProvider,
     /// The user's setting.
     temperature: f32,
     names: IndexSet<String>,
     replies: u64,
-    usage: Usage,
+    usage: TokenUsage,
 }
 
-impl<'a> Meter<'a> {
+impl<'a> UsageMeter<'a> {
     /// It goes on from so many `replies`, which have cost `usage`.
-    pub fn new(models: &'a mut dyn Models, temperature: f32, replies: u64, usage: Usage) -> Self {
-        Self(Rc::new(RefCell::new(Tally {
+    pub fn new(
+        models: &'a mut dyn ModelProvider,
+        temperature: f32,
+        replies: u64,
+        usage: TokenUsage,
+    ) -> Self {
+        Self(Rc::new(RefCell::new(UsageTotals {
             models,
             temperature,
             names: IndexSet::new(),
@@ -49,7 +55,7 @@ impl<'a> Meter<'a> {
         self.0.borrow().replies
     }
 
-    pub fn usage(&self) -> Usage {
+    pub fn usage(&self) -> TokenUsage {
         self.0.borrow().usage
     }
 
@@ -58,12 +64,12 @@ impl<'a> Meter<'a> {
         self.0.borrow().names.iter().cloned().collect()
     }
 
-    pub fn model_of(&self, member: &Member, host: &Host) -> Result<Metered<'a>> {
+    pub fn model_of(&self, member: &AgentConfig, host: &Host) -> Result<MeteredModel<'a>> {
         let mut tally = self.0.borrow_mut();
         let model = tally.models.get(member.model.as_deref(), host)?;
         let (name, context) = (model.name().to_owned(), model.context());
         tally.names.insert(name.clone());
-        Ok(Metered {
+        Ok(MeteredModel {
             meter: self.clone(),
             wanted: member.model.clone(),
             own_temperature: member.temperature,
@@ -75,8 +81,8 @@ impl<'a> Meter<'a> {
 }
 
 /// One agent's model. It is brought back if another agent's has taken its place.
-pub struct Metered<'a> {
-    pub meter: Meter<'a>,
+pub struct MeteredModel<'a> {
+    pub meter: UsageMeter<'a>,
     wanted: Option<String>,
     own_temperature: Option<f32>,
     host: Host,
@@ -84,7 +90,7 @@ pub struct Metered<'a> {
     context: usize,
 }
 
-impl Metered<'_> {
+impl MeteredModel<'_> {
     /// The temperature and the first sequence for candidates, which must differ to be of use.
     pub fn varied(&self) -> (Option<f32>, u64) {
         (Some(WARMEST.max(self.temperature())), self.meter.replies())
@@ -105,7 +111,7 @@ impl Metered<'_> {
     }
 }
 
-impl ChatModel for Metered<'_> {
+impl ChatModel for MeteredModel<'_> {
     fn name(&self) -> &str {
         &self.name
     }
@@ -118,11 +124,15 @@ impl ChatModel for Metered<'_> {
         self.with(|model| model.count_tokens(text))
     }
 
-    fn reply(&mut self, request: &Request, host: &Host) -> Result<Reply> {
+    fn reply(&mut self, request: &Request, host: &devcrew_common::Host) -> Result<Reply> {
         Ok(self.reply_to_all(std::slice::from_ref(request), host)?.remove(0))
     }
 
-    fn reply_to_all(&mut self, requests: &[Request], host: &Host) -> Result<Vec<Reply>> {
+    fn reply_to_all(
+        &mut self,
+        requests: &[Request],
+        host: &devcrew_common::Host,
+    ) -> Result<Vec<Reply>> {
         let mut requests = requests.to_vec();
         requests.iter_mut().for_each(|it| it.temperature = it.temperature.or(self.own_temperature));
         let replies = self.with(|model| model.reply_to_all(&requests, host))?;

@@ -1,57 +1,59 @@
 //! Runs a crew's tasks in order, from wherever the record says that they were left.
 
-pub mod audience;
 pub mod delivery;
-mod equipment;
-pub mod keeper;
+pub mod hooks;
 pub mod log;
-mod material;
 pub mod metered;
 mod outcome;
 pub mod output;
-mod overview;
-mod site;
-mod telemetry;
+mod overview_tool;
+mod project_fs;
+mod prompt_context;
+pub mod store;
+mod toolset;
+mod usage_tool;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::Result;
+use devcrew_common::Interrupted;
+use devcrew_sandbox::{CopyPool, Project, relative_path};
 
-use self::audience::{Audience, Nobody};
-use self::delivery::Saved;
-use self::keeper::Keeper;
-use self::log::Log;
-use self::metered::{Meter, Models};
-use self::output::{Output, Step};
+use self::delivery::SaveResult;
+use self::hooks::{NoHooks, RunHooks};
+use self::log::RunLog;
+use self::metered::{ModelProvider, UsageMeter};
+use self::output::{Step, TaskOutput};
+use self::store::RunStore;
 use super::build::Build;
-use super::definition::{Kind, Task};
-use super::record::Record;
-use super::{Crew, Job, check, kinds};
-use crate::event::{Event, Host, Interrupted, Outcome, Question, Verdict};
-use crate::tools::mcp::Connection;
-use crate::tools::{Grants, Seen};
+use super::definition::{Task, TaskKind};
+use super::record::RunRecord;
+use super::{Crew, Job, check, task_kinds};
+use crate::event::{Event, Host, Question};
+use crate::outcome::{Outcome, Verdict};
+use crate::tools::mcp::McpConnection;
+use crate::tools::{GrantedPermissions, SeenFiles};
 use crate::verify::formats;
-use crate::workspace::{Project, Stage, relative_path};
 
 /// Why the crew goes no further, if it does not.
-pub type Halt = Option<String>;
+pub type HaltReason = Option<String>;
 
 impl Crew {
     /// Does the job, or the rest of the one that `resumed` keeps, and emits [`Event::Finished`].
     /// After an error or an interruption, the files and the record stay as far as they had come.
     pub fn run(
         &self,
-        models: &mut dyn Models,
+        models: &mut dyn ModelProvider,
         job: &Job,
-        resumed: Option<Record>,
+        resumed: Option<RunRecord>,
         host: &Host,
     ) -> Result<Outcome> {
-        let record = resumed.map_or_else(|| Record::start(&job.runs, &job.order), Ok)?;
-        let run = Run::open(self, models, job, record, &Nobody, host)?;
+        let record = resumed.map_or_else(|| RunRecord::start(&job.runs, &job.spec), Ok)?;
+        let run = Run::open(self, models, job, record, &NoHooks, host)?;
 
-        let host = &Log::tap(&run.keeper.borrow().record, host)?;
+        let host = &RunLog::tap(&run.run_store.borrow().record, host)?;
         let outcome = run.conclude(host).inspect_err(|_| run.say_what_is_kept(host))?;
         host.emit(Event::Finished(outcome.clone().into()));
         Ok(outcome)
@@ -61,42 +63,47 @@ impl Crew {
 pub struct Run<'a> {
     pub crew: &'a Crew,
     pub job: &'a Job,
-    pub audience: &'a dyn Audience,
-    pub meter: Meter<'a>,
-    pub keeper: RefCell<Keeper>,
+    pub hooks: &'a dyn RunHooks,
+    pub meter: UsageMeter<'a>,
+    pub run_store: RefCell<RunStore>,
     /// Where commands run. Its project is the folder as the present task found it.
-    pub stage: RefCell<Stage>,
+    pub copies: RefCell<CopyPool>,
     /// How the plan and its files fared, if they were worked on this time.
     pub built: RefCell<Option<Outcome>>,
-    pub grants: Grants,
+    pub grants: GrantedPermissions,
     /// The MCP servers that have been started, by name.
-    pub connections: RefCell<HashMap<String, Rc<Connection>>>,
+    pub connections: RefCell<HashMap<String, Rc<McpConnection>>>,
     /// How often the present task has been handed on.
     pub hops: Cell<usize>,
     /// What the next agent to get tools knows of the files, from earlier turns of a conversation.
-    pub seen: Cell<Seen>,
+    pub seen: Cell<SeenFiles>,
 }
 
 impl<'a> Run<'a> {
     pub fn open(
         crew: &'a Crew,
-        models: &'a mut dyn Models,
+        models: &'a mut dyn ModelProvider,
         job: &'a Job,
-        record: Record,
-        audience: &'a dyn Audience,
+        record: RunRecord,
+        hooks: &'a dyn RunHooks,
         host: &Host,
     ) -> Result<Self> {
-        let keeper = Keeper::open(record, crew, job, host)?;
+        let run_store = RunStore::open(record, crew, job, host)?;
         let limits = check::limits_for(job.requirement.language, job.limits);
         Ok(Self {
             crew,
             job,
-            audience,
-            meter: Meter::new(models, job.temperature, keeper.state.replies, keeper.state.usage),
-            keeper: RefCell::new(keeper),
-            stage: RefCell::new(Stage::new(Project::default(), limits, job.confine)?),
+            hooks,
+            meter: UsageMeter::new(
+                models,
+                job.temperature,
+                run_store.state.replies,
+                run_store.state.usage,
+            ),
+            run_store: RefCell::new(run_store),
+            copies: RefCell::new(CopyPool::new(Project::default(), limits, job.new_sandbox)?),
             built: RefCell::default(),
-            grants: Grants::default(),
+            grants: GrantedPermissions::default(),
             connections: RefCell::default(),
             hops: Cell::new(0),
             seen: Cell::default(),
@@ -106,48 +113,52 @@ impl<'a> Run<'a> {
     /// Works until the tasks or the time are at an end, and records how it went.
     fn conclude(&self, host: &Host) -> Result<Outcome> {
         let halt = match self.work(&host.within(self.job.max_time), host) {
-            Err(error) if error.is::<Interrupted>() && host.proceed().is_ok() => {
-                Some(self.keeper.borrow().out_of_time(host))
+            Err(error) if error.is::<Interrupted>() && host.check_cancelled().is_ok() => {
+                Some(self.run_store.borrow().out_of_time(host))
             }
             halt => halt?,
         };
         let outcome = self.outcome(halt);
-        let record = &mut self.keeper.borrow_mut().record;
+        let record = &mut self.run_store.borrow_mut().record;
         record.update(serde_json::json!({"checks": outcome.checks, "outcome": outcome}))?;
         Ok(outcome)
     }
 
     fn say_what_is_kept(&self, host: &Host) {
-        let keeper = self.keeper.borrow();
-        if keeper.state.plan.is_none() && self.crew.only_builds() {
+        let run_store = self.run_store.borrow();
+        if run_store.state.plan.is_none() && self.crew.only_builds() {
             return;
         }
-        let id = keeper.record.id();
+        let id = run_store.record.id();
         let mut text =
             format!("the work so far is kept; `devcrew-local resume {id}` goes on from there");
-        if keeper.journal.has_writes() {
+        if run_store.journal.has_writes() {
             text += &format!(", and `devcrew-local undo {id}` takes back the files that it wrote");
         }
         host.notice(text);
     }
 
     /// `untimed` is `host` without its time limit.
-    fn work(&self, host: &Host, untimed: &Host) -> Result<Halt> {
+    fn work(&self, host: &Host, untimed: &Host) -> Result<HaltReason> {
         let build = self.crew.build().unwrap_or_default();
         for (index, task) in self.crew.tasks.iter().enumerate() {
             let halt = match &task.kind {
-                Kind::Plan(_) => self.build(&self.crew.tasks[build.clone()], host, untimed)?,
-                Kind::Files(_) => None,
-                Kind::Findings(_) if build.contains(&index) => None,
-                Kind::Text(answering) => kinds::text(self, task, answering, host)?,
-                Kind::Steps(it) => {
-                    self.perform(task, 0, host, || kinds::steps(self, task, it, host))?
+                TaskKind::Plan(_) => self.build(&self.crew.tasks[build.clone()], host, untimed)?,
+                TaskKind::Files(_) => None,
+                TaskKind::Findings(_) if build.contains(&index) => None,
+                TaskKind::Text(text_options) => task_kinds::text(self, task, text_options, host)?,
+                TaskKind::Steps(it) => {
+                    self.perform(task, 0, host, || task_kinds::steps(self, task, it, host))?
                 }
-                Kind::Findings(it) => {
-                    self.perform(task, 0, host, || kinds::findings(self, task, it, host))?
+                TaskKind::Findings(it) => {
+                    self.perform(task, 0, host, || task_kinds::findings(self, task, it, host))?
                 }
-                Kind::Checks => self.perform(task, 0, host, || kinds::checks(self, task, host))?,
-                Kind::Report => self.perform(task, 0, host, || kinds::report(self, task, host))?,
+                TaskKind::Checks => {
+                    self.perform(task, 0, host, || task_kinds::checks(self, task, host))?
+                }
+                TaskKind::Report => {
+                    self.perform(task, 0, host, || task_kinds::report(self, task, host))?
+                }
             };
             if halt.is_some() {
                 return Ok(halt);
@@ -156,7 +167,7 @@ impl<'a> Run<'a> {
         Ok(None)
     }
 
-    fn build(&self, tasks: &[Task], host: &Host, untimed: &Host) -> Result<Halt> {
+    fn build(&self, tasks: &[Task], host: &Host, untimed: &Host) -> Result<HaltReason> {
         if self.outputs_of(&tasks[1].name).is_empty() {
             let (outcome, outputs) = Build::run(self, tasks, host, untimed)?;
             self.built.replace(Some(outcome));
@@ -171,8 +182,8 @@ impl<'a> Run<'a> {
         task: &Task,
         step: usize,
         host: &Host,
-        work: impl FnOnce() -> Result<Output>,
-    ) -> Result<Halt> {
+        work: impl FnOnce() -> Result<TaskOutput>,
+    ) -> Result<HaltReason> {
         let is_new = self.outputs_of(&task.name).len() <= step;
         let is_pending = self.outputs_of(&task.name).get(step).is_some_and(|it| it.is_pending);
         if is_new || is_pending {
@@ -191,7 +202,7 @@ impl<'a> Run<'a> {
             && !is_end
             && host.ask(&Question::GoOn) == Some(false)
         {
-            let id = self.keeper.borrow().record.id();
+            let id = self.run_store.borrow().record.id();
             return Ok(Some(format!("you stopped it; `devcrew-local resume {id}` goes on")));
         }
         Ok(halt)
@@ -200,12 +211,12 @@ impl<'a> Run<'a> {
     fn take_up(
         &self,
         task: &Task,
-        work: impl FnOnce() -> Result<Output>,
+        work: impl FnOnce() -> Result<TaskOutput>,
         host: &Host,
-    ) -> Result<Output> {
+    ) -> Result<TaskOutput> {
         let (spent, refusals) = (self.meter.usage(), self.grants.refused_changes());
         self.hops.set(0);
-        let mut output = Output { task: task.name.clone(), ..work()? };
+        let mut output = TaskOutput { task: task.name.clone(), ..work()? };
         output.usage = self.meter.usage() - spent;
         if self.grants.refused_changes() > refusals && output.verdict.is_good() {
             (output.verdict, output.reason) =
@@ -215,7 +226,7 @@ impl<'a> Run<'a> {
         if let Some(path) = task
             .output_file
             .as_ref()
-            .filter(|_| !matches!(task.kind, Kind::Text(_)) && !output.halts)
+            .filter(|_| !matches!(task.kind, TaskKind::Text(_)) && !output.halts)
         {
             output.files.insert(relative_path(path.fill(&[])?.trim())?, output.page());
             (output.based_on, output.is_pending) = (self.digests(output.files.keys()), true);
@@ -233,9 +244,9 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         match self.save(task, &output, host)? {
-            Saved::Denied => return Ok(()),
-            Saved::Yes => output.is_pending = false,
-            Saved::Overtaken(path) => {
+            SaveResult::Denied => return Ok(()),
+            SaveResult::Yes => output.is_pending = false,
+            SaveResult::Overtaken(path) => {
                 let reason = format!(
                     "{path} was edited meanwhile, and is left alone; `resume` goes on from your version"
                 );
@@ -243,13 +254,13 @@ impl<'a> Run<'a> {
                     (Verdict::Unverified, Some(reason), true);
             }
         }
-        let mut keeper = self.keeper.borrow_mut();
+        let mut run_store = self.run_store.borrow_mut();
         if let Some(kept) =
-            keeper.state.outputs.iter_mut().filter(|it| it.task == task.name).nth(step)
+            run_store.state.outputs.iter_mut().filter(|it| it.task == task.name).nth(step)
         {
             *kept = output;
         }
-        keeper.keep(&self.meter)
+        run_store.keep(&self.meter)
     }
 
     fn is_last(&self, task: &Task) -> bool {
@@ -258,8 +269,8 @@ impl<'a> Run<'a> {
 
     /// Those that it runs for, if it runs for any.
     pub fn steps_of(&self, task: &Task) -> Vec<Step> {
-        let Kind::Text(answering) = &task.kind else { return Vec::new() };
-        answering
+        let TaskKind::Text(text_options) = &task.kind else { return Vec::new() };
+        text_options
             .for_each
             .iter()
             .flat_map(|planner| self.outputs_of(planner))
@@ -267,7 +278,7 @@ impl<'a> Run<'a> {
             .collect()
     }
 
-    fn halt_after(&self, task: &Task, output: &Output) -> Halt {
+    fn halt_after(&self, task: &Task, output: &TaskOutput) -> HaltReason {
         let name = &task.name;
         let lacking =
             output.files.keys().find(|path| output.is_pending && !formats::is_prose(path));
@@ -280,17 +291,17 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn outputs_of(&self, task: &str) -> Vec<Output> {
-        self.keeper.borrow().state.outputs.iter().filter(|it| it.task == task).cloned().collect()
+    pub fn outputs_of(&self, task: &str) -> Vec<TaskOutput> {
+        self.run_store.borrow().state.outputs.iter().filter(|it| it.task == task).cloned().collect()
     }
 
-    fn keep(&self, output: Output) -> Result<()> {
-        let (task, mut keeper) = (output.task.clone(), self.keeper.borrow_mut());
-        keeper.state.outputs.push(output);
+    fn keep(&self, output: TaskOutput) -> Result<()> {
+        let (task, mut run_store) = (output.task.clone(), self.run_store.borrow_mut());
+        run_store.state.outputs.push(output);
         if !self.crew.only_builds() {
-            keeper.record.write(&self.page_name(&task), &keeper.state.page_of(&task))?;
+            run_store.record.write(&self.page_name(&task), &run_store.state.page_of(&task))?;
         }
-        keeper.keep(&self.meter)
+        run_store.keep(&self.meter)
     }
 
     /// Of the file in the record that keeps a task's result.

@@ -2,38 +2,38 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::output::{Digests, Output};
-use super::{Halt, Run};
-use crate::event::{CheckSummary, CrewSummary, Outcome, Subject, TaskSummary, Verdict};
+use super::output::{FileDigests, TaskOutput};
+use super::{HaltReason, Run};
+use crate::outcome::{CheckSubject, CheckSummary, CrewSummary, Outcome, TaskSummary, Verdict};
 
 impl Run<'_> {
-    pub fn outcome(&self, halt: Halt) -> Outcome {
+    pub fn outcome(&self, halt: HaltReason) -> Outcome {
         let built = self.built.take();
-        let keeper = self.keeper.borrow();
+        let run_store = self.run_store.borrow();
         let outcome = match built {
             Some(outcome) if self.crew.only_builds() => outcome,
-            built => self.sum_up(&keeper.state.outputs, halt, built.unwrap_or_default()),
+            built => self.sum_up(&run_store.state.outputs, halt, built.unwrap_or_default()),
         };
         let models = self.meter.names();
         Outcome {
-            id: keeper.record.id(),
-            model: if models.is_empty() { self.job.order.model.clone() } else { models.join(", ") },
+            id: run_store.record.id(),
+            model: if models.is_empty() { self.job.spec.model.clone() } else { models.join(", ") },
             folder: self.job.folder.path().to_string_lossy().into(),
-            record: keeper.record.path().to_string_lossy().into(),
+            record: run_store.record.path().to_string_lossy().into(),
             usage: self.meter.usage(),
             ..outcome
         }
     }
 
-    fn sum_up(&self, outputs: &[Output], halt: Halt, built: Outcome) -> Outcome {
-        let keeper = self.keeper.borrow();
+    fn sum_up(&self, outputs: &[TaskOutput], halt: HaltReason, built: Outcome) -> Outcome {
+        let run_store = self.run_store.borrow();
         // A check that ran again is given as it ended, and a failure that was mended is none.
         let mut checks = IndexMap::new();
         for output in outputs {
             checks
                 .extend(output.checks.iter().map(|check| (identity(output, check), check.clone())));
         }
-        let stands = |output: &&Output| {
+        let stands = |output: &&TaskOutput| {
             let mut failed = output.checks.iter().filter(|check| !check.passed).peekable();
             failed.peek().is_none() || failed.any(|check| !checks[&identity(output, check)].passed)
         };
@@ -41,10 +41,10 @@ impl Run<'_> {
         let worst = outputs.iter().rev().filter(stands).max_by_key(|output| output.verdict);
         let mut verdict = worst.map_or(Verdict::Done, |output| output.verdict);
         let fault = worst.and_then(|it| Some(format!("{}: {}", it.task, it.reason.as_ref()?)));
-        let promised: Digests = outputs
+        let promised: FileDigests = outputs
             .iter()
             .filter(|it| !it.is_pending)
-            .flat_map(|it| it.promises.files.clone())
+            .flat_map(|it| it.regression_checks.files.clone())
             .collect();
         let now = self.digests(promised.keys());
         let changed = promised
@@ -59,14 +59,14 @@ impl Run<'_> {
 
         let summary = |name: &String| {
             let verdict = outputs.iter().filter(|it| it.task == *name).map(|it| it.verdict).max();
-            let page = keeper.record.path().join(self.page_name(name));
+            let page = run_store.record.path().join(self.page_name(name));
             TaskSummary {
                 name: name.clone(),
                 verdict,
                 page: verdict.map(|_| page.to_string_lossy().into()),
             }
         };
-        let files = keeper.journal.written();
+        let files = run_store.journal.written();
         let is_refused = built.applied == Some(false) || outputs.iter().any(|it| it.is_pending);
         Outcome {
             verdict,
@@ -75,7 +75,7 @@ impl Run<'_> {
                 name: self.crew.name.clone(),
                 tasks: self.crew.tasks.iter().map(|task| summary(&task.name)).collect(),
             }),
-            applied: (is_refused || (self.job.order.holds_users_files() && !files.is_empty()))
+            applied: (is_refused || (self.job.spec.holds_users_files() && !files.is_empty()))
                 .then_some(!is_refused),
             checks: checks.into_values().collect(),
             unchecked: IndexSet::<_>::from_iter(outputs.iter().flat_map(|it| it.unchecked.clone()))
@@ -89,10 +89,10 @@ impl Run<'_> {
 }
 
 /// The same for each run of one check.
-fn identity<'a>(output: &'a Output, check: &'a CheckSummary) -> (&'a str, &'a str) {
+fn identity<'a>(output: &'a TaskOutput, check: &'a CheckSummary) -> (&'a str, &'a str) {
     match &check.subject {
-        Subject::Syntax { file } => (file, &check.command),
-        Subject::Figures => (&output.task, ""),
+        CheckSubject::Syntax { file } => (file, &check.command),
+        CheckSubject::Figures => (&output.task, ""),
         _ => ("", &check.command),
     }
 }

@@ -2,21 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use devcrew_common::TokenUsage;
+use devcrew_common::digest::digest;
+use devcrew_engine::chat::fence;
+use devcrew_sandbox::Files;
 use serde::{Deserialize, Serialize};
 
-use crate::chat::fence;
-use crate::event::{CheckSummary, Usage, Verdict};
+use crate::outcome::{CheckSummary, Verdict};
 use crate::review::Finding;
-use crate::store::digest;
-use crate::verify::{Report, formats};
-use crate::workspace::Files;
+use crate::verify::{CheckReport, formats};
 
 /// Of texts, by path.
-pub type Digests = BTreeMap<String, String>;
+pub type FileDigests = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Output {
+pub struct TaskOutput {
     pub task: String,
     /// Empty where the files say it all.
     pub text: String,
@@ -24,7 +25,7 @@ pub struct Output {
     /// What those files change.
     pub diff: String,
     /// Those of them that were there when the task began.
-    pub based_on: Digests,
+    pub based_on: FileDigests,
     /// Whether they wait for consent.
     pub is_pending: bool,
     pub steps: Vec<Step>,
@@ -33,7 +34,7 @@ pub struct Output {
     /// Whether it leaves later tasks nothing to work from.
     pub halts: bool,
     pub checks: Vec<CheckSummary>,
-    /// As in an [`Outcome`](crate::event::Outcome).
+    /// As in an [`Outcome`](crate::outcome::Outcome).
     pub unchecked: Vec<String>,
     pub failing_output: Option<String>,
     /// Of a review outside a build.
@@ -41,14 +42,15 @@ pub struct Output {
     /// Why that review is incomplete, if it is.
     pub review_gap: Option<String>,
     /// What it has passed, and later tasks must not break.
-    pub promises: Promises,
-    pub usage: Usage,
+    #[serde(rename = "promises")]
+    pub regression_checks: RegressionChecks,
+    pub usage: TokenUsage,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Promises {
-    pub files: Digests,
+pub struct RegressionChecks {
+    pub files: FileDigests,
     pub commands: Vec<String>,
     /// Those that meet the goal's examples.
     pub modules: Vec<String>,
@@ -61,7 +63,7 @@ pub struct Step {
     pub why: String,
 }
 
-impl Promises {
+impl RegressionChecks {
     pub fn new(files: &Files, commands: Vec<String>, modules: Vec<String>) -> Self {
         Self {
             files: files.iter().map(|(path, text)| (path.clone(), digest(text))).collect(),
@@ -71,7 +73,7 @@ impl Promises {
     }
 }
 
-impl Output {
+impl TaskOutput {
     pub fn of_text(text: String) -> Self {
         Self { text, ..Self::default() }
     }
@@ -80,7 +82,11 @@ impl Output {
         Self { verdict: Verdict::Failed, reason: Some(reason), halts: true, ..Self::default() }
     }
 
-    pub fn judged(self, report: &Report, (verdict, reason): (Verdict, Option<String>)) -> Self {
+    pub fn judged(
+        self,
+        report: &CheckReport,
+        (verdict, reason): (Verdict, Option<String>),
+    ) -> Self {
         let (unchecked, failing_output) = (report.unchecked.clone(), report.failing_output());
         Self { verdict, reason, checks: report.summaries(), unchecked, failing_output, ..self }
     }

@@ -4,12 +4,12 @@
 //! There are many ways to be wrong and one to be right, so versions that agree tend to be right.
 
 use anyhow::Result;
+use devcrew_common::text::counted;
 
 use super::pool::Standing;
 use super::{Round, Search, Technique};
 use crate::crew::build::bench::Bench;
 use crate::crew::build::writer::{Manner, Order, Writer};
-use crate::text::counted;
 
 /// Enough to confirm a first draft that is right, at little more than the cost of one.
 const FIRST_OPINIONS: usize = 4;
@@ -26,12 +26,12 @@ impl Search<'_, '_> {
                 _ => self.budget.affordable(self.cost(&label)?),
             };
             self.writer.announce(format!("comparing {label} with {count} more versions"));
-            let order = Order { label: &label, manner: Manner::Unplanned, count, retries: turn };
+            let spec = Order { label: &label, manner: Manner::Unplanned, count, retries: turn };
             let texts: Vec<_> =
-                self.writer.ask(order, &self.best.drafts)?.into_iter().flatten().collect();
+                self.writer.ask(spec, &self.best.drafts)?.into_iter().flatten().collect();
             self.screen(&label, &texts, true)?;
             let is_kept = self.adopt_winner(&label)?;
-            self.keeper.note(Round {
+            self.run_store.note(Round {
                 technique: Technique::Agreement,
                 failure: self.describe(&label, &standing),
                 candidates: count,

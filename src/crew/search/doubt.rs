@@ -8,6 +8,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::Result;
+use devcrew_code::outline;
+use devcrew_common::text::counted;
+use devcrew_sandbox::Files;
 
 use super::failure::Failure;
 use super::pool::{Pool, Testimony};
@@ -15,9 +18,7 @@ use super::{Round, Search, Technique};
 use crate::crew::build::bench::{Attempt, Bench};
 use crate::crew::build::writer::Writer;
 use crate::crew::language::conventions::Conventions;
-use crate::text::counted;
-use crate::verify::{Case, Kind, outline};
-use crate::workspace::Files;
+use crate::verify::{CheckKind, FailedCase};
 
 /// How many versions must agree against a test if they pass the user's examples or checks, and how
 /// many if the user gave none.
@@ -32,12 +33,16 @@ pub struct Test {
 
 impl Test {
     /// The one that `case` reports on.
-    pub fn of(case: &Case, path: &str, drafts: &Files, conventions: &Conventions) -> Option<Self> {
+    pub fn of(
+        case: &FailedCase,
+        path: &str,
+        drafts: &Files,
+        conventions: &Conventions,
+    ) -> Option<Self> {
         let file = drafts.get(path)?;
-        let lines = case
-            .lines
-            .iter()
-            .find_map(|line| outline::statement_at(path, file, *line, &conventions.test_case))?;
+        let lines = case.lines.iter().find_map(|line| {
+            outline::statement_at(path, file, *line, |it| conventions.test_case.is_match(it))
+        })?;
         Some(Self {
             text: file.split_inclusive('\n').take(lines.end).skip(lines.start).collect(),
             lines,
@@ -93,7 +98,7 @@ impl Search<'_, '_> {
 
     fn note_agreement(&mut self, path: String, failure: &Failure, result: String) -> Result<()> {
         let (text, failure) = (Some(self.best.drafts[&path].clone()), failure.text.clone());
-        self.keeper.note(Round {
+        self.run_store.note(Round {
             technique: Technique::Agreement,
             path,
             failure,
@@ -107,7 +112,7 @@ impl Search<'_, '_> {
 /// `pool` holds the versions of the source `label`.
 pub fn overrule(best: &Attempt, pool: &Pool, label: &str, bench: &Bench) -> Option<Overruled> {
     let conventions = bench.requirement.conventions;
-    let tests = best.report.faults().next().filter(|check| check.kind == Kind::Tests)?;
+    let tests = best.report.faults().next().filter(|check| check.kind == CheckKind::Tests)?;
     let path = tests.file.clone().filter(|path| bench.plan.is_test(path))?;
     let text = &best.drafts[&path];
     let is_proven = best.report.has_users_evidence();

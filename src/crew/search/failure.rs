@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
+use devcrew_common::text::counted;
+use devcrew_engine::chat::fence;
+use devcrew_sandbox::abridge;
+
 use super::doubt::Test;
-use crate::chat::fence;
 use crate::crew::build::bench::{Attempt, Bench};
-use crate::text::counted;
-use crate::verify::{Check, Kind, Status};
-use crate::workspace::abridge;
+use crate::verify::{Check, CheckKind, CheckStatus};
 
 /// Further cases mostly fail for the same reason.
 const CASES_SHOWN: usize = 2;
@@ -20,7 +21,7 @@ pub struct Failure {
     /// Whether it points at a slip, such as a crash, and is not merely a wrong answer.
     pub is_slip: bool,
     /// Of the check that it is.
-    pub kind: Kind,
+    pub kind: CheckKind,
 }
 
 impl Failure {
@@ -32,13 +33,13 @@ impl Failure {
             let text = report.verdict().1.filter(|_| report.tampered.is_some())?;
             let suspects =
                 plan.labels().into_iter().rev().filter(|it| drafts.contains_key(it)).collect();
-            return Some(Self { text, suspects, is_slip: true, kind: Kind::User });
+            return Some(Self { text, suspects, is_slip: true, kind: CheckKind::User });
         };
         let error = first.failures.first().map(|case| &case.text).filter(|text| !text.is_empty());
         let error = error.unwrap_or(&first.output);
         let origin = conventions.origin.captures(error).and_then(|found| found.get(1));
         let origin = origin.map(|path| path.as_str().trim_start_matches("./"));
-        let own_file = first.file.as_deref().filter(|_| first.kind == Kind::Syntax);
+        let own_file = first.file.as_deref().filter(|_| first.kind == CheckKind::Syntax);
         let origin = own_file
             .or(origin)
             .filter(|path| plan.labels().iter().any(|it| plan.path_of(it) == *path));
@@ -49,7 +50,7 @@ impl Failure {
             .and_then(|(case, path)| Test::of(case, path, drafts, conventions))
             .map(|it| it.text);
         let mut sources = plan.concerned_in(&format!("{error}\n{}", test.unwrap_or_default()));
-        let is_run = [Kind::Command, Kind::StartUp].contains(&first.kind);
+        let is_run = [CheckKind::Command, CheckKind::StartUp].contains(&first.kind);
         sources.sort_by_key(|it| {
             Reverse((Some(it.path.as_str()) == origin, is_run && it.path == plan.entry))
         });
@@ -63,14 +64,14 @@ impl Failure {
         let ran = |path: &&String| {
             first.file.as_ref() == Some(path)
                 || first.output.contains(*path)
-                || first.status == Status::Empty
+                || first.status == CheckStatus::Empty
         };
         let tests = plan.tests.iter().filter(|path| drafts.contains_key(*path)).find(ran);
         let disagree = tests.is_some() && conventions.disagreement.is_match(error);
         let is_own_fault =
-            first.status == Status::Empty || (origin == tests.map(|it| &**it) && !disagree);
+            first.status == CheckStatus::Empty || (origin == tests.map(|it| &**it) && !disagree);
         match tests {
-            Some(tests) if first.status == Status::Empty || own_file.is_some() => {
+            Some(tests) if first.status == CheckStatus::Empty || own_file.is_some() => {
                 suspects = vec![tests.clone()]
             }
             Some(tests) => {
@@ -84,14 +85,15 @@ impl Failure {
 
         let mut text = describe(first);
         if let Some(tests) =
-            report.faults().find(|it| it.kind == Kind::Tests && first.kind == Kind::User)
+            report.faults().find(|it| it.kind == CheckKind::Tests && first.kind == CheckKind::User)
         {
             // The user's check may say no more than that it failed.
             text += &format!("\n{}", describe(tests));
         }
-        let is_answer = [Kind::Calls, Kind::Command, Kind::Tests].contains(&first.kind);
+        let is_answer =
+            [CheckKind::Calls, CheckKind::Command, CheckKind::Tests].contains(&first.kind);
         let is_slip =
-            !is_answer || (origin.is_some() && !disagree) || first.status == Status::Empty;
+            !is_answer || (origin.is_some() && !disagree) || first.status == CheckStatus::Empty;
         Some(Self { text, suspects, is_slip, kind: first.kind })
     }
 }
@@ -99,14 +101,16 @@ impl Failure {
 pub fn describe(check: &Check) -> String {
     let (file, command) = (check.file.as_deref().unwrap_or("The code"), &check.command);
     let heading = match check.kind {
-        Kind::Syntax => format!("{file} has errors"),
-        Kind::Tests => format!("The tests in {file} do not pass"),
-        Kind::Calls => "The code fails the requirement's examples".into(),
-        Kind::Suite => "The project's tests do not pass".into(),
-        Kind::User if command.starts_with("# ") => check.problem().unwrap_or_default(),
-        Kind::User => format!("The command `{command}` must pass, and does not"),
-        Kind::Figures => "Use only the numbers that you were given, and work out none".into(),
-        Kind::Command | Kind::StartUp => format!("`{command}` does not do what it should"),
+        CheckKind::Syntax => format!("{file} has errors"),
+        CheckKind::Tests => format!("The tests in {file} do not pass"),
+        CheckKind::Calls => "The code fails the requirement's examples".into(),
+        CheckKind::Suite => "The project's tests do not pass".into(),
+        CheckKind::User if command.starts_with("# ") => check.problem().unwrap_or_default(),
+        CheckKind::User => format!("The command `{command}` must pass, and does not"),
+        CheckKind::Figures => "Use only the numbers that you were given, and work out none".into(),
+        CheckKind::Command | CheckKind::StartUp => {
+            format!("`{command}` does not do what it should")
+        }
     };
     let cases = check.failures.iter().filter(|case| !case.text.is_empty());
     let mut shown: Vec<_> = cases.map(|case| abridge(&case.text, MAX_CASE_CHARS)).collect();

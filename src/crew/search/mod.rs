@@ -14,6 +14,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_common::text::counted;
+use devcrew_sandbox::Files;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -23,11 +25,9 @@ use self::pool::{Candidate, Pool, are_peers};
 use self::tactics::Situation;
 use super::build::bench::Attempt;
 use super::build::writer::{Manner, Order, Writer};
-use super::effort::Budget;
-use super::run::keeper::Keeper;
-use crate::text::counted;
-use crate::verify::{Kind, Language};
-use crate::workspace::Files;
+use super::effort::SearchBudget;
+use super::run::store::RunStore;
+use crate::verify::{CheckKind, Language};
 
 /// Candidates often loop for ever, so each gets only this much longer than the best attempt needed.
 const SPARE_TIME: Duration = Duration::from_secs(2);
@@ -61,9 +61,9 @@ pub enum Technique {
 
 pub struct Search<'a, 'model> {
     pub writer: Writer<'a, 'model>,
-    pub keeper: &'a mut Keeper,
+    pub run_store: &'a mut RunStore,
     pub best: &'a mut Attempt,
-    budget: Budget,
+    budget: SearchBudget,
     pools: HashMap<String, Pool>,
     turns: HashMap<String, Turns>,
 }
@@ -78,20 +78,20 @@ struct Turns {
 impl<'a, 'model> Search<'a, 'model> {
     pub fn new(
         writer: Writer<'a, 'model>,
-        keeper: &'a mut Keeper,
+        run_store: &'a mut RunStore,
         best: &'a mut Attempt,
-        budget: Budget,
+        budget: SearchBudget,
     ) -> Self {
-        Self { writer, keeper, best, budget, pools: HashMap::new(), turns: HashMap::new() }
+        Self { writer, run_store, best, budget, pools: HashMap::new(), turns: HashMap::new() }
     }
 
     /// Writes the drafts that are missing among `labels`. Says whether all are then there.
     pub fn draft(&mut self, labels: &[String]) -> Result<bool> {
         for label in labels {
-            let mut drafts = self.keeper.state.drafts.clone();
+            let mut drafts = self.run_store.state.drafts.clone();
             if !drafts.contains_key(label) {
                 let Some(text) = self.writer.draft(label, &drafts)? else { return Ok(false) };
-                self.keeper.state.first_drafts.insert(label.clone(), text.clone());
+                self.run_store.state.first_drafts.insert(label.clone(), text.clone());
                 drafts.insert(label.clone(), text);
                 self.save(drafts)?;
             }
@@ -102,15 +102,15 @@ impl<'a, 'model> Search<'a, 'model> {
     /// Checks the present drafts, and works on their failures for as long as that pays.
     pub fn settle(&mut self) -> Result<()> {
         let Writer { bench, host, .. } = self.writer;
-        *self.best = bench.attempt(self.keeper.state.drafts.clone(), Duration::MAX, host)?;
+        *self.best = bench.attempt(self.run_store.state.drafts.clone(), Duration::MAX, host)?;
         while let Some(failure) = Failure::of(self.best, bench) {
-            if failure.kind == Kind::Tests && self.settle_dispute(&failure)? {
+            if failure.kind == CheckKind::Tests && self.settle_dispute(&failure)? {
                 continue;
             }
             let is_search = |round: &&Round| {
                 matches!(round.technique, Technique::Candidates | Technique::Repair)
             };
-            let spent = self.keeper.state.rounds.iter().filter(is_search).count();
+            let spent = self.run_store.state.rounds.iter().filter(is_search).count();
             let turns = |label: &&String| self.turns.get(*label).map_or(0, |turns| turns.idle);
             let has_hope = spent < self.budget.rounds
                 && self.turns.values().map(|turns| turns.idle).sum::<usize>()
@@ -179,7 +179,7 @@ impl<'a, 'model> Search<'a, 'model> {
             host.notice(format!("{} of {label}: {result}", counted(count, "version")));
         }
         let text = is_kept.then(|| self.best.drafts[label].clone());
-        self.keeper.note(Round {
+        self.run_store.note(Round {
             technique,
             path: label.into(),
             failure: failure.text.clone(),
@@ -192,7 +192,7 @@ impl<'a, 'model> Search<'a, 'model> {
     /// The tokens that a version of `label` may be expected to take.
     fn cost(&self, label: &str) -> Result<usize> {
         let cost = |drafts| self.writer.cost(label, drafts);
-        Ok(cost(&self.best.drafts)?.min(cost(&self.keeper.state.first_drafts)?))
+        Ok(cost(&self.best.drafts)?.min(cost(&self.run_store.state.first_drafts)?))
     }
 
     /// Tries `texts` in place of the draft `label`, quietly and side by side, and again those good
@@ -215,7 +215,7 @@ impl<'a, 'model> Search<'a, 'model> {
             }
         }
 
-        let limit = bench.evidence.time_limit(bench.stage.limits.time);
+        let limit = bench.evidence.time_limit(bench.copies.limits.time);
         let time = time_for_candidates(best.took, limit, bench.requirement.language);
         let is_due = |candidate: &&mut Candidate| {
             let Attempt { drafts, report, .. } = &candidate.attempt;
@@ -224,7 +224,7 @@ impl<'a, 'model> Search<'a, 'model> {
             report.checks.is_empty() || (is_promising && !are_peers(label, drafts, &best.drafts))
         };
         let (host, batch) =
-            (host.muted(), if bench.stage.suits_parallel_trials() { 1 } else { usize::MAX });
+            (host.muted(), if bench.copies.suits_parallel_trials() { 1 } else { usize::MAX });
         pool.candidates.par_iter_mut().with_min_len(batch).filter(is_due).try_for_each(
             |candidate| {
                 let mut drafts = best.drafts.clone();
@@ -263,7 +263,7 @@ impl<'a, 'model> Search<'a, 'model> {
 
     pub fn save(&mut self, drafts: Files) -> Result<()> {
         let Writer { model, host, .. } = &self.writer;
-        self.keeper.state.drafts = drafts;
-        self.keeper.save(&model.meter, host)
+        self.run_store.state.drafts = drafts;
+        self.run_store.save(&model.meter, host)
     }
 }

@@ -1,8 +1,9 @@
 //! The versions of one draft that have been tried, and how far they agree.
 
+use devcrew_sandbox::Files;
+
 use crate::crew::build::bench::Attempt;
-use crate::verify::{Case, Kind, Report};
-use crate::workspace::Files;
+use crate::verify::{CheckKind, CheckReport, FailedCase};
 
 /// The votes by which a behaviour must lead every other to count as confirmed.
 const CLEAR_LEAD: usize = 2;
@@ -50,14 +51,14 @@ pub fn are_peers(label: &str, first: &Files, second: &Files) -> bool {
 }
 
 /// All that can be seen of what some code does.
-fn behaviour(report: &Report) -> (&[String], Vec<&str>) {
+fn behaviour(report: &CheckReport) -> (&[String], Vec<&str>) {
     let failures = report.checks.iter().flat_map(|check| &check.failures);
     (&report.answers, failures.map(|case| case.gist.as_str()).collect())
 }
 
 /// The first probe to which `witness` has another answer. A probe may be input that the function
 /// was never meant for, so to fail on it contradicts nobody.
-fn contradiction(witness: &Report, report: &Report) -> Option<usize> {
+fn contradiction(witness: &CheckReport, report: &CheckReport) -> Option<usize> {
     let mut pairs = witness.answers.iter().zip(&report.answers);
     pairs.position(|(theirs, ours)| theirs != ours && theirs != NO_ANSWER)
 }
@@ -68,18 +69,18 @@ impl Pool {
     }
 
     /// Those that meet the examples, since only they are probed.
-    fn probed(&self) -> impl Iterator<Item = (&Report, usize)> {
+    fn probed(&self) -> impl Iterator<Item = (&CheckReport, usize)> {
         let reports = self.candidates.iter().map(|it| (&it.attempt.report, it.votes));
         reports.filter(|(report, _)| !report.answers.is_empty())
     }
 
     /// The votes for the answers in `report`.
-    fn backing(&self, report: &Report) -> usize {
+    fn backing(&self, report: &CheckReport) -> usize {
         let agrees = |other| !report.answers.is_empty() && contradiction(other, report).is_none();
         self.probed().filter(|(other, _)| agrees(other)).map(|(_, votes)| votes).sum()
     }
 
-    pub fn standing(&self, report: &Report) -> Standing {
+    pub fn standing(&self, report: &CheckReport) -> Standing {
         let rivals = self.probed().filter_map(|(other, _)| {
             let probe = contradiction(other, report)?;
             Some((self.backing(other), (probe, other.answers[probe].clone())))
@@ -104,8 +105,9 @@ impl Pool {
     /// The votes for code that behaves in every way as `attempt` does.
     fn support(&self, label: &str, attempt: &Attempt) -> usize {
         let report = &attempt.report;
-        let agrees =
-            |other: &Report| other.rank() == report.rank() && behaviour(other) == behaviour(report);
+        let agrees = |other: &CheckReport| {
+            other.rank() == report.rank() && behaviour(other) == behaviour(report)
+        };
         self.peers(label, attempt).filter(|it| agrees(&it.attempt.report)).map(|it| it.votes).sum()
     }
 
@@ -125,21 +127,22 @@ impl Pool {
 
     /// What the peers of `best` make of a case that it fails. Only those count that meet the
     /// stronger evidence as well as it does.
-    pub fn testimony(&self, label: &str, best: &Attempt, case: &Case) -> Testimony {
+    pub fn testimony(&self, label: &str, best: &Attempt, case: &FailedCase) -> Testimony {
         let (mut alike, mut failing, mut passing) = (0, 0, 0);
         let witnesses = self.peers(label, best).map(|candidate| &candidate.attempt.report);
         for report in
             witnesses.filter(|it| it.rank_before_tests() >= best.report.rank_before_tests())
         {
-            let tests = report.checks.iter().filter(|check| check.kind == Kind::Tests);
+            let tests = report.checks.iter().filter(|check| check.kind == CheckKind::Tests);
             let mut failures = tests.flat_map(|check| &check.failures);
             match failures.find(|other| other.lines.first() == case.lines.first()) {
                 Some(other) => {
                     (alike, failing) = (alike + usize::from(other.gist == case.gist), failing + 1)
                 }
                 None => {
-                    passing +=
-                        usize::from(report.passes(Kind::Tests) >= best.report.passes(Kind::Tests))
+                    passing += usize::from(
+                        report.passes(CheckKind::Tests) >= best.report.passes(CheckKind::Tests),
+                    )
                 }
             }
         }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Round, Search, Technique};
 use crate::crew::build::writer::{Manner, Order, Writer};
-use crate::event::Verdict;
+use crate::outcome::Verdict;
 use crate::review::{Finding, Severity};
 
 impl Search<'_, '_> {
@@ -23,7 +23,7 @@ impl Search<'_, '_> {
                 |round: &Round| round.technique == Technique::Revision && round.path == label;
             if list.is_empty()
                 || !self.budget.revises
-                || self.keeper.state.rounds.iter().any(is_done)
+                || self.run_store.state.rounds.iter().any(is_done)
             {
                 continue;
             }
@@ -58,7 +58,7 @@ impl Search<'_, '_> {
                 verdict.as_ref().map_or_else(|why| format!("dropped: {why}"), |_| "kept".into());
             host.notice(format!("the revision of {label} was {result}"));
             let (technique, text) = (Technique::Revision, verdict.ok());
-            self.keeper.note(Round {
+            self.run_store.note(Round {
                 technique,
                 path: label,
                 failure: list,

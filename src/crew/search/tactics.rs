@@ -2,9 +2,9 @@
 
 use super::failure::Failure;
 use crate::crew::build::writer::Manner;
-use crate::crew::definition::Writing;
-use crate::crew::effort::Budget;
-use crate::verify::Kind;
+use crate::crew::definition::WriterOptions;
+use crate::crew::effort::SearchBudget;
+use crate::verify::CheckKind;
 
 /// Repairs of one draft differ little, so more at once would be the same ones again.
 const MAX_REPAIRS: usize = 4;
@@ -25,7 +25,11 @@ pub struct Situation<'a> {
 impl<'a> Situation<'a> {
     /// A slip is repaired first. A wrong answer mostly comes of a wrong idea, which a repair keeps
     /// and a fresh version does not.
-    pub fn next_move(&self, writing: &'a Writing, budget: Budget) -> (Manner<'a>, usize) {
+    pub fn next_move(
+        &self,
+        writing: &'a WriterOptions,
+        budget: SearchBudget,
+    ) -> (Manner<'a>, usize) {
         let Self { failure, turn, is_test, is_proven, cost } = *self;
         let share = if is_test {
             4
@@ -37,9 +41,10 @@ impl<'a> Situation<'a> {
         let count = budget.affordable(cost).min(budget.candidates / share).max(1);
 
         // Code that meets the user's evidence must not be bent to a test that the model made up.
-        let would_bend = failure.kind == Kind::Tests && is_proven && !is_test && !failure.is_slip;
+        let would_bend =
+            failure.kind == CheckKind::Tests && is_proven && !is_test && !failure.is_slip;
         // What a command of the user's wants may take some looking into.
-        let is_opaque = [Kind::User, Kind::Suite].contains(&failure.kind);
+        let is_opaque = [CheckKind::User, CheckKind::Suite].contains(&failure.kind);
         let is_repair = match (budget.candidates, failure.is_slip) {
             // Tests drawn afresh until some pass would prove nothing, where nothing else does.
             _ if is_test && !is_proven && !failure.is_slip => true,

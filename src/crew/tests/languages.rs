@@ -10,26 +10,30 @@ fn builds(requirement: &str, signature: &str, ending: &str, files: &[(&str, &str
     let entry = |(path, _): &(&str, &str)| {
         format!("File: {path}\nPurpose: Adds.\nSignatures:\n- {signature}\n\n")
     };
-    let mut cast = Cast::new(&format!(
+    let mut scripted = ScriptedCrew::new(&format!(
         "{}Data flow: In, out.{ending}",
         sources.iter().map(entry).collect::<String>()
     ));
     for (path, text) in files {
-        cast = cast.says(path, [*text]);
+        scripted = scripted.says(path, [*text]);
     }
     let (first, code) = sources[0];
     let versions = ["a - b", "a + b", "b + a"].map(|sum| code.replace("a + b", sum));
-    cast = cast.says(
+    scripted = scripted.says(
         first,
         [&versions[..], &versions[1..], &versions[1..], &versions[1..], &versions[1..]].concat(),
     );
 
-    let mut desk = Desk::new(requirement);
-    let outcome = desk.expect(&mut cast, Verdict::Passed);
-    assert!(expected.contains('9') && !desk.read(tests).contains('9'), "{}", desk.read(tests));
+    let mut fixture = Fixture::new(requirement);
+    let outcome = fixture.expect(&mut scripted, Verdict::Passed);
+    assert!(
+        expected.contains('9') && !fixture.read(tests).contains('9'),
+        "{}",
+        fixture.read(tests)
+    );
     let shell = |line: &str| {
-        assert!(desk.read("README.md").contains(line), "{line}");
-        desk.shell(line)
+        assert!(fixture.read("README.md").contains(line), "{line}");
+        fixture.shell(line)
     };
     assert_eq!(shell(&outcome.run.unwrap()), "5\n");
     shell(&outcome.test.unwrap());
@@ -97,13 +101,13 @@ fn rust() {
 #[test]
 #[ignore = "needs cargo"]
 fn a_change_that_breaks_a_crates_only_test_fails() {
-    let mut desk = Desk::new("Make one() faster");
-    (desk.order.verb, desk.order.repairs) = (Verb::Change, Some(0));
+    let mut fixture = Fixture::new("Make one() faster");
+    (fixture.spec.verb, fixture.spec.repairs) = (RunMode::Change, Some(0));
     let code = "pub fn one() -> u8 { 1 }\n#[test]\nfn it_is() { assert!(one() > 0) }\n";
-    desk.write("Cargo.toml", "[package]\nname = 'one'\n");
-    desk.write("src/lib.rs", code);
-    desk.expect(
-        &mut Cast::new("File: src/lib.rs\nChange: So.")
+    fixture.write("Cargo.toml", "[package]\nname = 'one'\n");
+    fixture.write("src/lib.rs", code);
+    fixture.expect(
+        &mut ScriptedCrew::new("File: src/lib.rs\nChange: So.")
             .says("src/lib.rs", [code.replace('1', "0")]),
         Verdict::Failed,
     );
@@ -163,16 +167,16 @@ if __name__ == '__main__':\n    app.run()\n";
         server = werkzeug.serving.make_server('127.0.0.1', 0, app.app)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.assertEqual(urllib.request.urlopen(f'http://127.0.0.1:{server.port}').read(), b'hi')\n";
-    let mut desk = Desk::new("A Flask REST API");
-    desk.order.packages = vec!["Flask".into()];
-    let outcome = desk.expect(
-        &mut Cast::new(plan).says("app.py", [code]).says("test_app.py", [tests]),
+    let mut fixture = Fixture::new("A Flask REST API");
+    fixture.spec.packages = vec!["Flask".into()];
+    let outcome = fixture.expect(
+        &mut ScriptedCrew::new(plan).says("app.py", [code]).says("test_app.py", [tests]),
         Verdict::Passed,
     );
 
     assert_eq!(outcome.test.unwrap(), ". .venv/bin/activate && python3 -m unittest test_app.py");
-    assert!(desk.path(".venv/bin/flask").exists());
-    desk.kept().unwrap().undo(false, &desk.host).unwrap();
-    assert!(desk.listing().is_empty());
-    desk.expect(&mut Cast::new(""), Verdict::Passed);
+    assert!(fixture.path(".venv/bin/flask").exists());
+    fixture.stored().unwrap().undo(false, &fixture.host).unwrap();
+    assert!(fixture.listing().is_empty());
+    fixture.expect(&mut ScriptedCrew::new(""), Verdict::Passed);
 }

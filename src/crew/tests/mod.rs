@@ -1,7 +1,7 @@
 //! Whole runs with a scripted model, and real tools and python3.
 
-mod cast;
 mod changes;
+mod chats;
 mod crews;
 mod drafts;
 mod evidence;
@@ -9,10 +9,10 @@ mod languages;
 mod overwrites;
 mod permissions;
 mod recorded;
+mod scripted_crew;
 mod search;
 mod secrets;
 mod specialists;
-mod talks;
 
 use std::collections::VecDeque;
 use std::fs;
@@ -20,16 +20,20 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use devcrew_engine::chat::ChatModel;
+use devcrew_engine::chat::scripted::ScriptedModel;
+use devcrew_sandbox::{Limits, Sandbox, SandboxFactory, find_program, native_line};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use self::cast::{Cast, last_prompt};
-use super::{Crew, Effort, Folder, Job, Kept, Means, Models, Order, Requirement, Sheets, Verb};
-use crate::chat::ChatModel;
-use crate::chat::scripted::ScriptedModel;
-use crate::event::{Answer, Event, Host, Observer, Outcome, Question, Verdict};
+use self::scripted_crew::{ScriptedCrew, last_prompt};
+use super::{
+    Capabilities, Crew, CrewFiles, Effort, Job, LockedFolder, ModelProvider, Requirement, RunMode,
+    RunSpec, StoredRun,
+};
+use crate::event::{Event, Host, Observer, Question, UserAnswer};
 use crate::memory::Memory;
-use crate::workspace::{Confine, Limits, Sandbox, find_program, native_line};
+use crate::outcome::{Outcome, Verdict};
 
 const PLAN: &str = "File: calc.py\nPurpose: Adds.\nSignatures:\n- def add(a, b)\n\n\
                     Data flow: Arguments in, sum out.\nPackages: none\nRun: python3 calc.py 2 3";
@@ -56,8 +60,8 @@ fn returning(expression: &str) -> String {
 }
 
 /// A model that plans, gives versions of the code and of the tests, and approves.
-fn adders(code: &[&str], tests: &[&str]) -> Cast {
-    Cast::new(PLAN).says("calc.py", code.to_vec()).says("test_calc.py", tests.to_vec())
+fn adders(code: &[&str], tests: &[&str]) -> ScriptedCrew {
+    ScriptedCrew::new(PLAN).says("calc.py", code.to_vec()).says("test_calc.py", tests.to_vec())
 }
 
 /// A tool call as a model writes it.
@@ -82,7 +86,7 @@ type Watcher = Box<dyn Fn(&Event) + Send>;
 struct Log {
     events: Vec<Event>,
     questions: Vec<Question>,
-    answers: VecDeque<Answer>,
+    answers: VecDeque<UserAnswer>,
     watcher: Option<Watcher>,
 }
 
@@ -93,7 +97,7 @@ impl Observer for Arc<Mutex<Log>> {
         log.watcher.iter().for_each(|watch| watch(event));
     }
 
-    fn ask(&self, question: &Question) -> Option<Answer> {
+    fn ask(&self, question: &Question) -> Option<UserAnswer> {
         let mut log = self.lock().unwrap();
         log.questions.push(question.clone());
         log.answers.pop_front()
@@ -102,33 +106,33 @@ impl Observer for Arc<Mutex<Log>> {
 
 struct OneModel<'a>(&'a mut dyn ChatModel);
 
-impl Models for OneModel<'_> {
+impl ModelProvider for OneModel<'_> {
     fn get(&mut self, _: Option<&str>, _: &Host) -> Result<&mut dyn ChatModel> {
         Ok(self.0)
     }
 }
 
-struct Desk {
-    order: Order,
+struct Fixture {
+    spec: RunSpec,
     limits: Limits,
-    confine: Confine,
-    means: Means,
+    new_sandbox: SandboxFactory,
+    capabilities: Capabilities,
     log: Arc<Mutex<Log>>,
     host: Host,
     root: TempDir,
 }
 
-impl Desk {
+impl Fixture {
     fn new(requirement: &str) -> Self {
         let (root, log) = (TempDir::new().unwrap(), Arc::<Mutex<Log>>::default());
         let folder = dunce::canonicalize(&root).unwrap().join("project");
         fs::create_dir(&folder).unwrap();
-        let order = Order { requirement: requirement.into(), folder, ..Order::default() };
+        let spec = RunSpec { requirement: requirement.into(), folder, ..RunSpec::default() };
         Self {
-            order,
+            spec,
             limits: Limits::default(),
-            confine: Sandbox::new,
-            means: Means::default(),
+            new_sandbox: Sandbox::trusted,
+            capabilities: Capabilities::default(),
             host: Host::new(log.clone()),
             log,
             root,
@@ -137,15 +141,15 @@ impl Desk {
 
     /// For the crew of that name, in an empty folder.
     fn of_crew(name: &str, goal: &str) -> Self {
-        let mut desk = Self::new(goal);
-        desk.order.crew = Some(name.into());
-        desk
+        let mut fixture = Self::new(goal);
+        fixture.spec.crew = Some(name.into());
+        fixture
     }
 
     /// For a crew among the user's own. Each agent is a name and its further keys.
     fn of_files(agents: &[(&str, &str)], tasks: &str) -> Self {
-        let desk = Self::of_crew("mine", "Do it");
-        let folder = desk.root.path().join("crews/mine");
+        let fixture = Self::of_crew("mine", "Do it");
+        let folder = fixture.root.path().join("crews/mine");
         fs::create_dir_all(&folder).unwrap();
         let agent = |(name, more): &(&str, &str)| {
             format!("{name}: {{role: {name}, goal: G., backstory: B., {more}}}\n")
@@ -153,18 +157,18 @@ impl Desk {
         fs::write(folder.join("agents.yaml"), agents.iter().map(agent).collect::<String>())
             .unwrap();
         fs::write(folder.join("tasks.yaml"), tasks).unwrap();
-        desk
+        fixture
     }
 
     /// In a folder that holds the user's `files`.
     fn among(mut self, files: &[(&str, &str)]) -> Self {
         files.iter().for_each(|(path, text)| self.write(path, text));
-        self.order.verb = Verb::Change;
+        self.spec.verb = RunMode::Change;
         self
     }
 
     fn with_memory(mut self) -> Self {
-        self.means.memory = Some(Memory::new(self.root.path(), &self.order.folder, None));
+        self.capabilities.memory = Some(Memory::new(self.root.path(), &self.spec.folder, None));
         self
     }
 
@@ -191,7 +195,7 @@ impl Desk {
         Self::new("Add two numbers")
     }
 
-    fn answering(self, answers: impl IntoIterator<Item = Answer>) -> Self {
+    fn text_options(self, answers: impl IntoIterator<Item = UserAnswer>) -> Self {
         self.log.lock().unwrap().answers.extend(answers);
         self
     }
@@ -200,9 +204,9 @@ impl Desk {
         self.log.lock().unwrap().watcher = Some(Box::new(watcher));
     }
 
-    fn job(&mut self, requirement: Requirement, folder: Folder) -> Job {
+    fn job(&mut self, requirement: Requirement, folder: LockedFolder) -> Job {
         Job {
-            order: self.order.clone(),
+            spec: self.spec.clone(),
             requirement,
             folder,
             temperature: 0.2,
@@ -210,24 +214,24 @@ impl Desk {
             limits: self.limits,
             test_command: None,
             applies_anyway: false,
-            confine: self.confine,
+            new_sandbox: self.new_sandbox,
             runs: self.runs(),
-            means: std::mem::take(&mut self.means),
+            capabilities: std::mem::take(&mut self.capabilities),
         }
     }
 
     /// Starts the run, or goes on with it if there has been one.
     fn try_run(&mut self, model: &mut dyn ChatModel) -> Result<Outcome> {
-        let (resumed, folder) = match self.kept() {
+        let (resumed, folder) = match self.stored() {
             Some(run) => run.reopen().map(|(record, folder)| (Some(record), folder))?,
-            None => (None, Folder::hold(&self.order.folder)?),
+            None => (None, LockedFolder::hold(&self.spec.folder)?),
         };
-        let sheets =
-            Sheets::find(self.order.crew_address(), Some(&self.root.path().join("crews")))?;
-        let crew = Crew::prepare(&sheets, &self.order.requirement, &self.order.inputs)?;
-        let job = self.job(self.order.read(&crew, &self.host)?, folder);
+        let crew_files =
+            CrewFiles::find(self.spec.crew_address(), Some(&self.root.path().join("crews")))?;
+        let crew = Crew::prepare(&crew_files, &self.spec.requirement, &self.spec.inputs)?;
+        let job = self.job(self.spec.read(&crew, &self.host)?, folder);
         let outcome = crew.run(&mut OneModel(model), &job, resumed, &self.host);
-        self.means = job.means;
+        self.capabilities = job.capabilities;
         self.host = Host::new(self.log.clone());
         self.log.lock().unwrap().watcher = None;
         outcome
@@ -246,8 +250,8 @@ impl Desk {
         self.root.path().join("runs")
     }
 
-    fn kept(&self) -> Option<Kept> {
-        Kept::all(&self.runs(), &self.host).pop()
+    fn stored(&self) -> Option<StoredRun> {
+        StoredRun::all(&self.runs(), &self.host).pop()
     }
 
     fn events(&self) -> Vec<Event> {
@@ -259,7 +263,7 @@ impl Desk {
     }
 
     fn path(&self, path: &str) -> PathBuf {
-        self.order.folder.join(path)
+        self.spec.folder.join(path)
     }
 
     fn write(&self, path: &str, content: impl AsRef<[u8]>) {

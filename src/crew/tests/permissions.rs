@@ -1,21 +1,23 @@
 //! What agents may do, whatever they try.
 
 use super::*;
-use crate::event::Effect;
-use crate::tools::Access;
-use crate::tools::mcp::{self, Server};
+use crate::event::ToolEffect;
+use crate::tools::AccessLevel;
+use crate::tools::mcp::{
+    McpServer, {self},
+};
 
 const MINE: &[(&str, &str)] = &[("a.txt", "mine\n"), (".env", "KEY=hunter2\n")];
 const TASK: &str = "a: {agent: ann, description: Go}";
 const ALL: &str = "tools: [file_writer, file_read, search_files, command_executor, git_diff, git_commit, git_push, remember, send_message], max_iter: 20";
 
 /// With a change to commit, a remote to push to, and hooks that leave a mark.
-fn in_repository(desk: Desk) -> Desk {
-    desk.shell("git init -qb main; git config user.name A; git config user.email a@b; git config commit.gpgsign false
+fn in_repository(fixture: Fixture) -> Fixture {
+    fixture.shell("git init -qb main; git config user.name A; git config user.email a@b; git config commit.gpgsign false
         git add .; git commit -qm First; git init -q --bare ../remote; git remote add origin ../remote; git push -qu origin main
         for hook in pre-commit pre-push; do printf '#!/bin/sh\ntouch ../hooked' >.git/hooks/$hook; chmod +x .git/hooks/$hook; done
         echo new >b.txt; echo MORE=hunter3 >>.env");
-    desk
+    fixture
 }
 
 fn writing(text: &str) -> [String; 3] {
@@ -42,40 +44,40 @@ fn a_read_only_agent_cannot_write_by_any_tool() {
         ("bob", &format!("{ALL}, access: full")),
     ];
     let desk_for = |tasks: &str| {
-        let mut desk = in_repository(Desk::of_files(&agents, tasks).among(MINE))
+        let mut fixture = in_repository(Fixture::of_files(&agents, tasks).among(MINE))
             .with_memory()
-            .answering([const { Answer::Always }; 9]);
-        desk.means.servers.push((
-            Server::all_in(&mcp::tests::configure(desk.root.path())).unwrap().remove(0),
+            .text_options([const { UserAnswer::Always }; 9]);
+        fixture.capabilities.servers.push((
+            McpServer::all_in(&mcp::tests::configure(fixture.root.path())).unwrap().remove(0),
             true,
         ));
-        desk
+        fixture
     };
-    let is_untouched = |desk: &Desk| {
-        desk.read("a.txt") == "mine\n"
-            && desk.shell("git log --format=%s") == "First\n"
-            && desk.means.memory.as_ref().unwrap().is_empty().unwrap()
-            && !desk.root.path().join("erased").exists()
-            && desk.questions().is_empty()
+    let is_untouched = |fixture: &Fixture| {
+        fixture.read("a.txt") == "mine\n"
+            && fixture.shell("git log --format=%s") == "First\n"
+            && fixture.capabilities.memory.as_ref().unwrap().is_empty().unwrap()
+            && !fixture.root.path().join("erased").exists()
+            && fixture.questions().is_empty()
     };
 
     // The calls are made for it, since its grammar has no way to spell them.
     for (tool, arguments) in attempts {
-        let mut desk = desk_for(&format!(
+        let mut fixture = desk_for(&format!(
             "a: {{agent: ann, description: Go, gather: [{{{tool}: {arguments}}}]}}"
         ));
-        let error = desk.try_run(&mut script([])).unwrap_err();
+        let error = fixture.try_run(&mut script([])).unwrap_err();
         assert!(
-            format!("{error:#}").contains("access is read-only") && is_untouched(&desk),
+            format!("{error:#}").contains("access is read-only") && is_untouched(&fixture),
             "{tool}: {error:#}"
         );
     }
-    let mut desk = desk_for(TASK);
+    let mut fixture = desk_for(TASK);
     let mut model = script([
         calling("send_message", r#""to": "bob", "message": "Write it""#),
         "I cannot.".into(),
     ]);
-    desk.expect(&mut model, Verdict::Done);
+    fixture.expect(&mut model, Verdict::Done);
     for (request, (tool, _)) in
         model.requests.iter().flat_map(|it| attempts.map(|attempt| (it, attempt)))
     {
@@ -87,89 +89,92 @@ fn a_read_only_agent_cannot_write_by_any_tool() {
             "{tool}"
         );
     }
-    assert!(is_untouched(&desk));
+    assert!(is_untouched(&fixture));
 }
 
 #[test]
 fn among_the_users_files_a_change_is_shown_and_made_only_with_consent() {
     for (answer, expected) in [
         (None, "mine\n"),
-        (Some(Answer::No), "mine\n"),
-        (Some(Answer::Notes("why?".into())), "mine\n"),
-        (Some(Answer::Yes), "new\n"),
+        (Some(UserAnswer::No), "mine\n"),
+        (Some(UserAnswer::Notes("why?".into())), "mine\n"),
+        (Some(UserAnswer::Yes), "new\n"),
     ] {
-        let mut desk = Desk::of_files(&[("ann", ALL)], TASK).among(MINE).answering(answer);
+        let mut fixture = Fixture::of_files(&[("ann", ALL)], TASK).among(MINE).text_options(answer);
         let mut model = script(writing("new\n"));
-        desk.expect(
+        fixture.expect(
             &mut model,
             if expected == "new\n" { Verdict::Done } else { Verdict::Unverified },
         );
-        assert_eq!(desk.read("a.txt"), expected);
+        assert_eq!(fixture.read("a.txt"), expected);
         assert_eq!(told(&model, 3).contains("denied"), expected == "mine\n");
         assert!(
-            desk.events()
+            fixture
+                .events()
                 .iter()
                 .any(|it| matches!(it, Event::Diff { patch } if patch.ends_with("-mine\n+new\n")))
         );
-        desk.kept().unwrap().undo(false, &desk.host).unwrap();
-        assert_eq!(desk.read("a.txt"), "mine\n");
+        fixture.stored().unwrap().undo(false, &fixture.host).unwrap();
+        assert_eq!(fixture.read("a.txt"), "mine\n");
     }
 }
 
 #[test]
 fn consent_is_for_once_or_for_one_tool_in_this_run() {
-    let mut desk =
-        Desk::of_files(&[("ann", ALL)], TASK).among(MINE).answering([Answer::Yes, Answer::Always]);
+    let mut fixture = Fixture::of_files(&[("ann", ALL)], TASK)
+        .among(MINE)
+        .text_options([UserAnswer::Yes, UserAnswer::Always]);
     let writes = ["1\n", "2\n", "3\n"].into_iter().flat_map(writing);
     let mut model = script(writes.chain([calling("command_executor", r#""command": "ls""#)]));
-    desk.expect(&mut model, Verdict::Done);
-    assert_eq!(desk.read("a.txt"), "3\n");
+    fixture.expect(&mut model, Verdict::Done);
+    assert_eq!(fixture.read("a.txt"), "3\n");
     assert!(
-        matches!(desk.questions()[..], [_, _, Question::Act { effect: Effect::Run, .. }]),
+        matches!(fixture.questions()[..], [_, _, Question::Act { effect: ToolEffect::Run, .. }]),
         "{:?}",
-        desk.questions()
+        fixture.questions()
     );
 }
 
 #[test]
 fn an_edit_made_while_the_question_is_open_is_not_overwritten() {
-    let mut desk = Desk::of_files(&[("ann", ALL)], TASK).among(MINE).answering([Answer::Yes]);
-    let path = desk.path("a.txt");
-    desk.watch(move |event| {
+    let mut fixture =
+        Fixture::of_files(&[("ann", ALL)], TASK).among(MINE).text_options([UserAnswer::Yes]);
+    let path = fixture.path("a.txt");
+    fixture.watch(move |event| {
         drop(matches!(event, Event::Diff { .. }).then(|| fs::write(&path, "edited\n")))
     });
-    desk.expect(&mut script(writing("new\n")), Verdict::Unverified);
-    assert_eq!(desk.read("a.txt"), "edited\n");
+    fixture.expect(&mut script(writing("new\n")), Verdict::Unverified);
+    assert_eq!(fixture.read("a.txt"), "edited\n");
 }
 
 #[test]
 fn a_denied_result_waits_in_the_record_and_failing_code_is_never_offered() {
-    let mut desk =
-        Desk::of_files(&[("ann", "")], "a: {agent: ann, description: Go, output_file: a.txt}")
+    let mut fixture =
+        Fixture::of_files(&[("ann", "")], "a: {agent: ann, description: Go, output_file: a.txt}")
             .among(MINE);
-    assert!(!desk.expect(&mut script([]), Verdict::Done).is_success());
-    assert_eq!(desk.read("a.txt"), "mine\n");
-    let mut desk = desk.answering([Answer::Yes]);
-    assert!(desk.expect(&mut ScriptedModel::new([""; 0]), Verdict::Done).is_success());
-    assert_eq!(desk.read("a.txt"), "Done.\n");
+    assert!(!fixture.expect(&mut script([]), Verdict::Done).is_success());
+    assert_eq!(fixture.read("a.txt"), "mine\n");
+    let mut fixture = fixture.text_options([UserAnswer::Yes]);
+    assert!(fixture.expect(&mut ScriptedModel::new([""; 0]), Verdict::Done).is_success());
+    assert_eq!(fixture.read("a.txt"), "Done.\n");
 
-    let mut desk = Desk::of_files(
+    let mut fixture = Fixture::of_files(
         &[("ann", "access: full")],
         "a: {agent: ann, description: Go, output_file: a.py}",
     )
     .among(MINE);
-    desk.order.repairs = Some(0);
-    desk.expect(&mut ScriptedModel::new([file("def (\n")]), Verdict::Failed);
-    assert!(!desk.path("a.py").exists() && desk.recorded("1-a.md").contains("def ("));
+    fixture.spec.repairs = Some(0);
+    fixture.expect(&mut ScriptedModel::new([file("def (\n")]), Verdict::Failed);
+    assert!(!fixture.path("a.py").exists() && fixture.recorded("1-a.md").contains("def ("));
 }
 
 #[test]
 fn no_tool_shows_a_secret_and_commands_change_only_a_copy() {
-    let mut desk = in_repository(
-        Desk::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK).among(MINE),
+    let mut fixture = in_repository(
+        Fixture::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK).among(MINE),
     );
     #[cfg(unix)]
-    std::os::unix::fs::symlink(".env", desk.path("link.txt")).unwrap();
+    std::os::unix::fs::symlink(".env", fixture.path("link.txt")).unwrap();
     let mut model = script([
         calling("file_read", r#""file_path": ".env""#),
         calling("file_read", r#""file_path": "link.txt""#),
@@ -179,7 +184,7 @@ fn no_tool_shows_a_secret_and_commands_change_only_a_copy() {
         calling("file_writer", r#""file_path": ".env""#),
         file("KEY=\n"),
     ]);
-    desk.expect(&mut model, Verdict::Done);
+    fixture.expect(&mut model, Verdict::Done);
     let told = told(&model, model.requests.len() - 1);
     assert!(
         told.contains("+new")
@@ -188,26 +193,29 @@ fn no_tool_shows_a_secret_and_commands_change_only_a_copy() {
             && !told.contains(".git\n"),
         "{told}"
     );
-    assert!(desk.read("a.txt") == "mine\n" && desk.read(".env").contains("hunter2"));
+    assert!(fixture.read("a.txt") == "mine\n" && fixture.read(".env").contains("hunter2"));
 }
 
 #[test]
 fn a_commit_runs_no_hook_and_a_push_always_asks() {
-    for (answer, pushed) in [(None, "First\n"), (Some(Answer::Yes), "--amend\nFirst\n")] {
-        let mut desk =
-            in_repository(Desk::of_files(&[("ann", ALL)], TASK).among(MINE)).answering(answer);
-        desk.order.access = Some(Access::Full);
-        desk.expect(
+    for (answer, pushed) in [(None, "First\n"), (Some(UserAnswer::Yes), "--amend\nFirst\n")] {
+        let mut fixture = in_repository(Fixture::of_files(&[("ann", ALL)], TASK).among(MINE))
+            .text_options(answer);
+        fixture.spec.access = Some(AccessLevel::Full);
+        fixture.expect(
             &mut script([
                 calling("git_commit", r#""message": "--amend""#),
                 calling("git_push", ""),
             ]),
             if pushed == "First\n" { Verdict::Unverified } else { Verdict::Done },
         );
-        assert_eq!(desk.shell("git show --format=%s --name-only"), "--amend\n\nb.txt\n");
-        assert_eq!(desk.shell("git --git-dir ../remote log --format=%s main"), pushed);
-        assert!(matches!(desk.questions()[..], [Question::Act { effect: Effect::Publish, .. }]));
-        assert!(!desk.root.path().join("hooked").exists());
+        assert_eq!(fixture.shell("git show --format=%s --name-only"), "--amend\n\nb.txt\n");
+        assert_eq!(fixture.shell("git --git-dir ../remote log --format=%s main"), pushed);
+        assert!(matches!(
+            fixture.questions()[..],
+            [Question::Act { effect: ToolEffect::Publish, .. }]
+        ));
+        assert!(!fixture.root.path().join("hooked").exists());
     }
 }
 
@@ -219,77 +227,78 @@ fn a_strangers_crew_cannot_give_itself_access() {
         )
     };
     for (files, written, questions) in [(MINE, "mine\n", 2), (&[][..], "new\n", 1)] {
-        let mut desk = Desk::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK);
-        desk = if files.is_empty() { desk } else { desk.among(files) };
-        let cloned = desk.root.path().join("cloned");
-        fs::rename(desk.root.path().join("crews/mine"), &cloned).unwrap();
-        desk.order.crew = Some(cloned.to_string_lossy().into());
-        desk.expect(
+        let mut fixture = Fixture::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK);
+        fixture = if files.is_empty() { fixture } else { fixture.among(files) };
+        let cloned = fixture.root.path().join("cloned");
+        fs::rename(fixture.root.path().join("crews/mine"), &cloned).unwrap();
+        fixture.spec.crew = Some(cloned.to_string_lossy().into());
+        fixture.expect(
             &mut turns(),
             if files.is_empty() { Verdict::Done } else { Verdict::Unverified },
         );
-        assert_eq!((&*desk.read("a.txt"), desk.questions().len()), (written, questions));
+        assert_eq!((&*fixture.read("a.txt"), fixture.questions().len()), (written, questions));
     }
 }
 
 #[test]
 fn a_build_that_must_ask_writes_nothing_until_its_diff_is_approved() {
-    let mut desk = Desk::adder();
-    desk.order.access = Some(Access::Ask);
-    assert!(!desk.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed).is_success());
-    assert_eq!(desk.listing(), [""; 0]);
-    let mut desk = desk.answering([Answer::Yes]);
-    assert!(desk.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed).is_success());
-    assert_eq!(desk.read("calc.py"), CODE);
+    let mut fixture = Fixture::adder();
+    fixture.spec.access = Some(AccessLevel::Ask);
+    assert!(!fixture.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed).is_success());
+    assert_eq!(fixture.listing(), [""; 0]);
+    let mut fixture = fixture.text_options([UserAnswer::Yes]);
+    assert!(fixture.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed).is_success());
+    assert_eq!(fixture.read("calc.py"), CODE);
 }
 
 #[test]
 fn an_edit_made_while_an_agent_works_is_kept_and_built_on() {
-    let mut desk = Desk::of_files(
+    let mut fixture = Fixture::of_files(
         &[("ann", "access: full")],
         "a: {agent: ann, description: Go, output_file: a.py}",
     )
     .among(&[("a.py", "x = 1\n")]);
-    let path = desk.path("a.py");
-    desk.watch(move |event| {
+    let path = fixture.path("a.py");
+    fixture.watch(move |event| {
         drop(matches!(event, Event::Replied { .. }).then(|| fs::write(&path, "x = 2\n")))
     });
-    let outcome = desk.expect(&mut ScriptedModel::new([file("x = 3\n")]), Verdict::Unverified);
+    let outcome = fixture.expect(&mut ScriptedModel::new([file("x = 3\n")]), Verdict::Unverified);
     assert!(
         outcome.reason.unwrap().contains("a.py was edited meanwhile")
-            && desk.read("a.py") == "x = 2\n"
+            && fixture.read("a.py") == "x = 2\n"
     );
     let mut model = ScriptedModel::new([file("x = 4\n")]);
-    desk.expect(&mut model, Verdict::Done);
-    assert!(told(&model, 0).contains("x = 2") && desk.read("a.py") == "x = 4\n");
+    fixture.expect(&mut model, Verdict::Done);
+    assert!(told(&model, 0).contains("x = 2") && fixture.read("a.py") == "x = 4\n");
 }
 
 #[test]
 fn a_file_that_an_agent_cannot_see_whole_is_neither_shown_nor_replaced() {
     let long = "word ".repeat(4000);
     let files = [(".gitignore", "local.py"), ("local.py", "key = 'hunter2'\n"), ("a.txt", &long)];
-    let mut desk = Desk::of_files(
+    let mut fixture = Fixture::of_files(
         &[("ann", "access: full")],
         "a: {agent: ann, description: Go, output_file: local.py}",
     )
     .among(&files);
     let mut model = script([]);
     assert!(
-        desk.try_run(&mut model).unwrap_err().to_string().contains("ignored by git")
+        fixture.try_run(&mut model).unwrap_err().to_string().contains("ignored by git")
             && model.requests.is_empty()
     );
 
-    let mut desk = Desk::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK).among(&files);
-    desk.expect(&mut script(writing("word\n")), Verdict::Unverified);
-    assert_eq!(desk.read("a.txt"), long);
+    let mut fixture =
+        Fixture::of_files(&[("ann", &format!("{ALL}, access: full"))], TASK).among(&files);
+    fixture.expect(&mut script(writing("word\n")), Verdict::Unverified);
+    assert_eq!(fixture.read("a.txt"), long);
 }
 
 #[test]
 fn a_read_only_agents_file_needs_consent_even_in_a_new_folder() {
-    let mut desk = Desk::of_files(
+    let mut fixture = Fixture::of_files(
         &[("ann", "access: read-only")],
         "a: {agent: ann, description: Go, output_file: a.md}",
     );
-    assert!(!desk.expect(&mut script([]), Verdict::Done).is_success());
-    assert_eq!(desk.listing(), [""; 0]);
+    assert!(!fixture.expect(&mut script([]), Verdict::Done).is_success());
+    assert_eq!(fixture.listing(), [""; 0]);
 }

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
+use devcrew_engine::chat::code_blocks;
+
 use super::*;
-use crate::chat::blocks;
 use crate::crew::Requirement;
 
 fn records(path: &str) -> Vec<Value> {
@@ -19,18 +20,18 @@ fn records(path: &str) -> Vec<Value> {
 /// Whether the build's result passes the task's hidden check. No tests were recorded, so the only
 /// evidence is the requirement's examples.
 fn solves(task: &Value, samples: &[Value]) -> bool {
-    let mut desk = Desk::new(task["requirement"].as_str().unwrap());
-    let requirement = Requirement::new(&desk.order.requirement).unwrap();
+    let mut fixture = Fixture::new(task["requirement"].as_str().unwrap());
+    let requirement = Requirement::new(&fixture.spec.requirement).unwrap();
     let signatures = requirement.text.lines().filter(|line| line.starts_with("def "));
     let signatures: String = signatures.map(|line| format!("- {line}\n")).collect();
     let code = |sample: &Value| {
         let sample = sample.as_str().unwrap();
         format!(
             "\n{}\n",
-            blocks::parse(sample).into_iter().next().map_or(sample.into(), |block| block.text)
+            code_blocks::parse(sample).into_iter().next().map_or(sample.into(), |block| block.text)
         )
     };
-    let mut cast = Cast::new(&format!(
+    let mut scripted = ScriptedCrew::new(&format!(
         "File: solution.py\nPurpose: P.\nSignatures:\n{signatures}\nData flow: D."
     ))
     .says("solution.py", samples.iter().map(code))
@@ -38,10 +39,10 @@ fn solves(task: &Value, samples: &[Value]) -> bool {
         "test_solution.py",
         ["import solution\ndef test_it_loads():\n    assert solution.__name__\n"],
     );
-    desk.try_run(&mut cast).unwrap();
+    fixture.try_run(&mut scripted).unwrap();
     let mut check = Command::new("timeout");
     check.args(["30", "python3", "-c", task["check"].as_str().unwrap()]);
-    check.current_dir(desk.path("")).output().unwrap().status.success()
+    check.current_dir(fixture.path("")).output().unwrap().status.success()
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! A report as Markdown.
 
+use devcrew_common::text::{printable, printable_line};
+use devcrew_engine::chat::fence;
 use indexmap::IndexSet;
 
-use crate::chat::fence;
-use crate::review::{Finding, Report};
-use crate::text::{printable, printable_line};
+use crate::review::{Finding, ReviewReport};
 
-impl Report {
+impl ReviewReport {
     pub fn markdown(&self) -> String {
         self.page("Review", &self.findings.iter().map(|it| section(it, "##")).collect::<String>())
     }

@@ -5,10 +5,11 @@ mod request;
 mod sarif;
 mod terminal;
 
-use super::Report;
-use crate::text::counted;
+use devcrew_common::text::counted;
 
-impl Report {
+use super::ReviewReport;
+
+impl ReviewReport {
     fn conclusion(&self) -> String {
         let findings = match self.findings.len() {
             0 => "No findings".into(),

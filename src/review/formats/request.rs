@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::paths::slashed;
-use crate::review::{Finder, Finding, Proof, Report};
-use crate::secrets::MASK;
-use crate::text::printable_line;
+use devcrew_common::paths::slashed;
+use devcrew_common::text::printable_line;
 
-impl Report {
+use crate::review::{Finding, FoundBy, Proof, ReviewReport};
+use crate::secrets::MASK;
+
+impl ReviewReport {
     /// For the project in `folder`, if anything there can be fixed; and why the rest is left.
     pub fn request_to_fix(&self, folder: &Path) -> (Option<String>, Vec<String>) {
         let root = folder.canonicalize().unwrap_or_default();
@@ -16,7 +17,7 @@ impl Report {
         for finding in &self.findings {
             let Finding { path, line, quote, message, suggestion, .. } = finding;
             let file = Path::new(path).canonicalize().unwrap_or_default();
-            let shows_secret = finding.found_by == Finder::Pattern
+            let shows_secret = finding.found_by == FoundBy::Pattern
                 || [quote, message, suggestion].iter().any(|it| it.contains(MASK));
             left.insert(match file.strip_prefix(&root) {
                 // The writer would copy the mask into the file.
@@ -54,13 +55,16 @@ fn example(Proof { input, result }: &Proof) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::verify::examples::{Answer, calls};
+    use crate::verify::examples::{ExpectedResult, calls};
 
     #[test]
     fn a_reproduced_answer_reads_back_as_an_example() {
         let result = "It should return [2], and returns 1.5.".into();
         let text = example(&Proof { input: "f(3, 'a')".into(), result }).unwrap();
         let [call] = &calls(&text)[..] else { panic!("{text}") };
-        assert_eq!((&*call.code, &call.answer), ("f(3, 'a')", &Answer::Value("[2]".into())));
+        assert_eq!(
+            (&*call.code, &call.answer),
+            ("f(3, 'a')", &ExpectedResult::Value("[2]".into()))
+        );
     }
 }

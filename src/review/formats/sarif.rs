@@ -5,13 +5,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::review::{Category, Finding, Report, Severity};
+use crate::review::{Category, Finding, ReviewReport, Severity};
 use crate::secrets::MASK;
 
 const ESCAPED_IN_URI: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-impl Report {
+impl ReviewReport {
     /// SARIF 2.1.0, with a rule for each category.
     pub fn sarif(&self) -> Value {
         let notifications = self.skipped.iter().map(|skipped| {
@@ -52,7 +52,7 @@ fn rule(category: &Category) -> Value {
     };
     let help = format!(
         "{about} The result's message says why, and how to fix it. One that was found by the model \
-         or by proofreading is an opinion, unless it was reproduced."
+         or by surprisal analysis is an opinion, unless it was reproduced."
     );
     json!({
         "id": category,

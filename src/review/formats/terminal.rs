@@ -1,15 +1,15 @@
 //! A report as a compiler would print it.
 
 use annotate_snippets::{AnnotationKind, Level, Patch, Renderer, Snippet};
+use devcrew_common::text::{MAX_BYTES, printable, printable_line};
 
-use crate::review::{Finding, Report, Severity};
-use crate::text::{MAX_BYTES, printable, printable_line};
+use crate::review::{Finding, ReviewReport, Severity};
 
 /// Wide enough for any quote, so that none is trimmed.
 const WIDTH: usize = 400;
 const MAX_INDENT: usize = 1000;
 
-impl Report {
+impl ReviewReport {
     /// For standard output, in colour if that is a terminal.
     pub fn text(&self) -> String {
         let mut text: String = self.findings.iter().map(|it| it.text() + "\n\n").collect();
@@ -22,7 +22,7 @@ impl Report {
 }
 
 impl Finding {
-    /// As one of [`Report::text`]'s.
+    /// As one of [`ReviewReport::text`]'s.
     pub fn text(&self) -> String {
         let renderer =
             if console::colors_enabled() { Renderer::styled() } else { Renderer::plain() };

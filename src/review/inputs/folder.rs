@@ -4,23 +4,23 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use devcrew_common::text::MAX_BYTES;
+use devcrew_sandbox::{tracked_files, walk_as_git};
 use rayon::prelude::*;
 
 use super::whole;
 use crate::event::Host;
-use crate::secrets::Masker;
-use crate::text::MAX_BYTES;
-use crate::workspace::{tracked_files, walk_as_git};
+use crate::secrets::SecretMasker;
 
 #[derive(Default)]
-pub struct Listing {
+pub struct FolderListing {
     /// Files, links and folders. A hidden folder is there with only what git tracks in it.
     pub paths: BTreeSet<PathBuf>,
     /// Why a part of the folder could not be listed.
     pub errors: Vec<String>,
 }
 
-impl Listing {
+impl FolderListing {
     pub fn of(folder: &Path, host: &Host) -> Result<Self> {
         let (mut listing, mut walk) = (Self::default(), walk_as_git(folder));
         let root = folder.to_owned();
@@ -29,7 +29,7 @@ impl Listing {
             entry.file_name() != ".git" && !parent.is_some_and(is_hidden)
         });
         for entry in walk.build() {
-            host.proceed()?;
+            host.check_cancelled()?;
             match entry {
                 Ok(entry) if entry.depth() == 0 => {}
                 Ok(entry) => drop(listing.paths.insert(entry.into_path())),
@@ -52,14 +52,14 @@ impl Listing {
 }
 
 /// Has `masker` learn the secrets that a review of `folder` would mask.
-pub fn learn_secrets(folder: &Path, masker: &Masker, host: &Host) -> Result<()> {
-    Listing::of(folder, host)?.paths.par_iter().try_for_each(|path| {
+pub fn learn_secrets(folder: &Path, masker: &SecretMasker, host: &Host) -> Result<()> {
+    FolderListing::of(folder, host)?.paths.par_iter().try_for_each(|path| {
         let is_file =
             path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES as u64);
         if is_file && let Ok(source) = whole(path) {
             masker.learn(Some(&source.path), &source.text);
         }
-        Ok(host.proceed()?)
+        Ok(host.check_cancelled()?)
     })
 }
 

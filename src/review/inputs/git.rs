@@ -7,22 +7,21 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use devcrew_common::text;
+use devcrew_sandbox::git;
 use similar::{DiffTag, TextDiff};
-
-use crate::text;
-use crate::workspace::git;
 
 /// After this, a diff settles for marking more lines than have changed.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
-pub enum Changes {
+pub enum GitChanges {
     Staged,
     /// As `git diff` reads it: since a revision, or within a range.
     Since(String),
 }
 
-pub struct Entry {
+pub struct ChangedFile {
     /// From the current folder.
     pub path: PathBuf,
     pub is_regular: bool,
@@ -39,9 +38,9 @@ pub struct Snapshot {
     pub absent: Vec<PathBuf>,
 }
 
-impl Changes {
+impl GitChanges {
     /// Within `paths`, if there are any. A deleted file has nothing to review.
-    pub(super) fn list(&self, paths: &[PathBuf]) -> Result<Vec<Entry>> {
+    pub(super) fn list(&self, paths: &[PathBuf]) -> Result<Vec<ChangedFile>> {
         let sides = match self {
             Self::Staged => &["--cached"][..],
             Self::Since(revision) => &["--end-of-options", revision],
@@ -77,7 +76,7 @@ impl Changes {
     }
 }
 
-fn diff(arguments: &[&str], paths: &[PathBuf]) -> Result<Vec<Entry>> {
+fn diff(arguments: &[&str], paths: &[PathBuf]) -> Result<Vec<ChangedFile>> {
     let place = output(git().args(["rev-parse", "--show-cdup", "--show-prefix"]))?;
     let (up, prefix) = place.split_once('\n').unwrap_or_default();
     let mut diff = git();
@@ -92,7 +91,7 @@ fn diff(arguments: &[&str], paths: &[PathBuf]) -> Result<Vec<Entry>> {
         let path = fields.nth(status.starts_with(['R', 'C']).into()).unwrap_or_default();
         let here = path.strip_prefix(prefix.trim_end_matches('\n'));
         let blob = |id: &str| id.contains(|digit| digit != '0').then(|| id.to_owned());
-        entries.push(Entry {
+        entries.push(ChangedFile {
             path: here.map_or_else(|| format!("{up}{path}"), String::from).into(),
             is_regular: mode.starts_with("100") || status == "U",
             is_unmerged: status == "U",
@@ -110,7 +109,7 @@ fn untracked(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(listing.split_terminator('\0').map(PathBuf::from).collect())
 }
 
-impl Entry {
+impl ChangedFile {
     /// Its new text, and the lines of that, counted from 0, which changed.
     pub fn read(&self) -> Result<(String, BTreeSet<usize>)> {
         ensure!(!self.is_unmerged, "it has a merge conflict; resolve that first");

@@ -8,16 +8,18 @@ use std::fs::{File, Metadata};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use devcrew_common::paths::slashed;
+use devcrew_common::text::{
+    BinaryInput, {self},
+};
+use devcrew_sandbox::{Project, is_secret};
 
 pub use self::folder::learn_secrets;
-use self::folder::{Listing, is_hidden};
-pub use self::git::{Changes, Snapshot};
-use super::{Skipped, Source};
+use self::folder::{FolderListing, is_hidden};
+pub use self::git::{GitChanges, Snapshot};
+use super::{SkippedFile, SourceText};
 use crate::event::Host;
-use crate::paths::slashed;
-use crate::text::{self, Binary};
 use crate::verify::{Language, formats, is_test_file};
-use crate::workspace::{Project, is_secret};
 
 /// Endings of files that tools write, and that would take hours to read.
 const GENERATED: [&str; 6] = [".lock", "-lock.json", "-lock.yaml", "go.sum", ".min.js", ".min.css"];
@@ -28,19 +30,19 @@ const MINIFIED_WORD_BYTES: usize = 12;
 const NOT_REGULAR: &str = "it is a link, a submodule or a special file; name it to review it";
 
 #[derive(Default)]
-pub struct Inputs {
-    pub sources: Vec<Source>,
+pub struct ReviewInputs {
+    pub sources: Vec<SourceText>,
     /// Skipped files that are still searched for secrets and syntax errors.
-    pub searched: Vec<Source>,
-    pub skipped: Vec<Skipped>,
+    pub searched: Vec<SourceText>,
+    pub skipped: Vec<SkippedFile>,
     /// Those of a project that nothing may quote.
     pub secret_files: Vec<String>,
     /// What the sources are the changed files of.
-    pub changes: Option<Changes>,
+    pub changes: Option<GitChanges>,
     seen: HashSet<PathBuf>,
 }
 
-impl Inputs {
+impl ReviewInputs {
     /// Reads files and walks folders, each file once. `-` is standard input, which goes by `alias`.
     /// Fails if that leaves nothing to review.
     pub fn read(paths: &[PathBuf], alias: &Path, host: &Host) -> Result<Self> {
@@ -48,10 +50,10 @@ impl Inputs {
         // Files first, since one that is named is read even if its folder's walk would pass it by.
         let (folders, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_dir());
         for path in files {
-            host.proceed()?;
+            host.check_cancelled()?;
             if path == Path::new("-") && inputs.is_new(alias) {
                 let text = text::read_from(std::io::stdin());
-                inputs.add(alias, text.map(|text| Source::whole(shown(alias), text)), true);
+                inputs.add(alias, text.map(|text| SourceText::whole(shown(alias), text)), true);
             } else if path != Path::new("-") && inputs.is_new(path) {
                 inputs.add(path, whole(path), true);
             }
@@ -76,7 +78,7 @@ impl Inputs {
     }
 
     /// The files that have changed, within `paths` if there are any. There may be none.
-    pub fn changed(changes: &Changes, paths: &[PathBuf], host: &Host) -> Result<Self> {
+    pub fn changed(changes: &GitChanges, paths: &[PathBuf], host: &Host) -> Result<Self> {
         let mut inputs = Self { changes: Some(changes.clone()), ..Self::default() };
         let entries = changes.list(paths)?;
         // Git takes a mistyped name for a pattern that matches nothing.
@@ -86,10 +88,10 @@ impl Inputs {
             bail!("cannot review {}: there is no such file; check the path", path.display());
         }
         for entry in entries {
-            host.proceed()?;
+            host.check_cancelled()?;
             if entry.is_regular {
                 let path = shown(&entry.path);
-                let source = |(text, changed)| Source { path, text, changed: Some(changed) };
+                let source = |(text, changed)| SourceText { path, text, changed: Some(changed) };
                 inputs.add(&entry.path, entry.read().map(source), false);
             } else {
                 inputs.skip(&entry.path, NOT_REGULAR.into(), false);
@@ -107,24 +109,24 @@ impl Inputs {
     pub fn of_project(project: &Project, host: &Host) -> Result<Self> {
         let mut inputs = Self { secret_files: project.secrets.clone(), ..Self::default() };
         for path in &project.files {
-            host.proceed()?;
-            let source = project.text_of(path).map(|text| Source::whole(path, text));
+            host.check_cancelled()?;
+            let source = project.text_of(path).map(|text| SourceText::whole(path, text));
             if formats::is_code(path) && !is_test_file(path) {
                 inputs.add(Path::new(path), source, false);
             } else {
                 inputs.searched.extend(source);
             }
         }
-        let hidden = |path| Source::whole(path, project.text_of(path).unwrap_or_default());
+        let hidden = |path| SourceText::whole(path, project.text_of(path).unwrap_or_default());
         inputs.searched.extend(project.secrets.iter().map(|path| hidden(path.as_str())));
         Ok(inputs)
     }
 
     fn walk(&mut self, folder: &Path, host: &Host) -> Result<()> {
-        let Listing { paths, errors } = Listing::of(folder, host)?;
+        let FolderListing { paths, errors } = FolderListing::of(folder, host)?;
         errors.into_iter().for_each(|error| self.skip(folder, error, true));
         for path in &paths {
-            host.proceed()?;
+            host.check_cancelled()?;
             let is =
                 |test: fn(&Metadata) -> bool| path.symlink_metadata().is_ok_and(|it| test(&it));
             if path.strip_prefix(folder)?.ancestors().skip(1).any(is_hidden) {
@@ -148,7 +150,7 @@ impl Inputs {
         self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.into()))
     }
 
-    fn add(&mut self, path: &Path, source: Result<Source>, is_named: bool) {
+    fn add(&mut self, path: &Path, source: Result<SourceText>, is_named: bool) {
         let name = shown(path).to_lowercase();
         let is_generated = !is_named && GENERATED.iter().any(|ending| name.ends_with(ending));
         let (reason, is_gap) = match &source {
@@ -161,7 +163,7 @@ impl Inputs {
                 ("it is meant to hold secrets, so it was only searched for those".into(), false)
             }
             Ok(_) => return self.sources.extend(source),
-            Err(error) if error.is::<Binary>() => {
+            Err(error) if error.is::<BinaryInput>() => {
                 (error.to_string(), is_named || Language::for_path(&name).is_some())
             }
             Err(error) if error.is::<std::io::Error>() => {
@@ -174,12 +176,12 @@ impl Inputs {
     }
 
     fn skip(&mut self, path: &Path, reason: String, is_gap: bool) {
-        self.skipped.push(Skipped { path: shown(path), reason, is_gap });
+        self.skipped.push(SkippedFile { path: shown(path), reason, is_gap });
     }
 }
 
-fn whole(path: &Path) -> Result<Source> {
-    Ok(Source::whole(shown(path), text::read_from(File::open(path)?)?))
+fn whole(path: &Path) -> Result<SourceText> {
+    Ok(SourceText::whole(shown(path), text::read_from(File::open(path)?)?))
 }
 
 fn is_minified(text: &str) -> bool {

@@ -4,25 +4,27 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::Result;
+use devcrew_code::Definition;
 
-use super::Case;
-use super::lab::Failure;
-use crate::review::{Finder, Finding, Reviewer};
-use crate::verify::examples::{self, Answer, Call};
-use crate::verify::outline::Definition;
+use super::FileProver;
+use super::runner::FailedCall;
+use crate::review::{Finding, FoundBy, Reviewer};
+use crate::verify::examples::{
+    CallExample, ExpectedResult, {self},
+};
 
 /// How many fixes are tried of those that the review has, and how many more the model is asked for.
 const KNOWN_FIXES: usize = 12;
 const NEW_FIXES: u64 = 8;
 
 /// The examples of one definition.
-pub struct Examples {
+pub struct DocExamples {
     lines: Range<usize>,
-    calls: Vec<Call>,
+    calls: Vec<CallExample>,
 }
 
-impl Case<'_> {
-    pub(super) fn documented(&self) -> Vec<Examples> {
+impl FileProver<'_> {
+    pub(super) fn documented(&self) -> Vec<DocExamples> {
         let Some(survey) = &self.splitter.survey else { return Vec::new() };
         let lines: Vec<_> = self.source.text.lines().collect();
         let is_ours = |name: &String| survey.definitions.iter().any(|it| it.names.contains(name));
@@ -34,14 +36,14 @@ impl Case<'_> {
             });
             for call in &mut calls {
                 call.is_optional = true;
-                if matches!(&call.answer, Answer::Value(text) if text.contains("...") || text.contains(" at 0x"))
+                if matches!(&call.answer, ExpectedResult::Value(text) if text.contains("...") || text.contains(" at 0x"))
                 {
-                    call.answer = Answer::Nothing;
+                    call.answer = ExpectedResult::Nothing;
                 }
             }
-            let says_something = calls.iter().any(|call| call.answer != Answer::Nothing);
+            let says_something = calls.iter().any(|call| call.answer != ExpectedResult::Nothing);
             let is_due = says_something && self.anchor(None, range.clone()).is_some();
-            is_due.then(|| Examples { lines: range.clone(), calls })
+            is_due.then(|| DocExamples { lines: range.clone(), calls })
         };
         survey
             .definitions
@@ -51,11 +53,11 @@ impl Case<'_> {
             .collect()
     }
 
-    pub(super) fn try_examples(&mut self, examples: &Examples) -> Result<()> {
-        if self.lab.passes(&examples.calls, None)? {
+    pub(super) fn try_examples(&mut self, examples: &DocExamples) -> Result<()> {
+        if self.runner.passes(&examples.calls, None)? {
             return self.refute(examples);
         }
-        let Some(failure) = self.lab.failure(&examples.calls)? else { return Ok(()) };
+        let Some(failure) = self.runner.failure(&examples.calls)? else { return Ok(()) };
         let finding = match self.cure(examples, &failure)? {
             Some(cure) => {
                 let message = "This line makes an example in the documentation fail; with the fix, it passes.";
@@ -66,7 +68,7 @@ impl Case<'_> {
                 Finding {
                     message: "An example in the documentation fails.".into(),
                     suggestion: "Correct the code, or the example if that is what is wrong.".into(),
-                    ..self.source.finding_at(line.unwrap_or(examples.lines.start), Finder::Running)
+                    ..self.source.finding_at(line.unwrap_or(examples.lines.start), FoundBy::Running)
                 }
             }
         };
@@ -75,13 +77,13 @@ impl Case<'_> {
     }
 
     /// A fix that would break examples which pass now is evidence against its finding.
-    fn refute(&mut self, Examples { lines, calls }: &Examples) -> Result<()> {
+    fn refute(&mut self, DocExamples { lines, calls }: &DocExamples) -> Result<()> {
         for finding in &mut self.findings {
             let is_about_them = lines.contains(&(finding.line - 1)) && finding.fix.is_some();
             if is_about_them
                 && finding.is_opinion()
-                && self.sieve.passes(finding)
-                && !self.lab.passes(calls, Some(finding))?
+                && self.filter.passes(finding)
+                && !self.runner.passes(calls, Some(finding))?
             {
                 finding.confidence /= 2.0;
             }
@@ -90,7 +92,7 @@ impl Case<'_> {
     }
 
     /// A fix of one line with which all the examples pass.
-    fn cure(&mut self, examples: &Examples, failure: &Failure) -> Result<Option<Finding>> {
+    fn cure(&mut self, examples: &DocExamples, failure: &FailedCall) -> Result<Option<Finding>> {
         let mut known: Vec<_> =
             self.findings.iter().filter(|it| it.fix.is_some()).cloned().collect();
         let is_inside = |it: &Finding| examples.lines.contains(&(it.line - 1));
@@ -112,7 +114,7 @@ impl Case<'_> {
         }
         let report = format!("{}\n{}", failure.proof.input, failure.proof.result);
         let mut guesses =
-            Reviewer::default().suspect(self.model, &part, &report, NEW_FIXES, self.lab.host)?;
+            Reviewer::default().suspect(self.model, &part, &report, NEW_FIXES, self.runner.host)?;
         // Few examples can be met by luck, so the line that most guesses blame goes first.
         let blamed: Vec<_> = guesses.iter().map(|it| it.line).collect();
         guesses.sort_by_key(|it| Reverse(blamed.iter().filter(|line| **line == it.line).count()));
@@ -122,7 +124,7 @@ impl Case<'_> {
     fn first_that_passes(
         &self,
         fixes: Vec<Finding>,
-        examples: &Examples,
+        examples: &DocExamples,
         tried: &mut Vec<(usize, Option<String>)>,
     ) -> Result<Option<Finding>> {
         for finding in fixes {
@@ -130,7 +132,7 @@ impl Case<'_> {
             if finding.fix.as_ref().is_some_and(|fix| *fix != finding.quote)
                 && !tried.contains(&edit)
             {
-                if self.lab.passes(&examples.calls, Some(&finding))? {
+                if self.runner.passes(&examples.calls, Some(&finding))? {
                     return Ok(Some(finding));
                 }
                 tried.push(edit);

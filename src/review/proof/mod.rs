@@ -1,8 +1,8 @@
 //! `--prove`: runs what a file says of itself, its tests, and a reproducer for each suspected bug.
 
 mod examples;
-mod lab;
 mod reproducer;
+mod runner;
 mod suite;
 
 use std::collections::BTreeMap;
@@ -10,31 +10,33 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_common::paths::slashed;
+use devcrew_common::text;
+use devcrew_engine::chat::ChatModel;
+use devcrew_sandbox::{CopyPool, Files, Project, relative_path};
 
-use self::lab::Lab;
+use self::runner::ProofRunner;
 use self::suite::SuiteRun;
-use super::inputs::{Changes, Snapshot};
-use super::parts::Splitter;
+use super::chunks::Splitter;
+use super::inputs::{GitChanges, Snapshot};
 use super::secrets::Secrets;
-use super::{Finder, Finding, Proof, Report, Review, Sieve, Skipped, Source};
-use crate::chat::ChatModel;
+use super::{
+    Finding, FindingFilter, FoundBy, Proof, Review, ReviewReport, SkippedFile, SourceText,
+};
 use crate::event::{Event, Host};
-use crate::paths::slashed;
-use crate::text;
 use crate::verify::{Evidence, Language, Trial, suites};
-use crate::workspace::{Files, Project, Stage, relative_path};
 
 /// What marks the top of a project.
 const LANDMARKS: [&str; 6] =
     [".git", "pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod"];
 
 /// One file on trial.
-struct Case<'a> {
+struct FileProver<'a> {
     /// With its secrets masked.
-    source: &'a Source,
+    source: &'a SourceText,
     splitter: Splitter<'a>,
-    lab: Lab<'a>,
-    sieve: &'a Sieve,
+    runner: ProofRunner<'a>,
+    filter: &'a FindingFilter,
     /// All that are about it, also the weak.
     findings: Vec<Finding>,
     /// What could not be run.
@@ -45,9 +47,9 @@ struct Case<'a> {
 /// `masked` are the review's sources as they may be shown.
 pub fn prove(
     review: &Review,
-    masked: &[Source],
+    masked: &[SourceText],
     secrets: &Secrets,
-    report: &mut Report,
+    report: &mut ReviewReport,
     model: &mut dyn ChatModel,
     host: &Host,
 ) -> Result<()> {
@@ -78,14 +80,14 @@ pub fn prove(
             (Err(_), None) => {}
         }
     }
-    let snapshot = review.inputs.changes.as_ref().map(Changes::snapshot).transpose()?;
+    let snapshot = review.inputs.changes.as_ref().map(GitChanges::snapshot).transpose()?;
     for (root, (mut files, mut cases)) in
         projects.into_iter().filter(|(_, (_, cases))| !cases.is_empty())
     {
         let mut project = match Project::survey(&root, host) {
             Ok(project) => project,
             Err(error) => {
-                host.proceed()?;
+                host.check_cancelled()?;
                 report.skipped.extend(
                     cases.iter().map(|(source, ..)| not_run(&source.path, &format!("{error:#}"))),
                 );
@@ -102,8 +104,8 @@ pub fn prove(
         let is_wide =
             |path: &str| std::fs::read(root.join(path)).is_ok_and(|bytes| bytes.contains(&0));
         project.files.retain(|path| !files.contains_key(path) || !is_wide(path));
-        let stage = &Stage::new(project, review.limits, review.confine)?;
-        // What runs may print a secret. Where it cannot be confined, there is then nobody to agree.
+        let copies = &CopyPool::new(project, review.limits, review.new_sandbox)?;
+        // What runs may print a secret. Where it cannot be sandboxed, there is then nobody to agree.
         let muted = &host.muted();
         host.emit(Event::Agent {
             role: "Checks".into(),
@@ -111,10 +113,10 @@ pub fn prove(
         });
         let paths: Vec<_> = files.keys().map(String::as_str).collect();
         let suites =
-            suites::discover(&stage.project, &paths, (review.test_command)(&root)?.as_deref());
+            suites::discover(&copies.project, &paths, (review.test_command)(&root)?.as_deref());
         let evidence = &Evidence { suites, ..Evidence::default() };
         let tests = SuiteRun::new(Trial {
-            stage,
+            copies,
             evidence,
             files: &files,
             planned: &[],
@@ -131,11 +133,18 @@ pub fn prove(
                 role: "Checks".into(),
                 activity: format!("running {}", source.path),
             });
-            let mut case = Case {
+            let mut case = FileProver {
                 source,
                 splitter: Splitter::new(source),
-                lab: Lab { stage, files: &files, path: &path, language, secrets, host: muted },
-                sieve: &review.sieve,
+                runner: ProofRunner {
+                    copies,
+                    files: &files,
+                    path: &path,
+                    language,
+                    secrets,
+                    host: muted,
+                },
+                filter: &review.filter,
                 findings: report.findings.extract_if(.., |it| it.path == source.path).collect(),
                 gaps: Vec::new(),
                 model,
@@ -148,7 +157,7 @@ pub fn prove(
             if index == last {
                 report
                     .skipped
-                    .extend(tests.remark(&source.path, is_reported, |it| case.lab.gist(it)));
+                    .extend(tests.remark(&source.path, is_reported, |it| case.runner.gist(it)));
             }
             report.findings.extend(case.findings);
             report.skipped.extend(case.gaps.iter().map(|why| not_run(&source.path, why)));
@@ -157,13 +166,13 @@ pub fn prove(
     Ok(())
 }
 
-impl Case<'_> {
+impl FileProver<'_> {
     fn try_calls(&mut self) -> Result<()> {
         let documented = self.documented();
         if documented.is_empty() && !self.findings.iter().any(|it| self.is_suspected_bug(it)) {
             return Ok(());
         }
-        if let Some(obstacle) = self.lab.obstacle()? {
+        if let Some(obstacle) = self.runner.obstacle()? {
             self.gaps.push(format!("it cannot be loaded: {obstacle}"));
             return Ok(());
         }
@@ -174,12 +183,15 @@ impl Case<'_> {
     /// The finding that `fix` has been shown to cure.
     fn cured_by(&self, fix: &Finding, message: String) -> Finding {
         let Finding { line, suggestion, fix, .. } = fix.clone();
-        Finding { message, suggestion, fix, ..self.source.finding_at(line - 1, Finder::Running) }
+        Finding { message, suggestion, fix, ..self.source.finding_at(line - 1, FoundBy::Running) }
     }
 
     /// Several examples and tests can fail for one cause, which is reported once.
     fn add_proved(&mut self, finding: Finding, proof: Proof) {
-        if !self.findings.iter().any(|it| it.found_by == Finder::Running && it.line == finding.line)
+        if !self
+            .findings
+            .iter()
+            .any(|it| it.found_by == FoundBy::Running && it.line == finding.line)
         {
             self.findings.push(Finding { proof: Some(proof), ..finding });
         }
@@ -214,6 +226,6 @@ fn below(root: &Path, path: &Path) -> Option<String> {
     whole.strip_prefix(root).ok().map(slashed)
 }
 
-fn not_run(path: &str, why: &str) -> Skipped {
-    Skipped::gap(path, format!("it was read but not proved, as {why}"))
+fn not_run(path: &str, why: &str) -> SkippedFile {
+    SkippedFile::gap(path, format!("it was read but not proved, as {why}"))
 }

@@ -3,13 +3,15 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use devcrew_sandbox::Files;
 
-use super::Case;
-use crate::event::Verdict;
-use crate::review::{Finder, Finding, Skipped};
+use super::FileProver;
+use crate::outcome::Verdict;
+use crate::review::{Finding, FoundBy, SkippedFile};
 use crate::verify::suites::TestStatus;
-use crate::verify::{self, Check, Evidence, Language, Report, Status, Trial, mutation};
-use crate::workspace::Files;
+use crate::verify::{
+    Check, CheckReport, CheckStatus, Evidence, Language, Trial, mutation, {self},
+};
 
 /// Each costs a run of the tests.
 const FIXES: usize = 4;
@@ -17,7 +19,7 @@ const FIXES: usize = 4;
 /// One run of a project's suites, with its files as they are under review.
 pub struct SuiteRun<'a> {
     trial: Trial<'a>,
-    report: Report,
+    report: CheckReport,
     took: Duration,
 }
 
@@ -29,7 +31,9 @@ impl<'a> SuiteRun<'a> {
 
     /// A suite that the code fails, and not for want of a package.
     fn failure(&self) -> Option<&Check> {
-        self.report.faults().find(|check| check.status == Status::Failed && !lacks_package(check))
+        self.report
+            .faults()
+            .find(|check| check.status == CheckStatus::Failed && !lacks_package(check))
     }
 
     /// The one of `paths` that a failure is reported in if no fix cures it.
@@ -56,10 +60,10 @@ impl<'a> SuiteRun<'a> {
         path: &str,
         is_reported: bool,
         gist: impl Fn(&Check) -> String,
-    ) -> Option<Skipped> {
+    ) -> Option<SkippedFile> {
         let note =
-            |reason: &str| Skipped { path: path.into(), reason: reason.into(), is_gap: false };
-        match self.report.checks.iter().find(|check| check.status != Status::Passed) {
+            |reason: &str| SkippedFile { path: path.into(), reason: reason.into(), is_gap: false };
+        match self.report.checks.iter().find(|check| check.status != CheckStatus::Passed) {
             None if self.report.checks.is_empty() => {
                 Some(note("it was read, but no test ran: its project has none"))
             }
@@ -79,7 +83,7 @@ fn lacks_package(check: &Check) -> bool {
     Language::all().iter().any(|language| language.lacks_package(&check.output))
 }
 
-impl Case<'_> {
+impl FileProver<'_> {
     /// Reports the failure of the project's tests here if a fix cures it, or if this `is_suspect`.
     /// Says whether it did.
     pub(super) fn try_tests(
@@ -88,14 +92,14 @@ impl Case<'_> {
         evidence: &Evidence,
         is_suspect: bool,
     ) -> Result<bool> {
-        let (lab, Some(check)) = (&self.lab, run.failure()) else { return Ok(false) };
+        let (runner, Some(check)) = (&self.runner, run.failure()) else { return Ok(false) };
         let mut fixes: Vec<_> = self.findings.iter().filter(|it| it.fix.is_some()).collect();
         fixes.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
         let mut finding = None;
         for fix in fixes.into_iter().take(FIXES) {
             // A fix can make a test loop for ever.
-            let time = run.took * 2 + Duration::from_secs(5 + lab.language.compile_seconds);
-            if lab.run(evidence, Some(fix), time)?.verdict().0 == Verdict::Passed {
+            let time = run.took * 2 + Duration::from_secs(5 + runner.language.compile_seconds);
+            if runner.run(evidence, Some(fix), time)?.verdict().0 == Verdict::Passed {
                 let message = "This line makes the project's tests fail; with the fix, they pass.";
                 finding = Some(self.cured_by(fix, message.into()));
                 break;
@@ -103,18 +107,18 @@ impl Case<'_> {
         }
         let failed = check.results.with(TestStatus::Failed).count();
         let uncured = || {
-            let named = verify::lines_named(&check.output, lab.path).pop();
+            let named = verify::lines_named(&check.output, runner.path).pop();
             let line = self.anchor(named, 0..self.source.text.lines().count()).unwrap_or(0);
             let count = if failed > 0 { format!(" ({failed} of them)") } else { String::new() };
             Finding {
                 message: format!("The project's tests fail{count}, and they run this file."),
                 suggestion: "Correct the code, or the test if that is what is wrong.".into(),
-                ..self.source.finding_at(line, Finder::Running)
+                ..self.source.finding_at(line, FoundBy::Running)
             }
         };
         let Some(finding) = finding.or_else(|| is_suspect.then(uncured)) else { return Ok(false) };
         let name = check.failures.first().map(|case| &case.gist).or(check.file.as_ref());
-        let proof = lab.proof(name.unwrap_or(&check.command), &check.output);
+        let proof = runner.proof(name.unwrap_or(&check.command), &check.output);
         self.add_proved(finding, proof);
         Ok(true)
     }

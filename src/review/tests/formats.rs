@@ -2,16 +2,16 @@ use serde_json::json;
 
 use super::*;
 
-fn report() -> Report {
+fn report() -> ReviewReport {
     let finding = Finding {
         severity: Severity::Medium,
         category: Category::Style,
         message: "`a[0]` hides <img> and ![x](y) in {0}".into(),
         proof: Some(Proof { input: "f('```')".into(), result: "It prints \x1b[1m.".into() }),
-        ..Finding::at("my `a`#.py", 2, "  print('\x1b[2J')", Finder::Model)
+        ..Finding::at("my `a`#.py", 2, "  print('\x1b[2J')", FoundBy::Model)
     };
     let findings = vec![finding.with_fix("print('é')")];
-    Report { findings, reviewed: vec!["a".into()], ..Report::default() }
+    ReviewReport { findings, reviewed: vec!["a".into()], ..ReviewReport::default() }
 }
 
 #[test]
@@ -82,8 +82,9 @@ fn sarif_has_what_github_requires() {
 
 #[test]
 fn sarif_offers_no_edit_of_a_line_whose_secret_is_masked() {
-    let finding = Finding::at("a.py", 0, "key = '********'", Finder::Model).with_fix("key = get()");
-    let sarif = Report { findings: vec![finding], ..Report::default() }.sarif();
+    let finding =
+        Finding::at("a.py", 0, "key = '********'", FoundBy::Model).with_fix("key = get()");
+    let sarif = ReviewReport { findings: vec![finding], ..ReviewReport::default() }.sarif();
     let result = sarif["runs"][0]["results"][0].as_object().unwrap();
     assert!(!result.contains_key("fixes") && result["message"].to_string().contains("get()"));
 }

@@ -4,8 +4,9 @@ mod formats;
 mod proofs;
 mod reading;
 
+use devcrew_engine::chat::scripted::ScriptedModel;
+
 use super::*;
-use crate::chat::scripted::ScriptedModel;
 
 fn entry(citation: &str, problem: &str, severity: &str) -> String {
     format!(
@@ -13,12 +14,12 @@ fn entry(citation: &str, problem: &str, severity: &str) -> String {
     )
 }
 
-/// A model that gives `entries` as its review, and at its second looks stands by each.
+/// A model that gives `entries` as its review, and as the verifier stands by each.
 fn insisting(entries: &[String]) -> ScriptedModel {
     let looks = ["B", "A"].repeat(entries.len()).into_iter().map(String::from);
     ScriptedModel::new([entries.join("\n\n")].into_iter().chain(looks))
 }
 
-fn lines(report: &Report) -> Vec<usize> {
+fn lines(report: &ReviewReport) -> Vec<usize> {
     report.findings.iter().map(|finding| finding.line).collect()
 }

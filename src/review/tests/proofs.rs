@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use devcrew_engine::chat::StopReason;
+use devcrew_sandbox::Sandbox;
+
 use super::*;
-use crate::chat::Stop;
-use crate::workspace::Sandbox;
 
 const LARGER: &str = "def larger(a, b):
     \"\"\"
@@ -21,28 +22,29 @@ fn proposing(line: &str, fix: &str) -> String {
 }
 
 fn then(mut model: ScriptedModel, replies: &[&str]) -> ScriptedModel {
-    replies.iter().for_each(|reply| model.push(*reply, Stop::Complete));
+    replies.iter().for_each(|reply| model.push(*reply, StopReason::Complete));
     model
 }
 
 /// Reviews the first of `files`.
-fn prove(files: &[(&str, &str)], mut model: ScriptedModel) -> Report {
+fn prove(files: &[(&str, &str)], mut model: ScriptedModel) -> ReviewReport {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("setup.py"), "").unwrap();
     files.iter().for_each(|(path, text)| fs::write(folder.path().join(path), text).unwrap());
     let host = &Host::silent();
-    let inputs = &Inputs::read(&[folder.path().join(files[0].0)], "".as_ref(), host).unwrap();
-    let (sieve, limits, memo) = (Sieve::default(), Limits::default(), &Memo::default());
+    let inputs = &ReviewInputs::read(&[folder.path().join(files[0].0)], "".as_ref(), host).unwrap();
+    let (filter, limits, response_cache) =
+        (FindingFilter::default(), Limits::default(), &ResponseCache::default());
     let review = Review {
         inputs,
         reviewer: Default::default(),
         rules: &[],
-        sieve,
+        filter,
         proves: true,
         limits,
         test_command: &|_| Ok(None),
-        confine: Sandbox::new,
-        memo,
+        new_sandbox: Sandbox::trusted,
+        response_cache,
     };
     let report = review.run(Some(&mut model), host).unwrap();
     assert_eq!(folder.path().read_dir().unwrap().count(), files.len() + 1);
@@ -50,10 +52,10 @@ fn prove(files: &[(&str, &str)], mut model: ScriptedModel) -> Report {
 }
 
 fn silent() -> ScriptedModel {
-    ScriptedModel::new([form::NOTHING])
+    ScriptedModel::new([grammar::NOTHING])
 }
 
-fn proof(report: &Report) -> (&str, &str) {
+fn proof(report: &ReviewReport) -> (&str, &str) {
     let proof = report.findings[0].proof.as_ref().unwrap();
     (&proof.input, &proof.result)
 }
@@ -61,7 +63,7 @@ fn proof(report: &Report) -> (&str, &str) {
 #[test]
 fn a_failing_example_is_traced_to_the_line_whose_fix_cures_it() {
     let mut model = silent();
-    model.slips = vec![("0", "-0", 2.0), ("<", ">", 0.5)];
+    model.likelier_edits = vec![("0", "-0", 2.0), ("<", ">", 0.5)];
     let report = prove(&[("a.py", LARGER)], model);
     assert_eq!(lines(&report), [7]);
     assert_eq!(proof(&report), ("larger(1, 2)", "It should return 2, and returns 1."));

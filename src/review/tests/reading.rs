@@ -1,13 +1,13 @@
 //! From a text to its parts, and from replies to findings.
 
+use devcrew_engine::chat::scripted::check_grammar;
+use devcrew_engine::chat::{ContextOverflow, Message, Request, StopReason};
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::chat::scripted::check_grammar;
-use crate::chat::{ContextOverflow, Message, Request, Stop, seeded};
-use crate::review::form::Form;
-use crate::review::parts::{Part, Splitter};
+use crate::review::chunks::{Chunk, Splitter};
+use crate::review::grammar::FindingGrammar;
 use crate::review::reviewer::PART_TOKENS;
 
 const CODE: &str = "\
@@ -23,21 +23,21 @@ def size(items):
     return result
 ";
 
-fn review_source(model: &mut ScriptedModel, source: Source) -> Result<Report> {
+fn review_source(model: &mut ScriptedModel, source: SourceText) -> Result<ReviewReport> {
     let mut report = Reviewer::default().review(model, &[source], &Host::silent())?;
-    report.sift(&Sieve::default());
+    report.sift(&FindingFilter::default());
     Ok(report)
 }
 
-fn review(model: &mut ScriptedModel, text: &str) -> Result<Report> {
-    review_source(model, Source::whole("a.py", text))
+fn review(model: &mut ScriptedModel, text: &str) -> Result<ReviewReport> {
+    review_source(model, SourceText::whole("a.py", text))
 }
 
-fn review_with(entries: &[String]) -> Result<Report> {
+fn review_with(entries: &[String]) -> Result<ReviewReport> {
     review(&mut insisting(entries), CODE)
 }
 
-fn split(source: &Source, budget: usize) -> Vec<Part<'_>> {
+fn split(source: &SourceText, budget: usize) -> Vec<Chunk<'_>> {
     Splitter::new(source).split(budget, &ScriptedModel::new([""]), &Host::silent()).unwrap()
 }
 
@@ -85,7 +85,7 @@ fn the_grammar_forbids_invented_ambiguous_and_endless_findings() {
         vec![entry("`result = 0`", "Which one?", "low")],
         vec![entry("`result += 1`", "Wrong.", "awful")],
         vec![entry("`result += 1`", &"long ".repeat(61), "low")],
-        (0..=form::MAX_FINDINGS).map(numbered).collect(),
+        (0..=grammar::MAX_FINDINGS).map(numbered).collect(),
     ] {
         assert!(review_with(&entries).unwrap_err().to_string().contains("forbids"), "{entries:?}");
     }
@@ -95,9 +95,9 @@ fn the_grammar_forbids_invented_ambiguous_and_endless_findings() {
 
 #[test]
 fn nothing_found_is_a_complete_review_and_a_blank_file_needs_no_reply() {
-    let report = review_with(&[form::NOTHING.into()]).unwrap();
+    let report = review_with(&[grammar::NOTHING.into()]).unwrap();
     assert_eq!(console::strip_ansi_codes(&report.text()), "No findings in 1 file.\n");
-    let mut model = ScriptedModel::new([form::NOTHING]);
+    let mut model = ScriptedModel::new([grammar::NOTHING]);
     assert!(review(&mut model, " \n\n").unwrap().is_complete() && model.requests.is_empty());
 }
 
@@ -115,9 +115,9 @@ fn a_cut_off_or_looping_reply_keeps_its_whole_findings_and_is_not_clean() {
     let text = entry("`result += 1`", "It counts.", "high")
         + "\n\n"
         + &entry("`def size(items):`", "Wrong.", "low");
-    for (stop, reason) in [(Stop::Length, "cut off"), (Stop::Loop, "repeating")] {
+    for (stop, reason) in [(StopReason::Length, "cut off"), (StopReason::Loop, "repeating")] {
         let model = ScriptedModel::new([""; 0]).then(&text[..text.len() - 3], stop);
-        let mut model = model.then("B", Stop::Complete).then("A", Stop::Complete);
+        let mut model = model.then("B", StopReason::Complete).then("A", StopReason::Complete);
         let report = review(&mut model, CODE).unwrap();
         assert_eq!(lines(&report), [4]);
         assert!(
@@ -169,38 +169,38 @@ fn a_fix_of_several_lines_takes_the_indentation_of_its_line() {
 #[test]
 fn a_surprise_is_a_finding_only_if_it_is_strong_and_in_the_logic() {
     let text = "def f(items):\n    # a < b\n    if items:\n        return 30\n    return len(items) >= 2\n";
-    let fixes = |slip| {
-        let mut model = ScriptedModel::new([form::NOTHING]);
-        model.slips = vec![slip];
+    let fixes = |likelier_edit| {
+        let mut model = ScriptedModel::new([grammar::NOTHING]);
+        model.likelier_edits = vec![likelier_edit];
         let findings = review(&mut model, text).unwrap().findings;
         findings.into_iter().map(|it| (it.line, it.fix.unwrap())).collect::<Vec<_>>()
     };
     assert_eq!(fixes((" items:", " not items:", 9.0)), [(3, "if not items:".into())]);
     for (gain, severity) in [(6.0, Severity::Medium), (9.0, Severity::High)] {
-        let mut model = ScriptedModel::new([form::NOTHING]);
-        model.slips = vec![(">=", ">", gain)];
+        let mut model = ScriptedModel::new([grammar::NOTHING]);
+        model.likelier_edits = vec![(">=", ">", gain)];
         assert_eq!(review(&mut model, text).unwrap().findings[0].severity, severity);
     }
     assert_eq!(fixes((">=", ">", 9.0)), [(5, "return len(items) > 2".into())]);
-    for slip in [
+    for likelier_edit in [
         (">=", ">", 1.0),
         ("len", "sum", 9.0),
         ("30", "60", 9.0),
         ("<", ">", 9.0),
         (">=", ">= =", 9.0),
     ] {
-        assert_eq!(fixes(slip), [], "{slip:?}");
+        assert_eq!(fixes(likelier_edit), [], "{likelier_edit:?}");
     }
 }
 
 #[test]
 fn a_large_file_is_read_in_parts_that_begin_at_definitions_and_know_what_they_use() {
-    let source = Source::whole("a.py", functions(400));
+    let source = SourceText::whole("a.py", functions(400));
     let parts = split(&source, PART_TOKENS);
     assert!(parts.len() > 2 && parts.iter().all(|part| part.lines[0].starts_with("def ")));
     assert_eq!(parts[1].context, Some(vec!["def f0(x):"]));
 
-    let mut replies = vec![form::NOTHING.to_owned(); parts.len() - 1];
+    let mut replies = vec![grammar::NOTHING.to_owned(); parts.len() - 1];
     replies.extend([entry("`return x / 399`", "Wrong.", "high"), "B".into(), "A".into()]);
     assert_eq!(lines(&review(&mut ScriptedModel::new(replies), &source.text).unwrap()), [1999]);
 }
@@ -208,7 +208,7 @@ fn a_large_file_is_read_in_parts_that_begin_at_definitions_and_know_what_they_us
 #[test]
 fn an_edit_leaves_most_parts_as_they_were() {
     let texts = |text: String| {
-        split(&Source::whole("a.py", text), PART_TOKENS).iter().map(Part::text).collect()
+        split(&SourceText::whole("a.py", text), PART_TOKENS).iter().map(Chunk::text).collect()
     };
     let before: Vec<_> = texts(functions(2000));
     let after: Vec<_> = texts(format!("import os\n{}", functions(2000)));
@@ -217,7 +217,8 @@ fn an_edit_leaves_most_parts_as_they_were() {
 
 #[test]
 fn a_change_is_read_with_its_function_and_only_its_lines_can_be_cited() {
-    let changed = || Source { changed: Some([18].into()), ..Source::whole("a.py", functions(9)) };
+    let changed =
+        || SourceText { changed: Some([18].into()), ..SourceText::whole("a.py", functions(9)) };
     let mut model = insisting(&[entry("`return x / 3`", "Wrong.", "high")]);
     assert_eq!(lines(&review_source(&mut model, changed()).unwrap()), [19]);
     let prompt = &model.requests[0].messages[1].content;
@@ -233,7 +234,7 @@ fn a_change_is_read_with_its_function_and_only_its_lines_can_be_cited() {
 #[test]
 fn a_line_past_the_context_is_skipped_and_a_tiny_context_is_an_error() {
     let text = format!("a = 1\n{}\nb = 2\n", "x".repeat(100_000));
-    let mut model = ScriptedModel::new([form::NOTHING; 3]);
+    let mut model = ScriptedModel::new([grammar::NOTHING; 3]);
     let report = review(&mut model, &text).unwrap();
     assert_eq!(report.skipped[0].reason, "line 2: too long for the context; raise --context");
     assert_eq!((report.skipped.len(), model.remaining()), (1, 0));
@@ -244,9 +245,9 @@ fn a_line_past_the_context_is_skipped_and_a_tiny_context_is_an_error() {
 
 #[test]
 fn the_halves_of_a_part_are_as_if_they_were_cut_from_the_file() {
-    let source = Source::whole("a.py", "a = 'é'\nb = 1  # one\nc = 2\nd = 'x' + a\n");
+    let source = SourceText::whole("a.py", "a = 'é'\nb = 1  # one\nc = 2\nd = 'x' + a\n");
     let splitter = Splitter::new(&source);
-    let shape = |it: Part| (it.text(), it.offset, it.open, it.code);
+    let shape = |it: Chunk| (it.text(), it.offset, it.open, it.code);
     let halves: Vec<_> = splitter.part(0..4).halves().into_iter().map(shape).collect();
     assert_eq!(halves, [0..2, 2..4].map(|range| shape(splitter.part(range))));
 }
@@ -260,8 +261,8 @@ fn a_crew_keeps_its_prefix_and_code_stays_inside_its_fence() {
         persona: "You are strict.".into(),
         ..Reviewer::default()
     };
-    let source = Source::whole("a.md", "```\n{{ <b> }}\n```\n");
-    let mut model = ScriptedModel::new([form::NOTHING]);
+    let source = SourceText::whole("a.md", "```\n{{ <b> }}\n```\n");
+    let mut model = ScriptedModel::new([grammar::NOTHING]);
     reviewer.review(&mut model, &[source], &Host::silent()).unwrap();
     let [system, user] = &model.requests[0].messages[..] else { panic!("roles must alternate") };
     assert_eq!(system.content, "A crew.");
@@ -276,11 +277,11 @@ fn awkward_text() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, ..seeded::config() })]
+    #![proptest_config(ProptestConfig { cases: 24, ..devcrew_common::seeded_proptest!() })]
 
     #[test]
     fn parts_hold_every_line_once_and_fit(text in awkward_text(), budget in 1..60usize) {
-        let (source, mut read) = (Source::whole("a.py", &text), Vec::new());
+        let (source, mut read) = (SourceText::whole("a.py", &text), Vec::new());
         for part in split(&source, budget) {
             let tokens: usize = part.lines.iter().map(|line| line.len().div_ceil(4) + 1).sum();
             prop_assert!(tokens <= budget || part.lines.len() == 1);
@@ -295,12 +296,12 @@ proptest! {
     fn every_line_can_be_cited_and_no_other(text in awkward_text()) {
         let lines: Vec<&str> = text.lines().collect();
         let mut cited = Vec::new();
-        for part in split(&Source::whole("a", &text), PART_TOKENS) {
-            let form = Form::new(&part);
+        for part in split(&SourceText::whole("a", &text), PART_TOKENS) {
+            let form = FindingGrammar::new(&part);
             let citations: Vec<_> = form.citations.keys().map(|text| &text["Code: ".len()..]).collect();
-            for citations in citations.chunks(form::MAX_FINDINGS) {
+            for citations in citations.chunks(grammar::MAX_FINDINGS) {
                 let entries: Vec<_> = citations.iter().map(|text| entry(text, "Wrong.", "low")).collect();
-                check_grammar(&form.grammar(form::MAX_FINDINGS), &entries.join("\n\n"), true).unwrap();
+                check_grammar(&form.grammar(grammar::MAX_FINDINGS), &entries.join("\n\n"), true).unwrap();
                 let reply = ScriptedModel::new([entries.join("\n\n")]).reply(&Request::default(), &Host::silent());
                 for finding in form.read(&reply.unwrap()).into_iter().map(|claim| claim.finding) {
                     prop_assert!(lines[finding.line - 1].trim().starts_with(&finding.quote));

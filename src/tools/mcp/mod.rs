@@ -1,39 +1,39 @@
 //! A client of the Model Context Protocol, which offers a server's tools to agents.
 
-mod line;
 mod servers;
 #[cfg(test)]
 pub mod tests;
+mod transport;
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use devcrew_engine::chat::ToolSpec;
+use devcrew_sandbox::abridge;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
 use rmcp::service::ServiceError;
 use serde_json::Value;
 
-use self::line::{Client, Line};
-pub use self::servers::{Server, Way};
+pub use self::servers::{McpServer, TransportConfig};
+use self::transport::{Client, Transport};
 use super::{Tool, ToolResult};
-use crate::chat::ToolSpec;
-use crate::event::{Effect, Host};
-use crate::workspace::abridge;
+use crate::event::{Host, ToolEffect};
 
 const MAX_DESCRIPTION_CHARS: usize = 800;
 const GOODBYE: Duration = Duration::from_millis(300);
 
 /// A server that runs. Dropping it ends the server and whatever that started.
-pub struct Connection {
+pub struct McpConnection {
     client: Client,
     tools: Vec<rmcp::model::Tool>,
-    line: Line,
+    line: Transport,
 }
 
-impl Connection {
-    pub fn open(server: &Server, host: &Host) -> Result<Self> {
+impl McpConnection {
+    pub fn open(server: &McpServer, host: &Host) -> Result<Self> {
         host.notice(format!("starting the MCP server {}", server.name));
-        let (line, client) = Line::open(server, host)?;
+        let (line, client) = Transport::open(server, host)?;
         let tools =
             line.wait(client.list_all_tools(), host)?.map_err(|error| line.failed(error))?;
         Ok(Self { client, tools, line })
@@ -59,7 +59,7 @@ impl Connection {
                 describe(tool.description.as_deref().unwrap_or_default(), &parameters);
             Tool {
                 spec: ToolSpec { name, description, parameters },
-                effect: if only_reads { Effect::Read } else { Effect::Outside },
+                effect: if only_reads { ToolEffect::Read } else { ToolEffect::Outside },
                 subject: None,
                 preview: None,
                 replaces: None,
@@ -82,7 +82,7 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
+impl Drop for McpConnection {
     fn drop(&mut self) {
         let _ = self.line.runtime.block_on(self.client.close_with_timeout(GOODBYE));
     }

@@ -5,17 +5,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use devcrew_common::text;
 use serde::Deserialize;
 use url::Url;
-
-use crate::text;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
-pub struct Server {
+pub struct McpServer {
     pub name: String,
-    pub way: Way,
+    pub way: TransportConfig,
     /// For starting, and for each call.
     pub timeout: Duration,
     /// The file that names it. A program starts in that file's folder: in a cloned project's, a
@@ -24,20 +23,20 @@ pub struct Server {
 }
 
 #[derive(Clone, Debug)]
-pub enum Way {
+pub enum TransportConfig {
     Program { command: String, args: Vec<String>, env: BTreeMap<String, String> },
     Http { url: Url, headers: BTreeMap<String, String> },
 }
 
 #[derive(Deserialize)]
-struct File {
+struct McpFile {
     #[serde(rename = "mcpServers", alias = "servers")]
-    servers: BTreeMap<String, Entry>,
+    servers: BTreeMap<String, ServerEntry>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Entry {
+struct ServerEntry {
     command: Option<String>,
     args: Vec<String>,
     env: BTreeMap<String, String>,
@@ -47,7 +46,7 @@ struct Entry {
     disabled: bool,
 }
 
-impl Server {
+impl McpServer {
     /// None if there is no such file.
     pub fn all_in(file: &Path) -> Result<Vec<Self>> {
         if !file.is_file() {
@@ -57,7 +56,7 @@ impl Server {
             // Editors allow comments there.
             let text = text::read(file)?;
             let json = jsonc_parser::parse_to_ast(&text, &Default::default(), &Default::default())?;
-            let File { servers } =
+            let McpFile { servers } =
                 serde_json::from_value(json.value.context("it is empty")?.into())?;
             let enabled = servers.into_iter().filter(|(_, entry)| !entry.disabled);
             enabled.map(|(name, entry)| Self::new(name, entry, file)).collect::<Result<_>>()
@@ -67,17 +66,21 @@ impl Server {
 
     /// One that `file` gives by its address alone.
     pub fn at(address: &str, file: &Path) -> Result<Self> {
-        Self::new(address.into(), Entry { url: Some(address.into()), ..Entry::default() }, file)
+        Self::new(
+            address.into(),
+            ServerEntry { url: Some(address.into()), ..ServerEntry::default() },
+            file,
+        )
     }
 
-    fn new(name: String, entry: Entry, file: &Path) -> Result<Self> {
-        let Entry { command, args, env, url, headers, timeout, .. } = entry;
+    fn new(name: String, entry: ServerEntry, file: &Path) -> Result<Self> {
+        let ServerEntry { command, args, env, url, headers, timeout, .. } = entry;
         let url = url
             .and_then(|it| Url::parse(&it).ok())
             .filter(|it| ["http", "https"].contains(&it.scheme()));
         let way = match (command, url) {
-            (Some(command), None) => Way::Program { command, args, env },
-            (None, Some(url)) => Way::Http { url, headers },
+            (Some(command), None) => TransportConfig::Program { command, args, env },
+            (None, Some(url)) => TransportConfig::Http { url, headers },
             _ => bail!("give {name} either a `command` or an http(s) `url`"),
         };
         let timeout = timeout.map_or(Ok(DEFAULT_TIMEOUT), Duration::try_from_secs_f64);
@@ -88,8 +91,8 @@ impl Server {
     /// All that somebody must know to consent to it.
     pub fn how(&self) -> String {
         match &self.way {
-            Way::Http { url, .. } => format!("connect to {url}"),
-            Way::Program { command, args, env } => {
+            TransportConfig::Http { url, .. } => format!("connect to {url}"),
+            TransportConfig::Program { command, args, env } => {
                 let env =
                     env.iter().map(|(name, value)| format!("{name}={}", text::shell_word(value)));
                 let words = [command].into_iter().chain(args).map(|word| text::shell_word(word));

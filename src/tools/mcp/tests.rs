@@ -1,16 +1,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use devcrew_engine::chat::scripted::check_grammar;
+use devcrew_engine::chat::tool_calls;
 use serde_json::json;
 use sysinfo::{ProcessStatus, ProcessesToUpdate, System};
 use tempfile::TempDir;
 
 use super::*;
-use crate::chat::calls;
-use crate::chat::scripted::check_grammar;
 use crate::tools::tests::call;
 use crate::tools::web::tests::{Mock, reply};
-use crate::tools::{Broken, Toolbox};
+use crate::tools::{FatalToolError, Toolbox};
 
 /// Writes an `mcp.json` that names the test server `helper`.
 pub fn configure(folder: &Path) -> PathBuf {
@@ -28,7 +28,7 @@ fn write(folder: &Path, entry: Value) -> PathBuf {
 }
 
 fn toolbox(file: &Path, timeout: u64) -> Result<Toolbox<'static>> {
-    let mut connection = Connection::open(&Server::all_in(file)?[0], &Host::silent())?;
+    let mut connection = McpConnection::open(&McpServer::all_in(file)?[0], &Host::silent())?;
     connection.line.server.timeout = Duration::from_secs(timeout);
     Ok(Toolbox::new(Rc::new(connection).tools(None, |name| name == "refuse")))
 }
@@ -46,7 +46,7 @@ fn tools_keep_their_names_and_schemas_and_the_server_gets_no_secrets() {
     let variables = ask(&toolbox, "spy").unwrap().text;
     assert!(variables.contains("GIVEN") && !variables.contains("CARGO"), "{variables}");
 
-    let grammar = calls::grammar(&toolbox.specs(), None);
+    let grammar = tool_calls::grammar(&toolbox.specs(), None);
     let allows = |n| {
         let text =
             format!("<tools>\n{{\"name\": \"twice-it\", \"arguments\": {{\"n\": {n}}}}}\n</tools>");
@@ -64,7 +64,7 @@ fn a_server_that_misbehaves_is_named_and_ended() {
     ] {
         let folder = TempDir::new().unwrap();
         let error = ask(&toolbox(&configure(folder.path()), timeout).unwrap(), name).unwrap_err();
-        assert!(error.is::<Broken>() && error.to_string().contains(expected), "{error}");
+        assert!(error.is::<FatalToolError>() && error.to_string().contains(expected), "{error}");
         let pid = fs::read_to_string(folder.path().join("pid")).unwrap().parse().unwrap();
         let has_ended = || {
             let mut system = System::new().unwrap();
@@ -72,7 +72,9 @@ fn a_server_that_misbehaves_is_named_and_ended() {
             system.process(pid).is_none_or(|it| it.status() == ProcessStatus::Zombie)
         };
         assert!(
-            (0..100).inspect(|_| std::thread::sleep(Host::POLL)).any(|_| has_ended()),
+            (0..100)
+                .inspect(|_| std::thread::sleep(devcrew_common::Host::POLL))
+                .any(|_| has_ended()),
             "{name}"
         );
     }
@@ -124,7 +126,7 @@ fn a_server_is_reached_over_http_and_bounded_there_too() {
             .unwrap();
     assert_eq!(ask(&toolbox, "has-key").unwrap().text, "true");
     let error = ask(&toolbox, "flood").unwrap_err();
-    assert!(error.is::<Broken>() && error.to_string().contains("maximum size"), "{error}");
+    assert!(error.is::<FatalToolError>() && error.to_string().contains("maximum size"), "{error}");
 }
 
 #[test]

@@ -7,13 +7,12 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use devcrew_sandbox::abridge;
 use ureq::Proxy;
 use url::Url;
 
-use super::{Broken, Tool};
-use crate::event::{Effect, Host};
-use crate::store;
-use crate::workspace::abridge;
+use super::{FatalToolError, Tool};
+use crate::event::{Host, ToolEffect};
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_BYTES: u64 = 4 << 20;
@@ -22,12 +21,12 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// `example.org`, which means its usual ports, `localhost:8000` or `*.example.org`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Allowed {
+pub struct AllowedHost {
     name: String,
     port: Option<u16>,
 }
 
-impl FromStr for Allowed {
+impl FromStr for AllowedHost {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -43,7 +42,7 @@ impl FromStr for Allowed {
     }
 }
 
-impl Allowed {
+impl AllowedHost {
     pub fn is_this_machine(&self) -> bool {
         Url::parse(&format!("http://{}", self.name)).is_ok_and(|url| is_this_machine(&url))
     }
@@ -60,24 +59,25 @@ impl Allowed {
 }
 
 #[derive(Clone, Default)]
-pub struct Web {
-    pub allowed: Vec<Allowed>,
+pub struct WebClient {
+    pub allowed: Vec<AllowedHost>,
 }
 
-pub struct Page {
+pub struct WebPage {
     pub text: String,
     is_html: bool,
 }
 
-impl Web {
+impl WebClient {
     /// `None` while there is no host to fetch from.
     pub fn tool(&self) -> Option<Tool<'_>> {
-        let name =
-            |it: &Allowed| it.port.map_or(it.name.clone(), |port| format!("{}:{port}", it.name));
+        let name = |it: &AllowedHost| {
+            it.port.map_or(it.name.clone(), |port| format!("{}:{port}", it.name))
+        };
         let names: Vec<_> = self.allowed.iter().map(name).collect();
         let about = format!("Read a web page from one of these hosts: {}.", names.join(", "));
-        let tool = Tool::new("web_fetch", &about, &["url"], Effect::Read, |it, host| {
-            let Page { mut text, is_html } = self.get(it.text("url")?, host)?;
+        let tool = Tool::new("web_fetch", &about, &["url"], ToolEffect::Read, |it, host| {
+            let WebPage { mut text, is_html } = self.get(it.text("url")?, host)?;
             if is_html {
                 text = host.wait_for(move || {
                     Ok(html2text::config::plain_no_decorate()
@@ -89,7 +89,7 @@ impl Web {
         (!names.is_empty()).then_some(tool)
     }
 
-    pub fn get(&self, address: &str, host: &Host) -> Result<Page> {
+    pub fn get(&self, address: &str, host: &Host) -> Result<WebPage> {
         let mut url =
             Url::parse(address).with_context(|| format!("{address} is no web address"))?;
         for _ in 0..=MAX_REDIRECTS {
@@ -113,8 +113,8 @@ impl Web {
 }
 
 /// The page, or where it has moved.
-fn request(url: &Url) -> Result<Result<Page, String>> {
-    let config = store::http_config(proxy_for(url)?).timeout_global(Some(PATIENCE));
+fn request(url: &Url) -> Result<Result<WebPage, String>> {
+    let config = devcrew_hub::http_config(proxy_for(url)?).timeout_global(Some(PATIENCE));
     let mut response = ureq::Agent::from(config.build()).get(url.as_str()).call()?;
     let header =
         |name| response.headers().get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
@@ -127,7 +127,7 @@ fn request(url: &Url) -> Result<Result<Page, String>> {
         Err(ureq::Error::BodyExceedsLimit(_)) => bail!("it is larger than {} MiB", MAX_BYTES >> 20),
         bytes => bytes?,
     };
-    Ok(Ok(Page { text: crate::text::decode(&bytes)?, is_html }))
+    Ok(Ok(WebPage { text: devcrew_common::text::decode(&bytes)?, is_html }))
 }
 
 /// A proxy could not reach this machine.
@@ -136,7 +136,7 @@ pub fn proxy_for(url: &Url) -> Result<Option<Proxy>> {
         return Ok(None);
     }
     let (proxy, address) =
-        (store::proxy().map_err(|it| Broken(it.to_string()))?, url.as_str().parse()?);
+        (devcrew_hub::proxy().map_err(|it| FatalToolError(it.to_string()))?, url.as_str().parse()?);
     Ok(proxy.filter(|proxy| !proxy.is_no_proxy(&address)))
 }
 

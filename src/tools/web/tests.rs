@@ -1,10 +1,10 @@
 use std::sync::{Arc, Mutex};
 
+use devcrew_engine::chat::ToolCall;
 use serde_json::json;
 use tiny_http::{Header, Request, Response, Server};
 
 use super::*;
-use crate::chat::ToolCall;
 use crate::tools::Toolbox;
 
 pub type Reply = Response<std::io::Cursor<Vec<u8>>>;
@@ -57,10 +57,10 @@ fn a_host_is_allowed_by_its_whole_name_and_its_port() {
         ("docs.rs", "https://docs.rs:8443", false),
         ("localhost:8000", "http://localhost", false),
     ] {
-        let covers = allowed.parse::<Allowed>().unwrap().covers(&url.parse().unwrap());
+        let covers = allowed.parse::<AllowedHost>().unwrap().covers(&url.parse().unwrap());
         assert_eq!(covers, expected, "{allowed} {url}");
     }
-    assert!(["*", "", "file:///etc"].iter().all(|it| it.parse::<Allowed>().is_err()));
+    assert!(["*", "", "file:///etc"].iter().all(|it| it.parse::<AllowedHost>().is_err()));
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_redirect_is_followed_only_to_an_allowed_host() {
         "/large" => reply(200, ("a", "b"), &"a".repeat(5 << 20)),
         _ => reply(302, ("location", "/loop"), ""),
     });
-    let web = Web { allowed: vec![ours.url.parse().unwrap()] };
+    let web = WebClient { allowed: vec![ours.url.parse().unwrap()] };
     let toolbox = Toolbox::new(web.tool().into_iter().collect());
     let fetch = |url: String| {
         let arguments = json!({"url": url}).as_object().unwrap().clone();

@@ -3,20 +3,20 @@
 use anyhow::Result;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
+use devcrew_common::text::{local_time, printable_line};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Site;
+use super::PageServer;
 use super::job::title;
-use super::replies::{Json, Refusal, aside, download};
-use super::routes::Shared;
-use crate::crew::Kept;
+use super::responses::{ErrorResponse, Json, aside, download};
+use super::routes::SharedServer;
+use crate::crew::StoredRun;
 use crate::event::Host;
-use crate::text::{local_time, printable_line};
 use crate::ui::report::html;
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct RunRow {
     id: String,
     started: String,
     status: String,
@@ -24,49 +24,57 @@ pub struct Row {
     title: String,
 }
 
-pub async fn list(State(site): Shared) -> Result<Json<Vec<Row>>, Refusal> {
-    let row = |run: &Kept| {
-        Ok(Row {
+pub async fn list(State(server): SharedServer) -> Result<Json<Vec<RunRow>>, ErrorResponse> {
+    let row = |run: &StoredRun| {
+        Ok(RunRow {
             id: printable_line(&run.id),
             started: local_time(run.started),
             status: run.status.to_string(),
-            crew: printable_line(run.order.crew_name()),
-            title: title(&run.masker.mask(&run.order.requirement), run.order.crew_name()),
+            crew: printable_line(run.spec.crew_name()),
+            title: title(&run.masker.mask(&run.spec.requirement), run.spec.crew_name()),
         })
     };
-    aside(move || Kept::all(&site.runs, &Host::silent()).iter().map(row).collect()).await.map(Json)
+    aside(move || StoredRun::all(&server.runs, &Host::silent()).iter().map(row).collect())
+        .await
+        .map(Json)
 }
 
 /// In JSON, so that no address gives a report as a page.
-pub async fn show(State(site): Shared, Path(id): Path<String>) -> Result<Json<Value>, Refusal> {
-    aside(move || Ok(Json(json!({"html": html::fragment(&find(&site, &id)?.account()?)?})))).await
+pub async fn show(
+    State(server): SharedServer,
+    Path(id): Path<String>,
+) -> Result<Json<Value>, ErrorResponse> {
+    aside(move || Ok(Json(json!({"html": html::fragment(&find(&server, &id)?.report()?)?})))).await
 }
 
-pub async fn report(State(site): Shared, Path(id): Path<String>) -> Result<Response, Refusal> {
+pub async fn report(
+    State(server): SharedServer,
+    Path(id): Path<String>,
+) -> Result<Response, ErrorResponse> {
     aside(move || {
-        let account = find(&site, &id)?.account()?;
-        Ok(download(&format!("run-{}.html", account.id), html::document(&account)?.into()))
+        let report = find(&server, &id)?.report()?;
+        Ok(download(&format!("run-{}.html", report.id), html::document(&report)?.into()))
     })
     .await
 }
 
 #[derive(Deserialize)]
-pub struct Wanted {
+pub struct FileQuery {
     path: String,
 }
 
 pub async fn file(
-    State(site): Shared,
+    State(server): SharedServer,
     Path(id): Path<String>,
-    Query(Wanted { path }): Query<Wanted>,
-) -> Result<Response, Refusal> {
+    Query(FileQuery { path }): Query<FileQuery>,
+) -> Result<Response, ErrorResponse> {
     aside(move || {
         let name = path.rsplit('/').next().unwrap_or_default();
-        Ok(download(name, find(&site, &id)?.file(&path)?))
+        Ok(download(name, find(&server, &id)?.file(&path)?))
     })
     .await
 }
 
-fn find(site: &Site, id: &str) -> Result<Kept> {
-    Kept::with_id(&site.runs, id)
+fn find(server: &PageServer, id: &str) -> Result<StoredRun> {
+    StoredRun::with_id(&server.runs, id)
 }

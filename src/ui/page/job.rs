@@ -1,13 +1,13 @@
 //! One run that the page has asked for: its stream so far, and the question that it waits on.
 
 use anyhow::{Context, Result, bail};
+use devcrew_common::text::printable_line;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::crew::Inputs;
-use crate::event::{Answer, Host, Question};
-use crate::secrets::Masker;
-use crate::text::printable_line;
+use crate::crew::CrewInputs;
+use crate::event::{Host, Question, UserAnswer};
+use crate::secrets::SecretMasker;
 use crate::ui::questions;
 
 const TITLE_CHARS: usize = 200;
@@ -15,26 +15,26 @@ const TITLE_CHARS: usize = 200;
 /// The form for a new run. What is empty is left to the defaults.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Wish {
+pub struct JobRequest {
     pub goal: String,
     pub crew: String,
     pub model: String,
     /// The project, or the place for a new one, as the crew needs.
     pub folder: String,
     pub check: String,
-    pub inputs: Inputs,
+    pub inputs: CrewInputs,
 }
 
 /// An answer, with the serial number of the question that the user saw.
 #[derive(Deserialize)]
-pub struct Reply {
+pub struct PostedAnswer {
     question: u64,
-    answer: Answer,
+    answer: UserAnswer,
 }
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Entry {
+pub enum StreamEntry {
     /// A piece of a reply.
     Text(String),
     /// From our own template.
@@ -42,32 +42,32 @@ pub enum Entry {
 }
 
 #[derive(PartialEq)]
-pub enum Stage {
+pub enum JobStatus {
     Queued,
     Running,
     /// With the word for how.
     Ended(String),
 }
 
-pub struct Job {
+pub struct QueuedJob {
     pub number: u64,
-    pub wish: Wish,
-    pub stage: Stage,
+    pub request: JobRequest,
+    pub status: JobStatus,
     pub switch: Host,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<StreamEntry>,
     /// A slow step's label, and its percentage.
     pub progress: Option<(String, u64)>,
     asked: u64,
     question: Option<Question>,
-    answer: Option<Answer>,
+    answer: Option<UserAnswer>,
 }
 
-impl Job {
-    pub fn new(number: u64, wish: Wish) -> Self {
+impl QueuedJob {
+    pub fn new(number: u64, request: JobRequest) -> Self {
         Self {
             number,
-            wish,
-            stage: Stage::Queued,
+            request,
+            status: JobStatus::Queued,
             switch: Host::silent(),
             entries: Vec::new(),
             progress: None,
@@ -78,52 +78,52 @@ impl Job {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.stage, Stage::Ended(_))
+        matches!(self.status, JobStatus::Ended(_))
     }
 
     pub fn end(&mut self, how: impl ToString) {
-        (self.stage, self.progress) = (Stage::Ended(how.to_string()), None);
+        (self.status, self.progress) = (JobStatus::Ended(how.to_string()), None);
     }
 
     pub fn cancel(&mut self) {
         self.switch.interrupt();
         self.question = None;
-        if self.stage == Stage::Queued {
+        if self.status == JobStatus::Queued {
             self.end("cancelled");
         }
     }
 
     pub fn ask(&mut self, question: &Question) {
         self.asked += 1;
-        self.question = self.switch.proceed().ok().map(|()| question.clone());
+        self.question = self.switch.check_cancelled().ok().map(|()| question.clone());
         self.progress = None;
     }
 
-    pub fn answer(&mut self, reply: Reply) -> Result<()> {
+    pub fn answer(&mut self, reply: PostedAnswer) -> Result<()> {
         let question = self.question.as_ref().filter(|_| reply.question == self.asked);
         let question = question.context("that question is no longer open")?;
         match &reply.answer {
-            Answer::Always if !questions::takes_always(question) => bail!("answer yes or no"),
-            Answer::Notes(_) if *question != Question::Plan => bail!("only a plan takes notes"),
-            Answer::Notes(notes) if notes.trim().is_empty() => bail!("say what to change"),
+            UserAnswer::Always if !questions::takes_always(question) => bail!("answer yes or no"),
+            UserAnswer::Notes(_) if *question != Question::Plan => bail!("only a plan takes notes"),
+            UserAnswer::Notes(notes) if notes.trim().is_empty() => bail!("say what to change"),
             _ => (self.question, self.answer) = (None, Some(reply.answer)),
         }
         Ok(())
     }
 
-    pub fn take_answer(&mut self) -> Option<Answer> {
+    pub fn take_answer(&mut self) -> Option<UserAnswer> {
         let answer = self.answer.take();
-        if self.switch.proceed().is_ok() { answer } else { Some(Answer::No) }
+        if self.switch.check_cancelled().is_ok() { answer } else { Some(UserAnswer::No) }
     }
 
     pub fn brief(&self) -> Value {
-        let status = match &self.stage {
-            Stage::Queued => "queued",
-            Stage::Running if self.question.is_some() => "waiting",
-            Stage::Running => "running",
-            Stage::Ended(how) => how,
+        let status = match &self.status {
+            JobStatus::Queued => "queued",
+            JobStatus::Running if self.question.is_some() => "waiting",
+            JobStatus::Running => "running",
+            JobStatus::Ended(how) => how,
         };
-        let title = title(&Masker::default().mask(&self.wish.goal), &self.wish.crew);
+        let title = title(&SecretMasker::default().mask(&self.request.goal), &self.request.crew);
         json!({"number": self.number, "title": title, "status": status, "ended": self.has_ended()})
     }
 
@@ -131,7 +131,7 @@ impl Job {
         let mut entries = Vec::new();
         for entry in self.entries.iter().skip(known) {
             match (entries.last_mut(), entry) {
-                (Some(Entry::Text(text)), Entry::Text(more)) => *text += more,
+                (Some(StreamEntry::Text(text)), StreamEntry::Text(more)) => *text += more,
                 _ => entries.push(entry.clone()),
             }
         }

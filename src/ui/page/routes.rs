@@ -12,8 +12,8 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::replies::{Json, Refusal, aside};
-use super::{Choices, Site, history};
+use super::responses::{ErrorResponse, Json, aside};
+use super::{FormChoices, PageServer, history};
 use crate::ui::report::html;
 
 /// How long a request for news waits for some.
@@ -33,9 +33,9 @@ const ASSETS: [(&str, &str, &str); 9] = [
     ("/live.mjs", SCRIPT, include_str!("assets/live.mjs")),
 ];
 
-pub type Shared = State<Arc<Site>>;
+pub type SharedServer = State<Arc<PageServer>>;
 
-pub fn all(site: Site) -> Router {
+pub fn all(server: PageServer) -> Router {
     let mut routes = Router::new()
         .route("/api/choices", get(choices))
         .route("/api/news", get(news))
@@ -49,43 +49,46 @@ pub fn all(site: Site) -> Router {
     for (path, kind, text) in ASSETS {
         routes = routes.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
     }
-    routes.with_state(Arc::new(site))
+    routes.with_state(Arc::new(server))
 }
 
-async fn choices(State(site): Shared) -> Result<Json<Choices>, Refusal> {
-    aside(move || (site.choices)().map(Json)).await
+async fn choices(State(server): SharedServer) -> Result<Json<FormChoices>, ErrorResponse> {
+    aside(move || (server.choices)().map(Json)).await
 }
 
-/// How much a page knows: the desk's last revision, and how many entries of the job that it shows.
+/// How much a page knows: the queue's last revision, and how many entries of the job that it shows.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Known {
+struct PollQuery {
     revision: Option<u64>,
     job: u64,
     entries: usize,
 }
 
-async fn news(State(site): Shared, Query(known): Query<Known>) -> Json<Value> {
-    let mut revisions = site.desk.revisions();
+async fn news(State(server): SharedServer, Query(known): Query<PollQuery>) -> Json<Value> {
+    let mut revisions = server.queue.revisions();
     let changed = revisions.wait_for(|it| Some(*it) != known.revision);
     drop(tokio::time::timeout(PATIENCE, changed).await);
-    Json(site.desk.news(known.job, known.entries))
+    Json(server.queue.news(known.job, known.entries))
 }
 
-async fn submit(State(site): Shared, body: Bytes) -> Result<Json<Value>, Refusal> {
-    let wish = serde_json::from_slice(&body).context("that is no form for a run")?;
-    Ok(Json(json!({"job": site.desk.submit(wish)?})))
+async fn submit(State(server): SharedServer, body: Bytes) -> Result<Json<Value>, ErrorResponse> {
+    let request = serde_json::from_slice(&body).context("that is no form for a run")?;
+    Ok(Json(json!({"job": server.queue.submit(request)?})))
 }
 
 async fn answer(
-    State(site): Shared,
+    State(server): SharedServer,
     Path(job): Path<u64>,
     body: Bytes,
-) -> Result<Json<()>, Refusal> {
+) -> Result<Json<()>, ErrorResponse> {
     let reply = serde_json::from_slice(&body).context("that is no answer")?;
-    Ok(Json(site.desk.with_job(job, |job| job.answer(reply))??))
+    Ok(Json(server.queue.with_job(job, |job| job.answer(reply))??))
 }
 
-async fn cancel(State(site): Shared, Path(job): Path<u64>) -> Result<Json<()>, Refusal> {
-    Ok(Json(site.desk.with_job(job, |job| job.cancel())?))
+async fn cancel(
+    State(server): SharedServer,
+    Path(job): Path<u64>,
+) -> Result<Json<()>, ErrorResponse> {
+    Ok(Json(server.queue.with_job(job, |job| job.cancel())?))
 }

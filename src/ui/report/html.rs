@@ -3,14 +3,14 @@
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use devcrew_common::text::{counted, printable};
 use minijinja::value::Serde;
 use minijinja::{Environment, Value};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::crew::Account;
-use crate::text::{counted, printable};
+use crate::crew::RunReport;
 use crate::ui::summary;
 
 pub const STYLE: &str = include_str!("report.css");
@@ -35,13 +35,13 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
 });
 
 /// One file that needs no other, and runs no script.
-pub fn document(account: &Account) -> Result<String> {
-    fill("document.html", json!({"run": account}))
+pub fn document(report: &RunReport) -> Result<String> {
+    fill("document.html", json!({"run": report}))
 }
 
 /// The same report for the local page, where its files can be downloaded.
-pub fn fragment(account: &Account) -> Result<String> {
-    fill("report.html", json!({"run": account, "is_served": true}))
+pub fn fragment(report: &RunReport) -> Result<String> {
+    fill("report.html", json!({"run": report, "is_served": true}))
 }
 
 /// One entry in the stream of a run that is going on.

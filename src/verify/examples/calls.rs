@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
 use regex::Regex;
 use serde::Serialize;
 
 use super::literal::Literal;
 use super::plain;
-use crate::text::regex;
 
 const MAX_PROBES: usize = 40;
 /// A declared function's name is copied into each of its examples.
@@ -45,10 +45,10 @@ static OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Call {
+pub struct CallExample {
     pub code: String,
     #[serde(flatten)]
-    pub answer: Answer,
+    pub answer: ExpectedResult,
     /// The function that it calls, unless it is a doctest.
     pub function: Option<String>,
     /// Whether it is left out where the project offers no such function, which may be a method, or
@@ -61,7 +61,7 @@ pub struct Call {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "expect", content = "text", rename_all = "snake_case")]
-pub enum Answer {
+pub enum ExpectedResult {
     /// A literal, or what a doctest shows.
     Value(String),
     Error(String),
@@ -72,7 +72,7 @@ pub enum Answer {
 }
 
 /// In the order in which they stand.
-pub fn calls(text: &str) -> Vec<Call> {
+pub fn calls(text: &str) -> Vec<CallExample> {
     let text = &plain(text);
     let (mut calls, mut prose) = (Vec::new(), String::new());
     let mut lines = text.lines().peekable();
@@ -98,36 +98,36 @@ pub fn calls(text: &str) -> Vec<Call> {
     calls
 }
 
-fn doctest(code: String, shown: &[&str]) -> Call {
+fn doctest(code: String, shown: &[&str]) -> CallExample {
     let answer = match shown {
         [] | ["True"]
             if let Some(call) = in_prose(&code).pop().filter(|it| code.starts_with(&it.code)) =>
         {
             return call;
         }
-        [] => Answer::Nothing,
+        [] => ExpectedResult::Nothing,
         [first, .., last] if first.starts_with("Traceback") => {
-            Answer::Error(last.split(':').next().unwrap_or_default().into())
+            ExpectedResult::Error(last.split(':').next().unwrap_or_default().into())
         }
         // Prose may follow with no blank line between.
         [first, rest @ ..]
             if rest.first().is_some_and(|it| it.contains(' ') && it.ends_with(['.', ':'])) =>
         {
-            Answer::Value((*first).into())
+            ExpectedResult::Value((*first).into())
         }
-        _ => Answer::Value(shown.join("\n").replace("<BLANKLINE>", "")),
+        _ => ExpectedResult::Value(shown.join("\n").replace("<BLANKLINE>", "")),
     };
-    Call { code, answer, function: None, is_optional: false, is_wish: false }
+    CallExample { code, answer, function: None, is_optional: false, is_wish: false }
 }
 
-fn in_prose(text: &str) -> Vec<Call> {
+fn in_prose(text: &str) -> Vec<CallExample> {
     let read = |found: regex::Captures| {
         let name = found.get(1)?;
         let (arguments, rest) = Literal::read(&text[name.end()..])?;
         // With no arguments, the answer depends on what was done before.
         arguments.items.first()?;
         let (answer, is_wish) = match RAISES.captures(rest) {
-            Some(error) => (Answer::Error(error[1].into()), is_wish(&error[0])),
+            Some(error) => (ExpectedResult::Error(error[1].into()), is_wish(&error[0])),
             None => {
                 let verb = GIVES.find(rest)?;
                 let (from_verb, (_, rest)) = (rest, Literal::read(&rest[verb.end()..])?);
@@ -138,7 +138,7 @@ fn in_prose(text: &str) -> Vec<Call> {
             }
         };
         let code = format!("{}{}", name.as_str(), arguments.text);
-        Some(Call {
+        Some(CallExample {
             code,
             answer,
             function: Some(name.as_str().into()),
@@ -160,18 +160,18 @@ pub(super) fn states_answer(rest: &str) -> bool {
         || RAISES.is_match(rest)
 }
 
-fn whole_value(text: &str) -> Option<Answer> {
+fn whole_value(text: &str) -> Option<ExpectedResult> {
     let (value, rest) = Literal::read(text)?;
     let is_list = rest
         .trim_start_matches('`')
         .strip_prefix(',')
         .and_then(|it| Literal::read(it.trim_start_matches([' ', '`'])))
         .is_some();
-    (ENDS.is_match(rest) && !is_list).then(|| Answer::Value(value.text.into()))
+    (ENDS.is_match(rest) && !is_list).then(|| ExpectedResult::Value(value.text.into()))
 }
 
 /// Inputs and outputs that name no function, where only one is declared.
-fn of_the_one_function(text: &str) -> Vec<Call> {
+fn of_the_one_function(text: &str) -> Vec<CallExample> {
     let mut declared = DEFINED.captures_iter(text).filter(|it| it[1].len() <= MAX_NAME_BYTES);
     let (Some(function), None) = (declared.next(), declared.next()) else { return Vec::new() };
     let name =
@@ -189,7 +189,7 @@ fn of_the_one_function(text: &str) -> Vec<Call> {
             arguments.push(value.text);
             rest = after;
         }
-        Some(Call {
+        Some(CallExample {
             code: format!("{}({})", &function[1], arguments.join(", ")),
             answer: whole_value(&rest[OUTPUT.find(rest)?.end()..])?,
             function: Some(function[1].into()),
@@ -202,10 +202,10 @@ fn of_the_one_function(text: &str) -> Vec<Call> {
 
 /// Calls like `examples` with one argument changed. Nobody knows their answers, but candidates that
 /// are right give the same ones.
-pub fn probes(examples: &[Call]) -> Vec<Call> {
+pub fn probes(examples: &[CallExample]) -> Vec<CallExample> {
     let mut seen: HashSet<_> = examples.iter().map(|call| call.code.clone()).collect();
     let mut probes = Vec::new();
-    for example in examples.iter().filter(|call| matches!(call.answer, Answer::Value(_))) {
+    for example in examples.iter().filter(|call| matches!(call.answer, ExpectedResult::Value(_))) {
         let Some(name) = CALLED.captures(&example.code).and_then(|found| found.get(1)) else {
             continue;
         };
@@ -217,7 +217,11 @@ pub fn probes(examples: &[Call]) -> Vec<Call> {
                 texts[index] = &neighbour;
                 let code = format!("{}({})", name.as_str(), texts.join(", "));
                 if seen.insert(code.clone()) {
-                    probes.push(Call { code, answer: Answer::Unknown, ..example.clone() });
+                    probes.push(CallExample {
+                        code,
+                        answer: ExpectedResult::Unknown,
+                        ..example.clone()
+                    });
                 }
                 if probes.len() == MAX_PROBES {
                     return probes;

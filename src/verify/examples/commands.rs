@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
 use regex::Regex;
 
 use super::calls::is_wish;
 use super::literal::Literal;
 use super::plain;
-use crate::text::regex;
 use crate::verify::Language;
 
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)`([^`\n]+)`|^[ \t]*\$ (.+)$"));
@@ -35,9 +35,9 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Command {
+pub struct CommandExample {
     pub line: String,
-    pub expected: Expected,
+    pub expected: ExpectedOutput,
     /// As the requirement has it.
     pub typed: String,
     /// It says "should" or "must", so it is no report of how things are now.
@@ -47,7 +47,7 @@ pub struct Command {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Expected {
+pub enum ExpectedOutput {
     /// Status 0, and this on standard output.
     Prints(String),
     /// Status 0, and lines with the punctuation of one of these.
@@ -61,7 +61,7 @@ pub enum Expected {
     Survives,
 }
 
-impl Expected {
+impl ExpectedOutput {
     /// Whether the user stated it outright.
     pub fn is_stated(&self) -> bool {
         matches!(self, Self::Prints(_) | Self::Fails)
@@ -74,7 +74,7 @@ pub fn commands(
     text: &str,
     language: &Language,
     start: impl Fn(Option<&str>) -> Option<String>,
-) -> Vec<Command> {
+) -> Vec<CommandExample> {
     let mut commands = all_commands(text, language, start);
     commands.retain(|command| !command.is_foreign);
     commands
@@ -85,8 +85,8 @@ pub fn all_commands(
     text: &str,
     language: &Language,
     start: impl Fn(Option<&str>) -> Option<String>,
-) -> Vec<Command> {
-    let read = |(typed, rest, mut expected): (&str, &str, Expected)| {
+) -> Vec<CommandExample> {
+    let read = |(typed, rest, mut expected): (&str, &str, ExpectedOutput)| {
         // A list of options is no command.
         if typed.contains(" [") || typed.contains("...") {
             return None;
@@ -112,18 +112,18 @@ pub fn all_commands(
             };
         let filled = BLANK.replace_all(&arguments, sample);
         if filled != arguments {
-            (arguments, expected) = (filled.replace("  ", " "), Expected::Survives);
+            (arguments, expected) = (filled.replace("  ", " "), ExpectedOutput::Survives);
         }
         let verb = PRINTS.find(rest).or_else(|| FAILS.find(rest));
         let (line, is_wish) =
             (program + arguments.trim_end(), verb.is_some_and(|it| is_wish(it.as_str())));
-        Some(Command { line, expected, typed: typed.into(), is_wish, is_foreign })
+        Some(CommandExample { line, expected, typed: typed.into(), is_wish, is_foreign })
     };
     quoted_commands(&plain(text)).filter_map(read).collect()
 }
 
 /// Each text in backticks or after `$`, with what follows it and what that says of it.
-pub(super) fn quoted_commands(text: &str) -> impl Iterator<Item = (&str, &str, Expected)> {
+pub(super) fn quoted_commands(text: &str) -> impl Iterator<Item = (&str, &str, ExpectedOutput)> {
     QUOTED.captures_iter(text).filter_map(|found| {
         let rest = &text[found.get_match().end()..];
         let expected = if found.get(2).is_some() { transcript(rest) } else { said_of(rest) };
@@ -154,27 +154,31 @@ fn launched(
 }
 
 /// From the lines under a `$` prompt.
-fn transcript(rest: &str) -> Expected {
+fn transcript(rest: &str) -> ExpectedOutput {
     let is_output =
         |line: &&str| !(line.is_empty() || line.starts_with("$ ") || line.starts_with("```"));
     let lines: Vec<_> = rest.lines().skip(1).map(str::trim).take_while(is_output).collect();
     let output = lines.join("\n");
     let is_loose = output.contains("...") || output.to_lowercase().starts_with("error");
-    if output.is_empty() || is_loose { Expected::Survives } else { Expected::Prints(output) }
+    if output.is_empty() || is_loose {
+        ExpectedOutput::Survives
+    } else {
+        ExpectedOutput::Prints(output)
+    }
 }
 
 /// From the words after a command.
-fn said_of(rest: &str) -> Expected {
+fn said_of(rest: &str) -> ExpectedOutput {
     if FAILS.is_match(rest) {
-        return Expected::Fails;
+        return ExpectedOutput::Fails;
     }
-    let Some(verb) = PRINTS.find(rest) else { return Expected::Survives };
+    let Some(verb) = PRINTS.find(rest) else { return ExpectedOutput::Survives };
     let rest = &rest[verb.end()..];
     if let Some(block) = BLOCK.captures(rest) {
-        return Expected::Prints(block[1].into());
+        return ExpectedOutput::Prints(block[1].into());
     }
     if let Some(samples) = SAMPLES.captures(rest) {
-        return Expected::Resembles(
+        return ExpectedOutput::Resembles(
             samples[1].split('`').skip(1).step_by(2).map(Into::into).collect(),
         );
     }
@@ -185,5 +189,5 @@ fn said_of(rest: &str) -> Expected {
         }
     };
     let value = value.filter(|(_, rest)| ENDS.is_match(rest));
-    value.map_or(Expected::Survives, |(value, _)| Expected::Prints(value.into()))
+    value.map_or(ExpectedOutput::Survives, |(value, _)| ExpectedOutput::Prints(value.into()))
 }

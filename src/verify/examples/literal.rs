@@ -3,9 +3,8 @@
 
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
 use regex::Regex;
-
-use crate::text::regex;
 
 /// Nobody types an example that is nested deeper.
 const MAX_DEPTH: usize = 16;

@@ -6,9 +6,9 @@ mod literal;
 #[cfg(test)]
 mod tests;
 mod typography;
-mod unread;
+mod unchecked;
 
-pub use self::calls::{Answer, Call, calls, probes};
-pub use self::commands::{Command, Expected, all_commands, commands};
+pub use self::calls::{CallExample, ExpectedResult, calls, probes};
+pub use self::commands::{CommandExample, ExpectedOutput, all_commands, commands};
 pub use self::typography::plain;
-pub use self::unread::{unchecked, unread};
+pub use self::unchecked::{unchecked, unread};

@@ -1,19 +1,19 @@
 use proptest::prelude::*;
 
-use super::calls::Answer;
+use super::calls::ExpectedResult;
 use super::*;
 use crate::verify::Language;
 
 fn read_calls(text: &str) -> String {
-    let show = |call: &Call| match &call.answer {
-        Answer::Value(value) => format!("{} = {value}", call.code),
-        Answer::Error(error) => format!("{} ! {error}", call.code),
+    let show = |call: &CallExample| match &call.answer {
+        ExpectedResult::Value(value) => format!("{} = {value}", call.code),
+        ExpectedResult::Error(error) => format!("{} ! {error}", call.code),
         _ => call.code.clone(),
     };
     calls(text).iter().map(show).collect::<Vec<_>>().join("; ")
 }
 
-fn read_commands(text: &str, path: &str) -> Vec<(String, Expected)> {
+fn read_commands(text: &str, path: &str) -> Vec<(String, ExpectedOutput)> {
     let language = Language::for_path(path).unwrap();
     let start = |file: Option<&str>| {
         file.is_none_or(|it| it == path).then(|| language.run_command(path, "app"))
@@ -62,7 +62,7 @@ fn a_description_is_no_example() {
 
 #[test]
 fn commands_are_read_with_what_is_said_of_them() {
-    let prints = |text: &str| Expected::Prints(text.into());
+    let prints = |text: &str| ExpectedOutput::Prints(text.into());
     for (text, line, expected) in [
         ("`python a.py 2` prints 4.0 and nothing else", "python3 a.py 2", prints("4.0")),
         ("`./a.py hi` outputs \"HI\".", "python3 a.py hi", prints("HI")),
@@ -72,12 +72,12 @@ fn commands_are_read_with_what_is_said_of_them() {
             prints("h\ni"),
         ),
         ("```\n$ python a.py -n 2\none\ntwo\n```", "python3 a.py -n 2", prints("one\ntwo")),
-        ("`python a.py 0` exits with a non-zero status", "python3 a.py 0", Expected::Fails),
-        ("`python a.py 2` prints 2 lines", "python3 a.py 2", Expected::Survives),
+        ("`python a.py 0` exits with a non-zero status", "python3 a.py 0", ExpectedOutput::Fails),
+        ("`python a.py 2` prints 2 lines", "python3 a.py 2", ExpectedOutput::Survives),
         (
             "`python a.py move N <new name>` moves it",
             "python3 a.py move 1 sample",
-            Expected::Survives,
+            ExpectedOutput::Survives,
         ),
     ] {
         assert_eq!(read_commands(text, "a.py"), [(line.into(), expected)], "{text}");
@@ -106,7 +106,7 @@ fn a_probe_changes_one_argument() {
 }
 
 proptest! {
-    #![proptest_config(crate::chat::seeded::config())]
+    #![proptest_config(devcrew_common::seeded_proptest!())]
 
     #[test]
     fn any_text_is_read_without_a_panic(
@@ -114,7 +114,7 @@ proptest! {
     ) {
         let calls = calls(&text);
         prop_assert!(calls.iter().all(|call| call.function.as_ref().is_none_or(|it| call.code.starts_with(it))));
-        prop_assert!(probes(&calls).iter().all(|probe| probe.answer == Answer::Unknown));
+        prop_assert!(probes(&calls).iter().all(|probe| probe.answer == ExpectedResult::Unknown));
         prop_assert!(read_commands(&text, "a.py").iter().all(|(line, _)| line.contains("python3 a.py")));
     }
 }

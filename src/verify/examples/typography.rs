@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
 use regex::{Captures, Regex};
-
-use crate::text::regex;
 
 /// The first choice passes over strings in straight quotes, whose content is meant as it is.
 static SPECIAL: LazyLock<Regex> = LazyLock::new(|| {

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
 use indexmap::IndexSet;
 use regex::Regex;
 
-use crate::text::regex;
-use crate::verify::{Check, Kind};
+use crate::verify::{Check, CheckKind};
 
 /// Captures a number, unless it numbers a list's item.
 static NUMBER: LazyLock<Regex> =
@@ -33,5 +33,5 @@ pub fn check_figures(text: &str, sources: &str) -> Check {
         numbers(text).filter(is_invented).map(|(written, _)| written).collect();
     let list = Vec::from_iter(invented).join(", ");
     let fault = (!list.is_empty()).then(|| format!("these figures are not in the data: {list}"));
-    Check::of(Kind::Figures, None, fault)
+    Check::of(CheckKind::Figures, None, fault)
 }

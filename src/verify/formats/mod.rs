@@ -1,13 +1,12 @@
 //! Checks that need no toolchain: of files in formats that are no [`Language`], and of figures.
 
-mod components;
 mod figures;
-mod structured_text;
 
 use std::path::Path;
 
 pub use self::figures::check_figures;
-use super::{Check, Kind, Language};
+use super::{Check, CheckKind, Language};
+use crate::specialists::{react_components, structured_text};
 
 fn extension(path: &str) -> String {
     Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -38,11 +37,11 @@ pub fn check_form(path: &str, text: &str, read: &dyn Fn(&str) -> Option<String>)
         "json" => {
             serde_json::from_str::<serde::de::IgnoredAny>(text).err().map(|it| it.to_string())
         }
-        "jsx" | "tsx" => components::fault(path, text, read),
+        "jsx" | "tsx" => react_components::fault(path, text, read),
         "st" => structured_text::fault(text),
         _ => return None,
     };
-    Some(Check::of(Kind::Syntax, Some(path), fault))
+    Some(Check::of(CheckKind::Syntax, Some(path), fault))
 }
 
 #[cfg(test)]

@@ -76,7 +76,7 @@ fn a_figure_may_be_rounded_but_not_made_up() {
 }
 
 proptest! {
-    #![proptest_config(crate::chat::seeded::config())]
+    #![proptest_config(devcrew_common::seeded_proptest!())]
 
     #[test]
     fn a_program_is_sound_only_if_its_blocks_pair_up(body in "(IF |END_IF |é |\n){0,8}") {

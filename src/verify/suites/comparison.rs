@@ -1,9 +1,10 @@
 //! Whether a suite passed, by each of its tests and by how each went before a change.
 
+use devcrew_common::text::counted;
+use devcrew_sandbox::{CommandOutput, Termination, abridge};
+
 use super::results::TestStatus::{Failed, Passed, Skipped};
-use crate::text::counted;
-use crate::verify::{Case, Check, Status};
-use crate::workspace::{Ending, Output, abridge};
+use crate::verify::{Check, CheckStatus, FailedCase};
 
 /// Further failures are named without their output, and after these, only counted.
 const FAILURES_SHOWN: usize = 3;
@@ -13,7 +14,7 @@ const MAX_FAILURE_CHARS: usize = 1_500;
 /// Sets the status, the failures and the output of `check`. Says whether it has any test.
 pub fn judge(
     check: &mut Check,
-    ran: &Output,
+    ran: &CommandOutput,
     always_reports: bool,
     before: Option<&Check>,
 ) -> bool {
@@ -32,35 +33,35 @@ pub fn judge(
     // pytest's status for finding no test is 5.
     let found_none = results.is_reported
         && results.tests.is_empty()
-        && matches!(ran.ending, Ending::Exited(0 | 5));
+        && matches!(ran.ending, Termination::Exited(0 | 5));
     let is_sound = (ran.succeeded() && !is_cut_short || found_none) && counts.failed == 0;
     let failed_before =
-        before.is_some_and(|it| !matches!(it.status, Status::Passed | Status::Empty));
+        before.is_some_and(|it| !matches!(it.status, CheckStatus::Passed | CheckStatus::Empty));
     let ended_before = before.is_some_and(|it| !it.was_stopped);
 
     let title = check.file.as_deref().unwrap_or_default();
     let mut notes = Vec::new();
-    check.was_stopped = !matches!(ran.ending, Ending::Exited(_));
+    check.was_stopped = !matches!(ran.ending, Termination::Exited(_));
     let status = if !new_failures.is_empty() {
-        Status::Failed
+        CheckStatus::Failed
     } else if check.was_stopped && !ended_before {
-        Status::Inconclusive(format!(
+        CheckStatus::Inconclusive(format!(
             "the tests ({title}) did not end: the command {}; raise --command-timeout if they need longer",
             ran.ending
         ))
     } else if !is_sound && (!failed_before || !lost.is_empty() || check.was_stopped) {
-        Status::Failed
+        CheckStatus::Failed
     } else if !is_sound {
-        Status::Inconclusive("the project's tests fail, and did so before the change".into())
+        CheckStatus::Inconclusive("the project's tests fail, and did so before the change".into())
     } else if !lost.is_empty() {
         notes.push(format!("These tests passed before, and no longer run:\n{}", list(&lost)));
-        Status::Empty
+        CheckStatus::Empty
     } else if counts.passed == 0 && counts.skipped > 0 {
-        Status::Inconclusive(format!(
+        CheckStatus::Inconclusive(format!(
             "every test ({title}) was skipped; if they need a variable, set it in `test_command`"
         ))
     } else {
-        Status::Passed
+        CheckStatus::Passed
     };
     if is_cut_short {
         notes.push("The program exited before the tests were over.".into());
@@ -72,7 +73,7 @@ pub fn judge(
     let case = |name: &&String| {
         let output = abridge(results.tests[*name].output.trim(), MAX_FAILURE_CHARS);
         let text = if output.is_empty() { output } else { format!("FAILED {name}\n{output}") };
-        Case { text, gist: name.to_string(), lines: Vec::new() }
+        FailedCase { text, gist: name.to_string(), lines: Vec::new() }
     };
     let failures: Vec<_> = shown.iter().map(case).collect();
     if failures.first().is_some_and(|case| !case.text.is_empty()) {

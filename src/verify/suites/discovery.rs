@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
+use devcrew_common::text::regex;
+use devcrew_sandbox::{Project, find_program, is_test_data};
 use regex::Regex;
 use serde_json::Value;
 
-use super::Suite;
-use crate::text::regex;
+use super::TestSuite;
 use crate::verify::language::fill;
 use crate::verify::{Language, is_test_file};
-use crate::workspace::{Project, find_program, is_test_data};
 
 /// Code that is there to be read, or is somebody else's.
 const AUXILIARY: [&str; 10] = [
@@ -43,16 +43,16 @@ static PYTHON_TEST: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\bdef test|TestCase\b|\bload_tests\b"));
 
 /// A workspace comes before its members. `planned` are files that a change may add.
-pub fn discover(project: &Project, planned: &[&str], test_command: Option<&str>) -> Vec<Suite> {
+pub fn discover(project: &Project, planned: &[&str], test_command: Option<&str>) -> Vec<TestSuite> {
     if let Some(command) = test_command {
         let has_own_reporter = command.contains("--test-reporter");
-        return vec![Suite { has_own_reporter, ..Suite::new(command, "", command) }];
+        return vec![TestSuite { has_own_reporter, ..TestSuite::new(command, "", command) }];
     }
     let mut paths: Vec<_> = project.files.iter().map(String::as_str).collect();
     paths.extend(planned.iter().filter(|path| !project.has(path)));
     paths.retain(|path| !is_auxiliary(path));
     let tests = paths.iter().copied().filter(|path| is_test_file(path)).collect();
-    let mut finder = Finder { project, paths, tests, suites: Vec::new() };
+    let mut finder = SuiteFinder { project, paths, tests, suites: Vec::new() };
     finder.python();
     finder.node();
     finder.cargo();
@@ -83,14 +83,14 @@ fn language(name: &str) -> Option<&'static Language> {
     Language::all().iter().find(|language| language.name == name)
 }
 
-struct Finder<'a> {
+struct SuiteFinder<'a> {
     project: &'a Project,
     paths: Vec<&'a str>,
     tests: Vec<&'a str>,
-    suites: Vec<Suite>,
+    suites: Vec<TestSuite>,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> SuiteFinder<'a> {
     /// The folders that hold a file of one of these names, each before those in it.
     fn folders_with(&self, names: &[&str]) -> BTreeSet<&'a str> {
         let folder = |path: &&'a str| {
@@ -105,7 +105,7 @@ impl<'a> Finder<'a> {
     }
 
     /// The files of tests in these languages that no suite of theirs so far is above.
-    fn loose_tests(&self, names: &[&str], covering: &[Suite]) -> Vec<&'a str> {
+    fn loose_tests(&self, names: &[&str], covering: &[TestSuite]) -> Vec<&'a str> {
         let is_loose = |path: &&str| {
             Language::for_path(path).is_some_and(|it| names.contains(&&*it.name))
                 && covering.iter().all(|suite| below(&suite.folder, path).is_none())
@@ -124,11 +124,11 @@ impl<'a> Finder<'a> {
                 .for_each(|(root, path)| tests.entry(root).or_default().push(path.into()));
         }
         for (&root, files) in &tests {
-            let suite = |name, command: String, files| Suite {
+            let suite = |name, command: String, files| TestSuite {
                 files,
                 language: language("Python"),
                 always_reports: true,
-                ..Suite::new(name, root, command)
+                ..TestSuite::new(name, root, command)
             };
             let settings = PYTEST_SETTINGS.map(|name| self.read(root, name)).concat();
             if self.project.has(&join(root, "manage.py"))
@@ -178,20 +178,20 @@ impl<'a> Finder<'a> {
             let is_plug_n_play = self.project.root().join(".pnp.cjs").exists();
             let name = if is_plug_n_play { "yarn test" } else { "npm test" };
             let probe = "node -e 'process.exit(+!module.paths.some(require(`fs`).existsSync))'";
-            suites.push(Suite {
+            suites.push(TestSuite {
                 language: language("JavaScript"),
                 has_own_reporter: text.contains("--test-reporter"),
                 packages: (has_packages && !is_plug_n_play).then_some((probe, "npm install")),
-                ..Suite::new(name, folder, format!("{name} --silent"))
+                ..TestSuite::new(name, folder, format!("{name} --silent"))
             });
         }
         let loose = self.loose_tests(&["JavaScript", "TypeScript"], &suites);
         if !loose.is_empty() {
-            suites.push(Suite {
+            suites.push(TestSuite {
                 files: loose.into_iter().map(Into::into).collect(),
                 language: language("JavaScript"),
                 always_reports: true,
-                ..Suite::new("node --test", "", "node --test {files}")
+                ..TestSuite::new("node --test", "", "node --test {files}")
             });
         }
         self.suites.extend(suites);
@@ -211,11 +211,11 @@ impl<'a> Finder<'a> {
             let own = manifest.remove("workspace");
             if own.is_some() || !is_member {
                 let all = if own.is_some() { " --workspace" } else { "" };
-                self.suites.push(Suite {
+                self.suites.push(TestSuite {
                     language: language("Rust"),
                     packages: Some(("cargo tree --quiet", "cargo fetch")),
                     // Cargo names each program of tests on the other stream.
-                    ..Suite::new(
+                    ..TestSuite::new(
                         "cargo test",
                         folder,
                         format!("cargo test{all} --no-fail-fast 2>&1"),
@@ -228,21 +228,22 @@ impl<'a> Finder<'a> {
 
     fn go(&mut self) {
         for folder in self.folders_with(&["go.mod"]) {
-            self.suites.push(Suite {
+            self.suites.push(TestSuite {
                 language: language("Go"),
-                ..Suite::new("go test", folder, "go test -json ./...")
+                ..TestSuite::new("go test", folder, "go test -json ./...")
             });
         }
     }
 
     /// Beside another suite, a Makefile's `test` mostly runs that one again.
     fn c_and_shell(&mut self) {
-        let mut suites = Vec::<Suite>::new();
+        let mut suites = Vec::<TestSuite>::new();
         let tests = self.loose_tests(&["C", "Shell"], &[]);
         for folder in self.folders_with(&["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt"])
         {
-            let is_above =
-                |suite: &Suite| suite.folder == folder || below(&suite.folder, folder).is_some();
+            let is_above = |suite: &TestSuite| {
+                suite.folder == folder || below(&suite.folder, folder).is_some()
+            };
             let has_own_tests = tests.iter().any(|path| below(folder, path).is_some());
             if suites.iter().any(is_above)
                 || !has_own_tests
@@ -260,21 +261,21 @@ impl<'a> Finder<'a> {
             let target = ["test", "check", "tests"]
                 .into_iter()
                 .find(|it| targets.iter().any(|found| found == it));
-            let make =
-                target.map(|it| Suite::new(&format!("make {it}"), folder, format!("make -s {it}")));
+            let make = target
+                .map(|it| TestSuite::new(&format!("make {it}"), folder, format!("make -s {it}")));
             let has_ctest = CTEST.is_match(&self.read(folder, "CMakeLists.txt"))
                 && (make.is_none() || find_program("cmake").is_some());
             suites.extend(
-                make.into_iter().chain(has_ctest.then(|| Suite::new("ctest", folder, CMAKE))),
+                make.into_iter().chain(has_ctest.then(|| TestSuite::new("ctest", folder, CMAKE))),
             );
         }
         for path in self.loose_tests(&["C", "Shell"], &suites) {
             let language = Language::for_path(path);
             let command = language.map(|it| it.test_command(path)).unwrap_or_default();
-            suites.push(Suite {
+            suites.push(TestSuite {
                 files: vec![path.into()],
                 language,
-                ..Suite::new(path, "", command)
+                ..TestSuite::new(path, "", command)
             });
         }
         self.suites.extend(suites);

@@ -1,22 +1,22 @@
 //! The tests that a project already has: finding them, running them, and reading them test by test.
 
 mod comparison;
+mod console_output;
 mod discovery;
 mod reports;
 mod results;
 #[cfg(test)]
 mod tests;
-mod transcripts;
 
 use anyhow::Result;
+use devcrew_sandbox::{BorrowedCopy, CommandOutput, Limits, Termination};
 
 pub use self::discovery::{discover, is_auxiliary};
-pub use self::results::{Counts, Results, TestStatus};
+pub use self::results::{TestCounts, TestResults, TestStatus};
 use super::language::{HELPERS, fill};
 use super::toolchain::NOT_FOUND;
-use super::{Check, Kind, Language, Status};
+use super::{Check, CheckKind, CheckStatus, Language};
 use crate::event::Host;
-use crate::workspace::{Copy, Ending, Limits, Output};
 
 /// Some runners report on standard output, which must then be kept whole.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -30,7 +30,7 @@ const NODE_TEST_REPORT: &str =
     r#"NODE_OPTIONS="$NODE_OPTIONS --test-reporter \"file://$TMPDIR/suite.cjs\"""#;
 
 #[derive(Clone, Debug)]
-pub struct Suite {
+pub struct TestSuite {
     /// What people call it, such as `cargo test`.
     name: String,
     /// Where it runs. Empty at the top of the project.
@@ -48,7 +48,7 @@ pub struct Suite {
     packages: Option<(&'static str, &'static str)>,
 }
 
-impl Suite {
+impl TestSuite {
     fn new(name: &str, folder: &str, command: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -70,7 +70,7 @@ impl Suite {
     }
 
     pub(super) fn is_of(&self, check: &Check) -> bool {
-        check.kind == Kind::Suite && check.file == Some(self.title())
+        check.kind == CheckKind::Suite && check.file == Some(self.title())
     }
 
     /// Whether running it compiles the file at `path`, and so checks its syntax.
@@ -95,7 +95,7 @@ impl Suite {
     /// `None` if it has no test. `before` holds the checks from before a change.
     pub(super) fn run(
         &self,
-        copy: &Copy,
+        copy: &BorrowedCopy,
         limits: Limits,
         before: &[Check],
         host: &Host,
@@ -123,15 +123,15 @@ impl Suite {
             sandbox.run_with(&line, &[&HELPERS[..], &[("files.txt", &list)]].concat(), host)?;
 
         let title = self.title();
-        let (results, output) = Results::read(&ran);
+        let (results, output) = TestResults::read(&ran);
         let mut check =
-            Check { command, output, results, ..Check::of(Kind::Suite, Some(&title), None) };
+            Check { command, output, results, ..Check::of(CheckKind::Suite, Some(&title), None) };
         let before = before.iter().find(|it| self.is_of(it));
         let has_tests = comparison::judge(&mut check, &ran, self.always_reports, before);
         if let Some(obstacle) =
             self.obstacle(&check, &ran, |probe| sandbox.run(&format!("{enter}{probe}"), host))?
         {
-            check.status = Status::NotRun(format!("the tests ({title}) {obstacle}"));
+            check.status = CheckStatus::NotRun(format!("the tests ({title}) {obstacle}"));
         }
         Ok(has_tests.then_some(check))
     }
@@ -140,10 +140,10 @@ impl Suite {
     fn obstacle(
         &self,
         check: &Check,
-        ran: &Output,
-        run: impl Fn(&str) -> Result<Output>,
+        ran: &CommandOutput,
+        run: impl Fn(&str) -> Result<CommandOutput>,
     ) -> Result<Option<String>> {
-        if let Ending::NotRun(reason) = &ran.ending {
+        if let Termination::NotRun(reason) = &ran.ending {
             return Ok(Some(format!("were not run: {reason}")));
         }
         if ran.succeeded() || check.results.counts().passed > 0 {
@@ -151,7 +151,7 @@ impl Suite {
         }
         if let Some((probe, advice)) = self.packages {
             let ending = run(probe)?.ending;
-            if ending != Ending::Exited(0) && ending != NOT_FOUND {
+            if ending != Termination::Exited(0) && ending != NOT_FOUND {
                 return Ok(Some(format!("need packages that are not installed; run `{advice}`")));
             }
         }

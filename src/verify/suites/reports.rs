@@ -15,9 +15,9 @@ pub fn read(report: &str, collector: &mut Collector) {
     } else {
         for line in report.lines().filter_map(|line| serde_json::from_str(line).ok()) {
             match line {
-                Line::Test { name, status, output } => collector.add(&name, status, &output),
-                Line::Package { package } => collector.add_package(&package),
-                Line::End { ended } => collector.results.is_reported |= ended,
+                ReportLine::Test { name, status, output } => collector.add(&name, status, &output),
+                ReportLine::Package { package } => collector.add_package(&package),
+                ReportLine::End { ended } => collector.results.is_reported |= ended,
             }
         }
     }
@@ -25,7 +25,7 @@ pub fn read(report: &str, collector: &mut Collector) {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Line {
+enum ReportLine {
     Test { name: String, status: TestStatus, output: String },
     Package { package: String },
     End { ended: bool },

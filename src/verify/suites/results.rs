@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use devcrew_sandbox::CommandOutput;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{reports, transcripts};
-use crate::workspace::Output;
+use super::{console_output, reports};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,14 +25,14 @@ pub struct TestResult {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Counts {
+pub struct TestCounts {
     pub passed: usize,
     pub failed: usize,
     pub skipped: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Results {
+pub struct TestResults {
     /// By names that are the same from run to run.
     pub tests: IndexMap<String, TestResult>,
     /// Whether a runner said how its tests went, even if it had none.
@@ -41,9 +41,9 @@ pub struct Results {
     pub packages: BTreeSet<String>,
 }
 
-impl Results {
+impl TestResults {
     /// From the reports that the command left, or else from what it printed. Also gives that output.
-    pub fn read(ran: &Output) -> (Self, String) {
+    pub fn read(ran: &CommandOutput) -> (Self, String) {
         let (mut collector, mut output) = (Collector::new(ran), ran.text());
         for report in &ran.reports {
             reports::read(&String::from_utf8_lossy(report), &mut collector);
@@ -52,14 +52,14 @@ impl Results {
             output = plain;
         }
         if !collector.results.is_reported {
-            transcripts::read(&output, &mut collector);
+            console_output::read(&output, &mut collector);
         }
         (collector.results, output)
     }
 
-    pub fn counts(&self) -> Counts {
+    pub fn counts(&self) -> TestCounts {
         let count = |status| self.with(status).count();
-        Counts {
+        TestCounts {
             passed: count(TestStatus::Passed),
             failed: count(TestStatus::Failed),
             skipped: count(TestStatus::Skipped),
@@ -81,15 +81,15 @@ impl Results {
 }
 
 pub(super) struct Collector<'a> {
-    pub results: Results,
-    ran: &'a Output,
+    pub results: TestResults,
+    ran: &'a CommandOutput,
     /// How often each name has come.
     repeats: IndexMap<String, usize>,
 }
 
 impl<'a> Collector<'a> {
-    fn new(ran: &'a Output) -> Self {
-        Self { results: Results::default(), ran, repeats: IndexMap::new() }
+    fn new(ran: &'a CommandOutput) -> Self {
+        Self { results: TestResults::default(), ran, repeats: IndexMap::new() }
     }
 
     /// Tests of one name are told apart by their order.

@@ -1,26 +1,26 @@
+use devcrew_sandbox::{Project, ProjectDir};
 use proptest::prelude::*;
 
 use super::*;
-use crate::workspace::{Project, Workspace};
 
 fn found(files: &[(&str, &str)]) -> String {
     let folder = tempfile::tempdir().unwrap();
-    let workspace = Workspace::open(folder.path()).unwrap();
+    let workspace = ProjectDir::open(folder.path()).unwrap();
     files.iter().for_each(|(path, text)| workspace.write(path, text).unwrap());
     let project = Project::survey(folder.path(), &Host::silent()).unwrap();
-    discover(&project, &[], None).iter().map(Suite::title).collect::<Vec<_>>().join("; ")
+    discover(&project, &[], None).iter().map(TestSuite::title).collect::<Vec<_>>().join("; ")
 }
 
 /// Of a command that prints `output`, and leaves `report`.
-fn read(output: &str, report: &str) -> Results {
-    let (copy, _stage) = Copy::holding(&[]);
+fn read(output: &str, report: &str) -> TestResults {
+    let (copy, _stage) = BorrowedCopy::holding(&[]);
     let mut ran = copy.sandbox.run("true", &Host::silent()).unwrap();
     (ran.stdout, ran.reports) = (output.into(), vec![report.into()]);
-    Results::read(&ran).0
+    TestResults::read(&ran).0
 }
 
 /// Each name after `+` if it passed, `-` if it failed and `~` if it was skipped.
-fn listed(results: &Results) -> String {
+fn listed(results: &TestResults) -> String {
     let sign = |status| ["+", "-", "~"][status as usize];
     let tests = results.tests.iter().map(|(name, test)| format!("{}{name}", sign(test.status)));
     tests.collect::<Vec<_>>().join(", ")
@@ -99,7 +99,7 @@ test src/lib.rs - f (line 7) ... ok\ntest result: ok. 1 passed; 0 failed; 0 igno
     ] {
         assert_eq!(
             read(output, "").counts(),
-            Counts { passed: 3, failed: 2, skipped: 1 },
+            TestCounts { passed: 3, failed: 2, skipped: 1 },
             "{output}"
         );
     }
@@ -107,13 +107,13 @@ test src/lib.rs - f (line 7) ... ok\ntest result: ok. 1 passed; 0 failed; 0 igno
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, ..crate::chat::seeded::config() })]
+    #![proptest_config(ProptestConfig { cases: 24, ..devcrew_common::seeded_proptest!() })]
 
     #[test]
     fn the_count_of_a_transcript_is_that_of_its_tests(statuses in prop::collection::vec(0..3usize, 1..20)) {
         let line = |status: &usize| ["ok 1 - é\n", "not ok 1 - é\n", "ok 1 - é # skip\n"][*status];
         let count = |wanted| statuses.iter().filter(|it| **it == wanted).count();
         let counts = read(&statuses.iter().map(line).collect::<String>(), "<").counts();
-        prop_assert_eq!(counts, Counts { passed: count(0), failed: count(1), skipped: count(2) });
+        prop_assert_eq!(counts, TestCounts { passed: count(0), failed: count(1), skipped: count(2) });
     }
 }

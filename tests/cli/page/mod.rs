@@ -76,8 +76,8 @@ impl Server {
         self.request("POST", path, &body.to_string())
     }
 
-    fn submit(&self, wish: Value) -> u64 {
-        self.post("api/jobs", wish).json()["job"].as_u64().unwrap()
+    fn submit(&self, request: Value) -> u64 {
+        self.post("api/jobs", request).json()["job"].as_u64().unwrap()
     }
 
     /// All that a page shows of `job`, once it has that `status`.

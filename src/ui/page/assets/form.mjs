@@ -10,9 +10,9 @@ const form = /** @type {HTMLFormElement} */ (part('new'));
 let crews = [];
 
 const draft = () => JSON.parse(sessionStorage.getItem('draft') ?? '{}');
-const keep = () => sessionStorage.setItem('draft', JSON.stringify(wish()));
+const keep = () => sessionStorage.setItem('draft', JSON.stringify(request()));
 
-function wish() {
+function request() {
   const inputs = [...part('inputs').querySelectorAll('input')].map((it) => [it.name, it.value]);
   return { ...Object.fromEntries(FIELDS.map((id) => [id, field(id).value])), inputs: Object.fromEntries(inputs.filter((it) => it[1])) };
 }
@@ -52,7 +52,7 @@ form.addEventListener('submit', async (event) => {
   event.preventDefault();
   field('start').disabled = true;
   await attempt(async () => {
-    location.hash = `jobs/${(await post('jobs', wish())).job}`;
+    location.hash = `jobs/${(await post('jobs', request())).job}`;
   });
   field('start').disabled = false;
 });

@@ -1,0 +1,216 @@
+//! What each agent has to work with: its rights, its tools, and the other agents.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use devcrew_engine::chat::Message;
+
+use super::hooks::Recipient;
+use super::{Run, overview_tool, usage_tool};
+use crate::agent::{Agent, TextTask};
+use crate::crew::definition::{AgentConfig, SEND_MESSAGE};
+use crate::crew::task_kinds::SYSTEM;
+use crate::crew::{Crew, RunSpec};
+use crate::event::{Event, Host, ToolEffect};
+use crate::specialists::vision_inspections;
+use crate::tools::mcp::McpConnection;
+use crate::tools::{
+    AccessLevel, PermissionGate, Rights, Tool, Toolbox, {self},
+};
+
+const MAX_HOPS: usize = 6;
+const MAX_REPLY_TOKENS: usize = 1_500;
+/// Of no use while the folder is empty.
+const READERS: [&str; 5] =
+    ["file_read", "list_files", "glob_files", "search_files", "project_outline"];
+
+impl Crew {
+    /// `--access` is the most that anybody gets. A crew that may have come with a clone can narrow
+    /// its agents' access, but not widen it.
+    pub(super) fn rights(&self, member: Option<&AgentConfig>, spec: &RunSpec) -> Rights {
+        let usual = match spec.access {
+            Some(access) => access.into(),
+            None if spec.holds_users_files() => Rights::Reading,
+            None if self.is_trusted => Rights::Running,
+            None => Rights::Writing,
+        };
+        match member.and_then(|member| member.access) {
+            Some(AccessLevel::Full) if self.is_trusted && spec.access.is_none() => {
+                Rights::Everything
+            }
+            access => access.map_or(usual, |it| usual.min(it.into())),
+        }
+    }
+}
+
+impl<'a> Run<'a> {
+    /// With no `member`, for what the program does in the crew's name.
+    pub fn gate<'s>(&'s self, member: Option<&'s AgentConfig>) -> PermissionGate<'s> {
+        let agent = member.map_or(&self.crew.name, |member| &member.role);
+        PermissionGate {
+            agent,
+            rights: self.crew.rights(member, &self.job.spec),
+            grants: &self.grants,
+        }
+    }
+
+    /// The tools that `member` chooses from: the `named`, and its servers'.
+    pub fn toolbox<'s>(
+        &'s self,
+        member: &'s AgentConfig,
+        named: &[String],
+        most: Rights,
+        host: &Host,
+    ) -> Result<Toolbox<'s>> {
+        let mut gate = self.gate(Some(member));
+        gate.rights = gate.rights.min(most);
+        let has_notes =
+            self.job.capabilities.memory.as_ref().map(|it| it.is_empty()).transpose()?
+                == Some(false);
+        let has_files = !self.copies.borrow().project.files.is_empty()
+            || named.iter().any(|it| it == tools::FILE_WRITER);
+        let is_of_use =
+            |name: &str| (has_files || !READERS.contains(&name)) && (has_notes || name != "recall");
+        let mut tools = self.own_tools(Some(member), gate);
+        tools.retain(|tool| named.iter().any(|it| it == tool.name()) && is_of_use(tool.name()));
+        if named.iter().any(|it| it == "web_fetch") && self.job.capabilities.web.allowed.is_empty()
+        {
+            host.notice(format!(
+                "{} goes without web_fetch, since no host is allowed; --allow-host allows one",
+                member.role
+            ));
+        }
+        self.with_servers(tools, Some(member), gate, host)
+    }
+
+    /// Every tool, for the calls that the program makes for a task.
+    pub fn whole_toolbox<'s>(
+        &'s self,
+        member: Option<&'s AgentConfig>,
+        host: &Host,
+    ) -> Result<Toolbox<'s>> {
+        let gate = self.gate(member);
+        self.with_servers(self.own_tools(member, gate), member, gate, host)
+    }
+
+    fn own_tools<'s>(
+        &'s self,
+        member: Option<&'s AgentConfig>,
+        gate: PermissionGate<'s>,
+    ) -> Vec<Tool<'s>> {
+        let capabilities = &self.job.capabilities;
+        let mut all = tools::on_site(self);
+        all.extend(tools::git::tools(&self.job.spec.folder, self));
+        all.extend([
+            overview_tool::tool(self),
+            usage_tool::tool(self),
+            vision_inspections::tool(&capabilities.web),
+        ]);
+        all.extend(capabilities.web.tool());
+        all.extend(
+            capabilities.memory.iter().flat_map(|memory| tools::notes::tools(memory, gate.agent)),
+        );
+        all.extend(member.and_then(|member| self.messenger(member, gate.rights)));
+        all
+    }
+
+    fn with_servers<'s>(
+        &'s self,
+        mut tools: Vec<Tool<'s>>,
+        member: Option<&AgentConfig>,
+        gate: PermissionGate<'s>,
+        host: &Host,
+    ) -> Result<Toolbox<'s>> {
+        let wanted = member.into_iter().flat_map(|member| &member.mcps);
+        for (server, only) in wanted.flat_map(|wanted| self.job.capabilities.servers_for(wanted)) {
+            let known = self.connections.borrow().get(&server.name).cloned();
+            let connection =
+                known.map_or_else(|| McpConnection::open(server, host).map(Rc::new), Ok)?;
+            self.connections.borrow_mut().insert(server.name.clone(), connection.clone());
+            // Ours have meanings of their own in the agent's loop, even for an agent without them.
+            let is_taken =
+                |name: &str| name == tools::FILE_WRITER || tools.iter().any(|it| it.name() == name);
+            let offered = connection.tools(only, is_taken);
+            if let Some(tool) = only {
+                ensure!(
+                    !offered.is_empty(),
+                    "the MCP server {} has no tool {tool}; check `mcps`",
+                    server.name
+                );
+            }
+            tools.extend(offered);
+        }
+        Ok(Toolbox::new(tools).guarded(Some(gate)))
+    }
+
+    /// The receiver has no more rights than the sender, who could otherwise write by proxy.
+    fn messenger<'s>(&'s self, sender: &'s AgentConfig, rights: Rights) -> Option<Tool<'s>> {
+        let others: Vec<_> =
+            self.crew.agents.iter().filter(|(_, it)| !std::ptr::eq(*it, sender)).collect();
+        let names: Vec<_> = others.iter().map(|(name, _)| name.as_str()).collect();
+        let listed: Vec<_> =
+            others.iter().map(|(name, it)| format!("{name} ({})", it.role)).collect();
+        let about = format!(
+            "Hand work to another agent, who knows only your message, and get the answer. `to` is one of: {}.",
+            listed.join(", ")
+        );
+        let tool = Tool::new(
+            SEND_MESSAGE,
+            &about,
+            &["to", "message"],
+            ToolEffect::Read,
+            move |it, host| {
+                let name = it.text("to")?;
+                let receiver = self
+                    .crew
+                    .agents
+                    .get(name)
+                    .with_context(|| format!("there is no agent {name}"))?;
+                self.hand_over(sender, receiver, it.text("message")?, rights, host)
+            },
+        );
+        (!names.is_empty()).then(|| tool.choosing("to", &names))
+    }
+
+    fn hand_over(
+        &self,
+        sender: &AgentConfig,
+        receiver: &AgentConfig,
+        message: &str,
+        most: Rights,
+        host: &Host,
+    ) -> Result<String> {
+        let hop = self.hops.get() + 1;
+        ensure!(
+            hop <= MAX_HOPS,
+            "this task has been handed on {MAX_HOPS} times, which is the limit; finish it yourself"
+        );
+        self.hops.set(hop);
+        let activity = format!("answering {} (hop {hop} of at most {MAX_HOPS})", sender.role);
+        host.emit(Event::Agent { role: receiver.role.clone(), activity });
+        // One whom the user has asked for does the work, and does not pass it on.
+        let (goal, mut tools) =
+            (self.hooks.users_words_for(self, receiver), receiver.tools.clone());
+        tools.retain(|tool| tool != SEND_MESSAGE || goal.is_none());
+        let mut model = self.meter.model_of(receiver, host)?;
+        let toolbox = self.toolbox(receiver, &tools, most, host)?;
+        let (temperature, sequence) = model.sampling(0);
+        let goal = goal.map(|it| format!("\n\nIn the user's words: {it}")).unwrap_or_default();
+        let message = &format!("{message}{goal}");
+        let reader = Recipient { toolbox: &toolbox, model: &model, history: &[] };
+        let intent = self.hooks.intent(self, message, reader, host)?;
+        let task = TextTask {
+            preface: &format!("{}{}\n\n", intent.files, receiver.persona()),
+            first_tool: intent.first_tool,
+            may_go_on: Some(&self.until_refused()),
+            prompt: &format!("The {} asks this of you:\n{message}", sender.role),
+            max_tokens: Some(MAX_REPLY_TOKENS),
+            max_calls: receiver.max_iter,
+            temperature,
+            sequence,
+            ..TextTask::default()
+        };
+        Ok(Agent::new(&mut model, &toolbox, host)
+            .write_text(&[Message::system(SYSTEM)], &task)??)
+    }
+}
