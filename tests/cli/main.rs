@@ -32,6 +32,8 @@ mod process;
 mod pty;
 mod pull;
 #[cfg(unix)]
+mod released;
+#[cfg(unix)]
 mod report;
 mod review;
 #[cfg(unix)]
