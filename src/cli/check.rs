@@ -15,7 +15,7 @@ use crate::secrets::SecretMasker;
 use crate::ui::{
     ReplyDestination, summary, {self},
 };
-use crate::verify::{Check, CheckStatus};
+use crate::verify::{Check, CheckKind, CheckStatus};
 
 #[derive(clap::Args)]
 pub struct CheckArgs {
@@ -69,6 +69,13 @@ pub fn run(args: CheckArgs, settings: &Settings) -> Result<ExitCode> {
     let host = masker.in_front_of(&settings.host_with(settings.terminal(ReplyDestination::Hidden)));
     learn_secrets(&folder, &masker, &host)?;
     let report = check.run(&folder, &host)?;
+
+    if report.faults().any(|check| check.kind == CheckKind::Suite) {
+        host.notice(
+            "the tests ran in a sandbox, without the network or files outside the project; if they \
+             pass for you, their output shows what they were refused",
+        );
+    }
 
     let (verdict, reason) = report.verdict();
     let checked =

@@ -53,13 +53,6 @@ const REFUSED: &[c_long] = &[
     libc::SYS_request_key,
     libc::SYS_keyctl,
     libc::SYS_syslog,
-    // Ownership, which Landlock does not guard.
-    #[cfg(target_arch = "x86_64")]
-    libc::SYS_chown,
-    #[cfg(target_arch = "x86_64")]
-    libc::SYS_lchown,
-    libc::SYS_fchown,
-    libc::SYS_fchownat,
     // Parts of the kernel that no ordinary program needs.
     libc::SYS_unshare,
     libc::SYS_setns,
@@ -106,6 +99,7 @@ impl Filters {
     pub fn new(abi: i64, network: Network) -> Result<Self> {
         let mut absent = Calls::all(ABSENT);
         let mut brokered = Calls::all(syscall_broker::FILE_CALLS);
+        brokered.0.extend(Calls::all(syscall_broker::OWNER_CALLS).0);
         for &call in syscall_broker::TUNING_CALLS {
             brokered.add(call, &[(0, Ne, 0)])?;
         }

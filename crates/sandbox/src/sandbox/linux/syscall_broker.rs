@@ -11,7 +11,7 @@ use std::fs::{
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -27,6 +27,15 @@ pub const FILE_CALLS: &[c_long] = &[
     libc::SYS_fchmod,
     libc::SYS_fchmodat,
     libc::SYS_utimensat,
+];
+
+pub const OWNER_CALLS: &[c_long] = &[
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chown,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_lchown,
+    libc::SYS_fchown,
+    libc::SYS_fchownat,
 ];
 
 /// The first argument of these is a process, or 0 for the caller.
@@ -105,6 +114,7 @@ impl Broker {
                 self.shared_memory.change_name(caller, number, arguments)?
             }
             number if FILE_CALLS.contains(&number) => self.change_file(caller, number, arguments),
+            number if OWNER_CALLS.contains(&number) => self.keep_owner(caller, number, arguments),
             // The target is in a register, so it cannot change before the kernel carries on.
             _ => Err(self.check_target(arguments[0] as i32).err()?),
         };
@@ -143,6 +153,30 @@ impl Broker {
         // Never set-user-id or set-group-id.
         let permissions = fs::Permissions::from_mode(mode as u32 & 0o1777);
         fs::set_permissions(self.writable_path(&file)?, permissions)
+    }
+
+    /// No owner is ever changed. But naming the present one succeeds, as `cp -p` needs.
+    fn keep_owner(&self, caller: &Caller, number: c_long, arguments: [u64; 6]) -> io::Result<()> {
+        let [first, second, third, fourth, fifth, _] = arguments;
+        let (file, ids) = match number {
+            libc::SYS_fchown => (caller.open(first as c_int, 0, 0)?, [second, third]),
+            libc::SYS_fchownat => {
+                (caller.open(first as c_int, second, fifth as c_int)?, [third, fourth])
+            }
+            #[cfg(target_arch = "x86_64")]
+            libc::SYS_lchown => {
+                (caller.open(libc::AT_FDCWD, first, libc::AT_SYMLINK_NOFOLLOW)?, [second, third])
+            }
+            _chown => (caller.open(libc::AT_FDCWD, first, 0)?, [second, third]),
+        };
+        self.writable_path(&file)?;
+        let present = file.metadata().map(|it| [it.uid(), it.gid()])?;
+        let is_kept = |(id, present): (u64, u32)| [u32::MAX, present].contains(&(id as u32));
+        if ids.into_iter().zip(present).all(is_kept) {
+            Ok(())
+        } else {
+            Err(io::Error::from_raw_os_error(libc::EPERM))
+        }
     }
 
     /// A path that can only ever mean `file`, if the command may write there.

@@ -64,6 +64,14 @@ fn files_outside_can_be_neither_read_nor_changed() {
 }
 
 #[test]
+fn a_copy_may_keep_its_owner_and_gets_no_other() {
+    let fixture = Fixture::new(Limits::default());
+    fixture.allows("mkdir -p a/b && touch a/c && ln -s gone a/d && cp -pr a e");
+    fixture.allows("chown -hR $(id -u):$(id -g) e");
+    fixture.refuses("chown $(($(id -u) + 1)) a/c");
+}
+
+#[test]
 fn etc_is_readable_only_piece_by_piece() {
     let fixture = Fixture::new(Limits::default());
     fixture.allows("cat /etc/passwd");
