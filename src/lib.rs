@@ -5,6 +5,7 @@
 mod agent;
 pub mod cli;
 mod crew;
+mod crew_specific;
 mod event;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -12,7 +13,6 @@ mod memory;
 mod outcome;
 mod review;
 mod secrets;
-mod specialists;
 mod tools;
 mod ui;
 mod verify;

@@ -14,7 +14,7 @@ use super::settings::{ModelSetting, within};
 use super::target_folder::TargetFolder;
 use super::{Settings, runs};
 use crate::crew::{Effort, RunMode, RunSpec, RunStatus, StoredRun};
-use crate::tools::AccessLevel;
+use crate::tools::PermissionMode;
 
 #[derive(clap::Args)]
 pub struct BuildArgs {
@@ -97,7 +97,7 @@ struct GoalArgs {
     inputs: Vec<(String, String)>,
     /// What agents may do unasked, at most [default: ask among your own files]
     #[arg(long, value_enum, ignore_case = true)]
-    access: Option<AccessLevel>,
+    access: Option<PermissionMode>,
     /// Crews to run on the result, each if the one before succeeds
     #[arg(long, value_name = "CREW", value_delimiter = ',')]
     chain: Vec<String>,

@@ -15,7 +15,7 @@ use crate::event::Host;
 use crate::verify::examples::{
     CallExample, CommandExample, {self},
 };
-use crate::verify::{CheckReport, Evidence, Language, check_project, mutation, suites};
+use crate::verify::{AcceptanceCriteria, CheckReport, Language, check_project, mutation, suites};
 
 /// Checks the project in a folder as it is, with no model.
 pub struct ProjectCheck<'a> {
@@ -33,7 +33,7 @@ impl ProjectCheck<'_> {
         let requirement = Some(self.requirement).filter(|text| !text.is_empty());
         let requirement =
             requirement.map(|text| Requirement::in_language(text, language)).transpose()?;
-        let evidence = Evidence {
+        let evidence = AcceptanceCriteria {
             checks: self.checks.into(),
             ..evidence_for(&project, &[], requirement.as_ref(), self.test_command)
         };
@@ -56,9 +56,9 @@ pub(super) fn evidence_for(
     planned: &[&str],
     requirement: Option<&Requirement>,
     test_command: Option<&str>,
-) -> Evidence {
+) -> AcceptanceCriteria {
     let suites = suites::discover(project, planned, test_command);
-    let mut evidence = Evidence { suites, ..Evidence::default() };
+    let mut evidence = AcceptanceCriteria { suites, ..AcceptanceCriteria::default() };
     let Some(Requirement { text, language, .. }) = requirement else { return evidence };
     let start = |file: Option<&str>| {
         let file = file.filter(|file| project.has(file) || planned.contains(file))?;

@@ -15,7 +15,7 @@ use super::language::detection::language_of;
 use crate::verify::examples::{
     CommandExample, {self},
 };
-use crate::verify::{Language, Pattern, formats};
+use crate::verify::{Language, LazyRegex, formats};
 
 /// More than the largest context holds.
 const MAX_BYTES: usize = 256 << 10;
@@ -35,7 +35,7 @@ static LIBRARY: LazyLock<Regex> =
 
 /// For each language that has packages. The first choice passes over those that are ruled out, and
 /// names are ASCII even where another letter folds to theirs.
-static MENTIONS: LazyLock<HashMap<&str, Pattern>> = LazyLock::new(|| {
+static MENTIONS: LazyLock<HashMap<&str, LazyRegex>> = LazyLock::new(|| {
     let mentions = |language: &'static Language| {
         let installer = Conventions::of(language).installer.as_ref()?;
         let [known, common] =

@@ -11,7 +11,7 @@ use super::effort::SearchBudget;
 use super::language::detection;
 use super::{Capabilities, Crew, CrewInputs, Effort, LockedFolder, Requirement, change};
 use crate::event::Host;
-use crate::tools::AccessLevel;
+use crate::tools::PermissionMode;
 use crate::verify::Language;
 
 /// Whether a run starts from an empty folder, or from a project.
@@ -33,7 +33,7 @@ pub struct RunSpec {
     /// The goal, which some crews do without.
     pub requirement: String,
     pub inputs: CrewInputs,
-    pub access: Option<AccessLevel>,
+    pub access: Option<PermissionMode>,
     /// The crews that follow on the result.
     pub chain: Vec<String>,
     /// The result of the crew that came before.

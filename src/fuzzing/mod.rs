@@ -1,8 +1,8 @@
 //! What must hold of each parser, whatever it is given. `.fuzz/` searches for input that breaks it,
 //! and `cargo test` tries the seeds.
 
+mod complexity;
 mod crews;
-mod growth;
 mod models;
 mod records;
 mod replies;
@@ -27,9 +27,9 @@ const STRETCHED: u8 = 32;
 
 pub fn fuzz(target: FuzzTarget, input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return target(input) };
-    target(growth::stretch(text, 0).as_bytes());
+    target(complexity::stretch(text, 0).as_bytes());
     if input.iter().copied().fold(0, u8::wrapping_add) % STRETCHED == 0 {
-        growth::assert_linear(target, text);
+        complexity::assert_linear(target, text);
     }
 }
 

@@ -1,4 +1,4 @@
-use super::growth::{assert_linear, stretch};
+use super::complexity::{assert_linear, stretch};
 use super::*;
 
 #[test]

@@ -12,7 +12,7 @@ use crate::event::{Event, Host, Question, ToolEffect, UserAnswer};
 /// As users write it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-pub enum AccessLevel {
+pub enum PermissionMode {
     ReadOnly,
     Ask,
     Full,
@@ -20,7 +20,7 @@ pub enum AccessLevel {
 
 /// What needs no consent. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rights {
+pub enum AutoApproveLevel {
     /// And nothing else can be granted.
     ReadOnly,
     Reading,
@@ -30,12 +30,12 @@ pub enum Rights {
     Everything,
 }
 
-impl From<AccessLevel> for Rights {
-    fn from(access: AccessLevel) -> Self {
+impl From<PermissionMode> for AutoApproveLevel {
+    fn from(access: PermissionMode) -> Self {
         match access {
-            AccessLevel::ReadOnly => Self::ReadOnly,
-            AccessLevel::Ask => Self::Reading,
-            AccessLevel::Full => Self::Everything,
+            PermissionMode::ReadOnly => Self::ReadOnly,
+            PermissionMode::Ask => Self::Reading,
+            PermissionMode::Full => Self::Everything,
         }
     }
 }
@@ -66,13 +66,13 @@ pub struct PermissionDenied(String);
 pub struct PermissionGate<'a> {
     /// The role by which the user knows the agent.
     pub agent: &'a str,
-    pub rights: Rights,
+    pub rights: AutoApproveLevel,
     pub grants: &'a GrantedPermissions,
 }
 
 impl PermissionGate<'_> {
     pub fn forbids(&self, effect: ToolEffect) -> bool {
-        self.rights == Rights::ReadOnly && effect != ToolEffect::Read
+        self.rights == AutoApproveLevel::ReadOnly && effect != ToolEffect::Read
     }
 
     /// Fails with [`PermissionDenied`] unless the agent may use `tool` so. `preview` gives the diff, if there
@@ -88,10 +88,10 @@ impl PermissionGate<'_> {
         let is_free = match effect {
             ToolEffect::Read => true,
             // A note outlasts the folder, and reaches the prompts of other crews.
-            ToolEffect::Write if tool == REMEMBER => self.rights >= Rights::Running,
-            ToolEffect::Write => self.rights >= Rights::Writing,
-            ToolEffect::Run => self.rights >= Rights::Running,
-            ToolEffect::Outside => self.rights == Rights::Everything,
+            ToolEffect::Write if tool == REMEMBER => self.rights >= AutoApproveLevel::Running,
+            ToolEffect::Write => self.rights >= AutoApproveLevel::Writing,
+            ToolEffect::Run => self.rights >= AutoApproveLevel::Running,
+            ToolEffect::Outside => self.rights == AutoApproveLevel::Everything,
             ToolEffect::Publish => false,
         };
         let deny = |why: &str| {

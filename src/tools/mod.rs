@@ -17,7 +17,9 @@ use devcrew_common::Interrupted;
 use devcrew_engine::chat::{ToolCall, ToolSpec};
 use serde_json::{Map, Value, json};
 
-pub use self::access::{AccessLevel, GrantedPermissions, PermissionDenied, PermissionGate, Rights};
+pub use self::access::{
+    AutoApproveLevel, GrantedPermissions, PermissionDenied, PermissionGate, PermissionMode,
+};
 pub use self::files::{
     CONTENT, FILE_PATH, FILE_READ, FILE_WRITER, MAX_FILE_CHARS, ProjectFs, SeenFiles, on_site,
 };

@@ -7,13 +7,13 @@ use rustyline::hint::Hinter;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
 
-pub struct Completion {
+pub struct TabCompleter {
     /// Those that may open a line, with their `/` or `@`.
     words: Vec<String>,
     paths: FilenameCompleter,
 }
 
-impl Completion {
+impl TabCompleter {
     pub fn new(words: Vec<String>) -> Self {
         Self { words, paths: FilenameCompleter::new() }
     }
@@ -30,7 +30,7 @@ impl Completion {
     }
 }
 
-impl Completer for Completion {
+impl Completer for TabCompleter {
     type Candidate = Pair;
 
     fn complete(
@@ -46,17 +46,17 @@ impl Completer for Completion {
     }
 }
 
-impl Validator for Completion {
+impl Validator for TabCompleter {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         let goes_on = context.input().ends_with('\\');
         Ok(if goes_on { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
     }
 }
 
-impl Hinter for Completion {
+impl Hinter for TabCompleter {
     type Hint = String;
 }
 
-impl Highlighter for Completion {}
+impl Highlighter for TabCompleter {}
 
-impl Helper for Completion {}
+impl Helper for TabCompleter {}

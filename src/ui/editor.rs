@@ -13,7 +13,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, CompletionType, Config, DefaultEditor};
 
-use super::{Completion, Terminal, eprint};
+use super::{TabCompleter, Terminal, eprint};
 use crate::event::{Event, Host, Observer, Question, UserAnswer};
 
 const HISTORY_LINES: usize = 1_000;
@@ -23,7 +23,7 @@ static USUAL_MODE: std::sync::OnceLock<rustix::termios::Termios> = std::sync::On
 
 pub struct LineEditor {
     /// `None` if the input is no terminal.
-    lines: Option<rustyline::Editor<Completion, FileHistory>>,
+    lines: Option<rustyline::Editor<TabCompleter, FileHistory>>,
     history: PathBuf,
 }
 
@@ -35,7 +35,7 @@ fn config() -> rustyline::Result<Config> {
 }
 
 impl LineEditor {
-    pub fn new(completion: Completion, history: PathBuf) -> Result<Self> {
+    pub fn new(completion: TabCompleter, history: PathBuf) -> Result<Self> {
         if !io::stdin().is_terminal() {
             return Ok(Self { lines: None, history });
         }

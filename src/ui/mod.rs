@@ -11,7 +11,7 @@ mod streams;
 pub mod summary;
 mod terminal;
 
-pub use completion::Completion;
+pub use completion::TabCompleter;
 pub use editor::{InterruptibleTerminal, LineEditor, restore_terminal};
 pub use json_lines::JsonLines;
 pub use streams::{check_stdout, eprint, print, print_json, print_report, stdout_failed};

@@ -7,13 +7,13 @@ use devcrew_sandbox::{Files, Limits};
 
 use super::mutation::{crashing, is_source, unloadable};
 use super::suites::is_auxiliary;
-use super::{CheckKind, CheckReport, Language, Trial};
+use super::{CheckKind, CheckReport, CheckRequest, Language};
 use crate::outcome::Verdict;
 
 /// A project with more is not checked for syntax as a whole, nor mutated as a whole.
 pub(super) const MAX_SOURCES: usize = 2_000;
 
-impl Trial<'_> {
+impl CheckRequest<'_> {
     /// Sets the doubt of a `report` that passes on the project's suites alone, which `took` so long,
     /// if they also pass without the code that has changed.
     pub fn confirm(self, report: &mut CheckReport, took: Duration) -> Result<()> {

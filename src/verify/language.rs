@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use devcrew_sandbox::ProjectDir;
 use serde::Deserialize;
 
-use super::Pattern;
+use super::LazyRegex;
 use super::syntax::SyntaxChecker;
 
 static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
@@ -29,7 +29,7 @@ pub struct Language {
     pub name: String,
     /// A regular expression for its name, and what else suggests that a requirement is for it.
     pub called: String,
-    pub named_by: Pattern,
+    pub named_by: LazyRegex,
     /// The usual one first.
     pub extensions: Vec<String>,
     /// Its tag on a Markdown code fence.
@@ -53,28 +53,28 @@ pub struct Language {
     /// Starts `{file}`, of the project `{name}`.
     run: String,
     /// Matches the ways in which people write that, and captures the file if it is there.
-    pub(super) launch: Pattern,
+    pub(super) launch: LazyRegex,
     /// Matches the paths of test files.
-    test_files: Pattern,
+    test_files: LazyRegex,
     /// The usual name for the tests of the file `{stem}` in `{folder}`.
     test_name: String,
     /// One sentence for a prompt.
     pub test_hint: String,
     /// Counts, in the output of `test`, the tests that ran and passed.
-    pub(super) passed: Pattern,
+    pub(super) passed: LazyRegex,
     /// There, the start of a failed case, and the lines of it that do not say what went wrong.
-    pub case: Pattern,
-    pub(super) frames: Pattern,
+    pub case: LazyRegex,
+    pub(super) frames: LazyRegex,
     /// Its usual test runner.
     runner: String,
     /// Matches output that differs from run to run, or is of no use in a repair.
-    noise: Option<Pattern>,
+    noise: Option<LazyRegex>,
     /// Matches the output of a program that died.
-    pub(super) crash: Pattern,
+    pub(super) crash: LazyRegex,
     /// Ends the program, in a way that no test takes for an expected error.
     pub(super) crash_statement: String,
     /// Captures the name of a package that is not installed.
-    pub(super) absent_package: Option<Pattern>,
+    pub(super) absent_package: Option<LazyRegex>,
     /// What compiling a small project may take.
     #[serde(default)]
     pub compile_seconds: u64,

@@ -2,13 +2,13 @@
 
 mod commands;
 mod coverage;
-mod evidence;
+mod criteria;
 pub mod examples;
 mod failure_parsing;
 pub mod formats;
 mod language;
+mod lazy_regex;
 pub mod mutation;
-mod pattern;
 mod project;
 mod report;
 mod run;
@@ -23,13 +23,13 @@ use std::time::Duration;
 use anyhow::Result;
 use devcrew_sandbox::{CopyPool, Files};
 
-pub use self::evidence::{Baseline, Evidence, is_test_file};
+pub use self::criteria::{AcceptanceCriteria, Baseline, is_test_file};
 pub use self::failure_parsing::lines_named;
 pub use self::language::{Language, stem};
-pub use self::pattern::Pattern;
+pub use self::lazy_regex::LazyRegex;
 pub use self::project::check_project;
 pub use self::report::{Check, CheckKind, CheckReport, CheckStatus, FailedCase};
-pub use self::run::Trial;
+pub use self::run::CheckRequest;
 pub use self::syntax::{SyntaxResult, check_syntax};
 pub use self::toolchain::toolchain_fault;
 use crate::event::Host;

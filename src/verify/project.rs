@@ -12,15 +12,19 @@ use super::coverage::MAX_SOURCES;
 use super::run::CheckRunner;
 use super::suites::is_auxiliary;
 use super::{
-    Check, CheckKind, CheckReport, CheckStatus, Evidence, Language, SyntaxResult, Trial,
-    check_syntax, is_test_file,
+    AcceptanceCriteria, Check, CheckKind, CheckReport, CheckRequest, CheckStatus, Language,
+    SyntaxResult, check_syntax, is_test_file,
 };
 use crate::event::Host;
 
 /// Its syntax, and all of `evidence`.
-pub fn check_project(copies: &CopyPool, evidence: &Evidence, host: &Host) -> Result<CheckReport> {
+pub fn check_project(
+    copies: &CopyPool,
+    evidence: &AcceptanceCriteria,
+    host: &Host,
+) -> Result<CheckReport> {
     let files = &Files::new();
-    let trial = Trial { copies, evidence, files, planned: &[], time: Duration::MAX, host };
+    let trial = CheckRequest { copies, evidence, files, planned: &[], time: Duration::MAX, host };
     let mut checks = syntax(trial)?;
     checks.iter().for_each(|check| check.announce(host));
     let began = Instant::now();
@@ -36,8 +40,8 @@ pub fn check_project(copies: &CopyPool, evidence: &Evidence, host: &Host) -> Res
 }
 
 /// A check for each fault, and one for all the files that have none.
-fn syntax(trial: Trial) -> Result<Vec<Check>> {
-    let Trial { copies, evidence, host, .. } = trial;
+fn syntax(trial: CheckRequest) -> Result<Vec<Check>> {
+    let CheckRequest { copies, evidence, host, .. } = trial;
     let is_due = |path: &&String| {
         let is_data = is_test_data(path) && !is_test_file(path);
         !(is_auxiliary(path) || is_data || evidence.suites.iter().any(|it| it.compiles(path)))

@@ -14,8 +14,8 @@ use super::language::{HELPERS, fill};
 use super::suites::{TestResults, TestSuite};
 use super::toolchain::{NOT_FOUND, toolchain_fault};
 use super::{
-    Check, CheckKind, CheckReport, CheckStatus, Evidence, Language, SyntaxResult, check_syntax,
-    failure_parsing,
+    AcceptanceCriteria, Check, CheckKind, CheckReport, CheckStatus, Language, SyntaxResult,
+    check_syntax, failure_parsing,
 };
 use crate::event::Host;
 
@@ -31,9 +31,9 @@ const UNCHECKED: &str = "UNCHECKED ";
 
 /// One set of files to be checked.
 #[derive(Clone, Copy)]
-pub struct Trial<'a> {
+pub struct CheckRequest<'a> {
     pub copies: &'a CopyPool,
-    pub evidence: &'a Evidence,
+    pub evidence: &'a AcceptanceCriteria,
     pub files: &'a Files,
     /// The files that are to be checked, and must be there.
     pub planned: &'a [&'a str],
@@ -43,7 +43,7 @@ pub struct Trial<'a> {
     pub host: &'a Host,
 }
 
-impl Trial<'_> {
+impl CheckRequest<'_> {
     /// Emits [`Event::Checked`] for each command that counted.
     pub fn run(self) -> Result<CheckReport> {
         let mut run = CheckRunner::new(self);
@@ -94,21 +94,21 @@ impl Trial<'_> {
 type SourceFile<'a> = (&'a str, &'static Language);
 
 pub(super) struct CheckRunner<'a> {
-    pub trial: Trial<'a>,
+    pub trial: CheckRequest<'a>,
     pub report: CheckReport,
     /// Whether checks are kept without an event.
     pub is_quiet: bool,
 }
 
 impl<'a> CheckRunner<'a> {
-    pub fn new(trial: Trial<'a>) -> Self {
+    pub fn new(trial: CheckRequest<'a>) -> Self {
         let report =
             CheckReport { unchecked: trial.evidence.unchecked.clone(), ..CheckReport::default() };
         Self { trial, report, is_quiet: false }
     }
 
     pub fn syntax(&mut self, copy: &BorrowedCopy, (path, language): SourceFile) -> Result<()> {
-        let Trial { evidence, copies, host, .. } = self.trial;
+        let CheckRequest { evidence, copies, host, .. } = self.trial;
         let read = || copy.workspace.read(path).unwrap_or_default();
         if evidence.suites.iter().any(|suite| suite.compiles(path)) {
             return Ok(());
@@ -179,12 +179,12 @@ impl<'a> CheckRunner<'a> {
 
     /// For what may take as long as the project's tests.
     fn long_limits(&self) -> Limits {
-        let Trial { copies, evidence, time, .. } = self.trial;
+        let CheckRequest { copies, evidence, time, .. } = self.trial;
         Limits { time: evidence.time_limit(copies.limits.time).min(time), ..copies.limits }
     }
 
     fn calls(&mut self, copy: &BorrowedCopy) -> Result<()> {
-        let Evidence { calls, probes, modules, .. } = self.trial.evidence;
+        let AcceptanceCriteria { calls, probes, modules, .. } = self.trial.evidence;
         let modules: Vec<_> = modules.iter().map(String::as_str).collect();
         let language = modules.first().and_then(|path| Language::for_path(path));
         let language = language.or(self.trial.evidence.language).filter(|_| !calls.is_empty());
@@ -217,7 +217,7 @@ impl<'a> CheckRunner<'a> {
     }
 
     fn commands(&mut self) -> Result<()> {
-        let Trial { copies, evidence, files, time, host, .. } = self.trial;
+        let CheckRequest { copies, evidence, files, time, host, .. } = self.trial;
         let Some(language) = self.languages().next() else { return Ok(()) };
         let copy = &copies.copy(files, time, host)?;
         for (index, command) in evidence.commands.iter().enumerate() {
@@ -247,7 +247,7 @@ impl<'a> CheckRunner<'a> {
     }
 
     fn suite(&mut self, copy: &BorrowedCopy, suite: &TestSuite) -> Result<()> {
-        let Trial { evidence, host, .. } = self.trial;
+        let CheckRequest { evidence, host, .. } = self.trial;
         if self.report.checks.iter().any(|earlier| suite.is_run_by(earlier)) {
             return Ok(());
         }
@@ -290,7 +290,7 @@ impl<'a> CheckRunner<'a> {
 
     /// A file of tests that passes whatever the code does has tested nothing.
     fn discount_idle_tests(&mut self, tests: &[SourceFile]) -> Result<()> {
-        let Trial { copies, files, time, host, .. } = self.trial;
+        let CheckRequest { copies, files, time, host, .. } = self.trial;
         let has_passed =
             |check: &Check| check.kind == CheckKind::Tests && check.status == CheckStatus::Passed;
         let mutants = self.report.checks.iter().any(has_passed).then(|| self.trial.all_mutants());

@@ -11,7 +11,7 @@ use devcrew_sandbox::{CopyPool, Files};
 use serde::{Deserialize, Serialize};
 
 use super::language::HELPERS;
-use super::{Language, Pattern};
+use super::{Language, LazyRegex};
 use crate::event::Host;
 
 /// How a language's own tools parse one file.
@@ -20,11 +20,11 @@ use crate::event::Host;
 pub(super) struct SyntaxChecker {
     pub command: String,
     /// Captures the `line` and the `reason` of an error.
-    error: Pattern,
+    error: LazyRegex,
     /// Matches a failure of another kind, which shows that the file was parsed.
-    other: Option<Pattern>,
+    other: Option<LazyRegex>,
     /// Matches reasons that hold although our grammar has no objection.
-    overlooked: Option<Pattern>,
+    overlooked: Option<LazyRegex>,
     /// Whether our grammar rejects so much that is right that its word alone is worth nothing.
     #[serde(default)]
     is_needed: bool,

@@ -21,16 +21,19 @@ fn texts(files: &[(&str, &str)]) -> Files {
 fn run(
     copies: &CopyPool,
     files: &[(&str, &str)],
-    evidence: &Evidence,
+    evidence: &AcceptanceCriteria,
     time: Duration,
 ) -> CheckReport {
     let planned: Vec<_> = files.iter().map(|(path, _)| *path).collect();
     let (files, host) = (&texts(files), &Host::silent());
-    Trial { copies, evidence, files, planned: &planned, time, host }.run().unwrap()
+    CheckRequest { copies, evidence, files, planned: &planned, time, host }.run().unwrap()
 }
 
-fn with_checks(checks: &[&str]) -> Evidence {
-    Evidence { checks: checks.iter().map(|it| it.to_string()).collect(), ..Evidence::default() }
+fn with_checks(checks: &[&str]) -> AcceptanceCriteria {
+    AcceptanceCriteria {
+        checks: checks.iter().map(|it| it.to_string()).collect(),
+        ..AcceptanceCriteria::default()
+    }
 }
 
 fn report(files: &[(&str, &str)], checks: &[&str]) -> CheckReport {
@@ -40,14 +43,14 @@ fn report(files: &[(&str, &str)], checks: &[&str]) -> CheckReport {
 /// Holds one file to the examples in `requirement`.
 fn against(requirement: &str, file: (&str, &str)) -> CheckReport {
     let language = Language::for_path(file.0).unwrap();
-    let evidence = Evidence {
+    let evidence = AcceptanceCriteria {
         calls: examples::calls(requirement),
         probes: examples::probes(&examples::calls(requirement)),
         modules: vec![file.0.into()],
         commands: examples::commands(requirement, language, |_| {
             Some(language.run_command(file.0, ""))
         }),
-        ..Evidence::default()
+        ..AcceptanceCriteria::default()
     };
     run(&copies(Sandbox::trusted), &[file], &evidence, Duration::MAX)
 }
@@ -179,8 +182,12 @@ fn a_check_that_hangs_says_so() {
 fn a_server_that_starts_on_import_is_named_and_one_that_a_test_leaves_running_does_no_harm() {
     let serve = format!("{ADD}import time\ntime.sleep(60)\n");
     let files = [("calc.py", &*serve), ("test_calc.py", TEST)];
-    let report =
-        run(&copies(Sandbox::trusted), &files, &Evidence::default(), Duration::from_secs(5));
+    let report = run(
+        &copies(Sandbox::trusted),
+        &files,
+        &AcceptanceCriteria::default(),
+        Duration::from_secs(5),
+    );
     expect(&report, Failed, "still being imported");
     let leaves = format!(
         "import threading, time\nthreading.Thread(target=time.sleep, args=[60]).start()\n{TEST}"

@@ -14,7 +14,7 @@ const LAYERS: [&str; 13] = [
     "crew",
     "review",
     "verify",
-    "specialists",
+    "crew_specific",
     "agent",
     "tools",
     "memory",

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use devcrew_common::{Host, TokenUsage};
 
-use super::generation::Generation;
+use super::generation::GenerationState;
 use super::kernels::PAGE;
 use super::logits::Logits;
 use super::model::{Decoder, KvCache, SequenceInput, common_prefix};
@@ -32,7 +32,7 @@ struct Branch<'a> {
 struct BatchMember<'a> {
     /// Its place among the replies.
     index: usize,
-    generation: Generation<'a>,
+    generation: GenerationState<'a>,
     usage: TokenUsage,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Batch<'a> {
     /// it would have been alone. The KV caches may grow by `room` tokens, or as one reply needs.
     pub fn write(
         mut self,
-        generations: Vec<Generation<'a>>,
+        generations: Vec<GenerationState<'a>>,
         room: u64,
         report: impl Fn(usize),
     ) -> Result<Vec<Reply>> {

@@ -31,7 +31,7 @@ pub struct GenerationParams<'a> {
     pub recorded: Vec<u32>,
 }
 
-pub struct Generation<'a> {
+pub struct GenerationState<'a> {
     rules: GenerationParams<'a>,
     tokenizer: &'a Tokenizer,
     /// The prompt, then the reply.
@@ -42,7 +42,7 @@ pub struct Generation<'a> {
     pub likelier_edits: Vec<LikelierEdit>,
 }
 
-impl<'a> Generation<'a> {
+impl<'a> GenerationState<'a> {
     pub fn new(prompt: Vec<u32>, rules: GenerationParams<'a>, tokenizer: &'a Tokenizer) -> Self {
         let prompt_length = prompt.len();
         let (stream, chances, likelier_edits) = (TextStream::new(), Vec::new(), Vec::new());

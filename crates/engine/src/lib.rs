@@ -24,7 +24,7 @@ use anyhow::{Result, ensure};
 use batch::{Batch, SequenceState};
 pub use devcrew_common::{Event, Host, Interrupted, Observer, ProgressUnit, TokenUsage};
 pub use embedder::Embedder;
-use generation::{Generation, GenerationParams};
+use generation::{GenerationParams, GenerationState};
 pub use gpu::{Device, Gpu};
 use grammar::GrammarCompiler;
 pub use kernels::{InstructionSet, threads, use_threads};
@@ -176,7 +176,7 @@ impl Engine {
         let (shown, total) = (prompts.len() == 1, prompts.len() as u64);
         let saved_prefix = self.choose_history(&prompts);
         let generations = prompts.into_iter().map(|(prompt, rules)| {
-            Generation::new(prompt, GenerationParams { shown, ..rules }, &self.tokenizer)
+            GenerationState::new(prompt, GenerationParams { shown, ..rules }, &self.tokenizer)
         });
         // There has been room for one since loading.
         let mut room = if shown { 0 } else { spare_memory() / self.kv_bytes_per_token.max(1) };

@@ -16,10 +16,10 @@ use super::model_pool::ModelPool;
 use super::{Settings, crew_verbs, crews, interrupt, report, target_folder};
 use crate::crew::{Conversation, Crew, CrewChat, LockedFolder, ModelProvider, RunMode, RunSpec};
 use crate::event::Host;
-use crate::tools::AccessLevel;
+use crate::tools::PermissionMode;
 use crate::tools::mcp::McpServer;
 use crate::ui::{
-    Completion, InterruptibleTerminal, LineEditor, ReplyDestination, {self},
+    InterruptibleTerminal, LineEditor, ReplyDestination, TabCompleter, {self},
 };
 
 pub const DEFAULT_CREW: &str = "chat";
@@ -45,7 +45,7 @@ pub struct ChatArgs {
     inputs: Vec<(String, String)>,
     /// What agents may do unasked, at most [default: ask]
     #[arg(long, value_enum, ignore_case = true)]
-    access: Option<AccessLevel>,
+    access: Option<PermissionMode>,
     /// An MCP server that somebody else's crew or project may start; may be repeated
     #[arg(long = "allow-server", value_name = "NAME")]
     servers: Vec<String>,
@@ -59,7 +59,7 @@ struct ChatSession<'a> {
     project: PathBuf,
     /// The folder of the project's conversations.
     stored: PathBuf,
-    access: Option<AccessLevel>,
+    access: Option<PermissionMode>,
     /// Of the model that was last used.
     context: usize,
     is_over: bool,
@@ -110,7 +110,8 @@ impl ChatSession<'_> {
     /// No line's failure ends it. A script learns of one from the exit status.
     fn converse(&mut self) -> Result<ExitCode> {
         let agents = self.crew_chat.crew.agents.keys().map(|name| format!("@{name}"));
-        let completion = Completion::new(SlashCommand::names().into_iter().chain(agents).collect());
+        let completion =
+            TabCompleter::new(SlashCommand::names().into_iter().chain(agents).collect());
         let mut editor = LineEditor::new(completion, self.stored.join("history"))?;
         let (brake, mut status) = (self.launch.settings.host(), ExitCode::SUCCESS);
         if editor.is_interactive() {

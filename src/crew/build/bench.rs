@@ -11,7 +11,7 @@ use crate::crew::plan::{Plan, PlannedFile};
 use crate::crew::requirement::Requirement;
 use crate::event::Host;
 use crate::tools::{FatalToolError, ProjectFs};
-use crate::verify::{CheckReport, Evidence, Trial};
+use crate::verify::{AcceptanceCriteria, CheckReport, CheckRequest};
 
 pub struct Bench<'a> {
     pub plan: &'a Plan,
@@ -19,7 +19,7 @@ pub struct Bench<'a> {
     /// The planned files that a change starts from.
     pub originals: &'a Files,
     pub copies: &'a CopyPool,
-    pub evidence: Evidence,
+    pub evidence: AcceptanceCriteria,
 }
 
 /// Texts by label, and what came of running them.
@@ -94,7 +94,7 @@ impl Bench<'_> {
             false => evidence.checks.clear(),
         }
         let (began, files) = (Instant::now(), &self.assemble(&drafts));
-        let trial = Trial {
+        let trial = CheckRequest {
             copies: self.copies,
             evidence: &evidence,
             files,

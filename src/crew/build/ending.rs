@@ -9,7 +9,7 @@ use crate::crew::run::delivery::SaveResult;
 use crate::crew::run::store::RunState;
 use crate::event::{Host, Question};
 use crate::outcome::{Outcome, Verdict};
-use crate::tools::Rights;
+use crate::tools::AutoApproveLevel;
 
 impl Build<'_, '_> {
     /// `setback` is why the work was not carried to its end. A change is offered to the user here.
@@ -101,7 +101,7 @@ impl Build<'_, '_> {
             return Ok(Err(format!("the writer changed nothing; {advice}")));
         }
         let (job, passed) = (self.run.job, verdict == Verdict::Passed);
-        let may_write = self.run.gate(Some(self.member(1))).rights >= Rights::Writing;
+        let may_write = self.run.gate(Some(self.member(1))).rights >= AutoApproveLevel::Writing;
         let folder = job.folder.path().to_string_lossy().into();
         let must_ask = !(job.applies_anyway || passed && may_write);
         let question = must_ask.then_some(Question::Apply { folder, passed });

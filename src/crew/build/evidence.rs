@@ -13,7 +13,7 @@ use crate::event::{Event, Host};
 use crate::verify::examples::{
     CallExample, CommandExample, ExpectedOutput, {self},
 };
-use crate::verify::{Baseline, CheckKind, CheckReport, Evidence, Language, Trial};
+use crate::verify::{AcceptanceCriteria, Baseline, CheckKind, CheckReport, CheckRequest, Language};
 
 const DESCRIBES: &str = "it held before the change and says neither `should` nor `must`, so it is taken as a description";
 
@@ -23,7 +23,7 @@ pub fn gather(
     checks: Vec<String>,
     run_store: &RunStore,
     host: &Host,
-) -> Result<Evidence> {
+) -> Result<AcceptanceCriteria> {
     let Bench { plan, requirement, copies, .. } = bench;
     let mut evidence = if plan.is_change() {
         let planned: Vec<_> = plan.sources.iter().map(|source| source.path.as_str()).collect();
@@ -42,7 +42,7 @@ pub fn gather(
     Ok(evidence)
 }
 
-fn of_new_project(plan: &Plan, requirement: &Requirement) -> Evidence {
+fn of_new_project(plan: &Plan, requirement: &Requirement) -> AcceptanceCriteria {
     let is_module = |path: &String| {
         Language::for_path(path)
             .is_some_and(|it| it.name == requirement.language.name && !it.is_test_file(path))
@@ -58,7 +58,7 @@ fn of_new_project(plan: &Plan, requirement: &Requirement) -> Evidence {
         ..CommandExample::default()
     }));
     let modules = plan.sources.iter().map(|source| source.path.clone()).filter(is_module).collect();
-    Evidence { calls, commands, unchecked, modules, ..Evidence::default() }
+    AcceptanceCriteria { calls, commands, unchecked, modules, ..AcceptanceCriteria::default() }
 }
 
 /// Keeps "F(0) = 0" and a transcript of the program's own prompt from binding a new project.
@@ -85,23 +85,24 @@ pub fn sift(calls: &mut Vec<CallExample>, plan: &Plan, requirement: &Requirement
 }
 
 fn try_as_it_is(
-    evidence: &Evidence,
+    evidence: &AcceptanceCriteria,
     planned: &[&str],
     bench: &Bench,
     host: &Host,
 ) -> Result<CheckReport> {
     let Bench { copies, originals: files, .. } = *bench;
-    Trial { copies, evidence, files, planned, time: Duration::MAX, host }.run()
+    CheckRequest { copies, evidence, files, planned, time: Duration::MAX, host }.run()
 }
 
 /// What fails already, and how long the tests take.
-fn baseline(evidence: &Evidence, bench: &Bench, host: &Host) -> Result<Baseline> {
+fn baseline(evidence: &AcceptanceCriteria, bench: &Bench, host: &Host) -> Result<Baseline> {
     host.emit(Event::Agent {
         role: "Checks".into(),
         activity: "trying the project as it is".into(),
     });
     let planned: Vec<_> = bench.originals.keys().map(String::as_str).collect();
-    let suites = &Evidence { suites: evidence.suites.clone(), ..Evidence::default() };
+    let suites =
+        &AcceptanceCriteria { suites: evidence.suites.clone(), ..AcceptanceCriteria::default() };
     let began = Instant::now();
     let mut report = try_as_it_is(suites, &planned, bench, host)?;
     // A syntax check that fails keeps the suites from running, and they may well pass.
@@ -117,14 +118,15 @@ fn baseline(evidence: &Evidence, bench: &Bench, host: &Host) -> Result<Baseline>
 }
 
 /// "f(2) returns 5" may be the complaint, and not the wish.
-fn drop_descriptions(evidence: &mut Evidence, bench: &Bench, host: &Host) -> Result<()> {
-    let Evidence { calls, commands, modules, language, unchecked, .. } = evidence;
-    let passes = |alone: Evidence| {
-        let alone = Evidence { modules: modules.clone(), language: *language, ..alone };
+fn drop_descriptions(evidence: &mut AcceptanceCriteria, bench: &Bench, host: &Host) -> Result<()> {
+    let AcceptanceCriteria { calls, commands, modules, language, unchecked, .. } = evidence;
+    let passes = |alone: AcceptanceCriteria| {
+        let alone = AcceptanceCriteria { modules: modules.clone(), language: *language, ..alone };
         try_as_it_is(&alone, &[], bench, &host.muted())
     };
     for call in std::mem::take(calls) {
-        let alone = Evidence { calls: vec![call.clone()], ..Evidence::default() };
+        let alone =
+            AcceptanceCriteria { calls: vec![call.clone()], ..AcceptanceCriteria::default() };
         if call.is_wish || call.function.is_none() || passes(alone)?.passes(CheckKind::Calls) == 0 {
             calls.push(call);
         } else {
@@ -132,7 +134,8 @@ fn drop_descriptions(evidence: &mut Evidence, bench: &Bench, host: &Host) -> Res
         }
     }
     for command in commands.iter_mut().filter(|it| it.expected.is_stated() && !it.is_wish) {
-        let alone = Evidence { commands: vec![command.clone()], ..Evidence::default() };
+        let alone =
+            AcceptanceCriteria { commands: vec![command.clone()], ..AcceptanceCriteria::default() };
         if passes(alone)?.passes(CheckKind::Command) > 0 {
             // It still runs, since a later one may build on it.
             command.expected = ExpectedOutput::Survives;

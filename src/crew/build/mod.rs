@@ -30,7 +30,7 @@ use super::search::Search;
 use super::{Job, RunMode};
 use crate::event::Host;
 use crate::outcome::Outcome;
-use crate::tools::Rights;
+use crate::tools::AutoApproveLevel;
 use crate::verify::formats;
 
 pub struct Build<'a, 'm> {
@@ -55,7 +55,7 @@ impl<'a, 'm> Build<'a, 'm> {
     ) -> Result<(Outcome, Vec<TaskOutput>)> {
         let [architect, writer] = [0, 1].map(|index| run.crew.member_for(&tasks[index]));
         ensure!(
-            run.gate(writer).rights > Rights::ReadOnly,
+            run.gate(writer).rights > AutoApproveLevel::ReadOnly,
             "this crew writes files, so it needs more than --access read-only"
         );
         let model = architect.map(|member| run.meter.model_of(member, host)).transpose()?;

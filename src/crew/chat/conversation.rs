@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::turn::{ChatTurn, gist};
+use super::turn_record::{ChatTurn, gist};
 use crate::crew::stored_runs::{folders, read_all};
 use crate::crew::task_kinds::SYSTEM;
 use crate::crew::{CrewInputs, RunRecord};

@@ -4,7 +4,7 @@
 mod conversation;
 mod history_window;
 mod intent;
-mod turn;
+mod turn_record;
 
 use std::collections::HashMap;
 use std::mem::take;
@@ -18,7 +18,7 @@ use devcrew_sandbox::Project;
 pub use self::conversation::Conversation;
 use self::history_window::HistoryWindow;
 use self::intent::{ChatHooks, UserRefused};
-use self::turn::ChatTurn;
+use self::turn_record::ChatTurn;
 use super::definition::AgentConfig;
 use super::run::Run;
 use super::run::hooks::Recipient;
@@ -28,7 +28,7 @@ use crate::agent::{Agent, TextTask};
 use crate::event::{Event, Host};
 use crate::outcome::{CrewSummary, Outcome};
 use crate::tools::mcp::McpConnection;
-use crate::tools::{GrantedPermissions, Rights, SeenFiles};
+use crate::tools::{AutoApproveLevel, GrantedPermissions, SeenFiles};
 use crate::verify::Language;
 
 const MAX_REPLY_TOKENS: usize = 2_000;
@@ -143,7 +143,7 @@ fn answer(
     conversation.seen.retain(|path, _| folder.join(path).exists() || !words.contains(path));
     let seen = SeenFiles::new(conversation.seen.clone().into());
     run.seen.set(seen.clone());
-    let toolbox = run.toolbox(member, &member.tools, Rights::Everything, host)?;
+    let toolbox = run.toolbox(member, &member.tools, AutoApproveLevel::Everything, host)?;
     let history = conversation.messages_from(conversation.dropped);
     let reader = Recipient { toolbox: &toolbox, model: &model, history: &history };
     let intent = run.hooks.intent(run, words, reader, host)?;

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::mapping::MappingEntry;
 use super::reader::ConfigReader;
-use crate::tools::AccessLevel;
+use crate::tools::PermissionMode;
 
 pub const SEND_MESSAGE: &str = "send_message";
 const DEFAULT_CALLS: usize = 8;
@@ -22,7 +22,7 @@ pub struct AgentConfig {
     /// `None` for the run's.
     pub model: Option<String>,
     pub temperature: Option<f32>,
-    pub access: Option<AccessLevel>,
+    pub access: Option<PermissionMode>,
     /// How many tools it may call before it answers.
     pub max_iter: usize,
     /// How often it is asked again after a reply that cannot be used.

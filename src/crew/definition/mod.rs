@@ -25,7 +25,7 @@ pub use self::crew_files::CrewFiles;
 pub use self::options::{AuditOptions, PlanOptions, StepOptions, TextOptions, WriterOptions};
 use self::reader::{ConfigReader, TOOLS};
 pub use self::task::{Task, TaskKind};
-use crate::tools::{AccessLevel, FILE_WRITER};
+use crate::tools::{FILE_WRITER, PermissionMode};
 
 /// Of the crew files, as `crew.yaml` may state it.
 const VERSION: u32 = 1;
@@ -122,7 +122,7 @@ impl Crew {
         crew.check_gathering()?;
         crew.notes.extend(crew_files.notes.clone());
         crew.note_idle_tools();
-        let claims_all = crew.agents.values().find(|it| it.access == Some(AccessLevel::Full));
+        let claims_all = crew.agents.values().find(|it| it.access == Some(PermissionMode::Full));
         crew.notes.extend(claims_all.filter(|_| !crew.is_trusted).map(|it| {
             format!(
                 "{}: `access: full` counts only in your own crews, or with --access full",
@@ -181,7 +181,7 @@ impl Crew {
                         .tools
                         .iter()
                         .any(|it| it == FILE_WRITER)
-                        && it.access != Some(AccessLevel::ReadOnly)),
+                        && it.access != Some(PermissionMode::ReadOnly)),
                     "{place}: this task yields files, so its agent needs the tool {FILE_WRITER}, and access to use it"
                 ),
                 _ => {}

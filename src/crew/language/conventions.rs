@@ -9,7 +9,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use crate::crew::prompt::PromptTemplate;
-use crate::verify::{Language, Pattern};
+use crate::verify::{Language, LazyRegex};
 
 static TABLE: LazyLock<HashMap<String, Conventions>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("../builtin/conventions.yaml"))
@@ -36,10 +36,10 @@ pub struct Conventions {
     pub signature: String,
     /// Parts of a signature to take out, each leaving its first group: a body, and a method's
     /// receiver where there is no class.
-    body: Pattern,
-    receiver: Option<Pattern>,
+    body: LazyRegex,
+    receiver: Option<LazyRegex>,
     /// Captures code that stops where a function's body should start.
-    pub skeleton: Option<Pattern>,
+    pub skeleton: Option<LazyRegex>,
     /// For each file of a library, for each of a program, and for the one that is run.
     #[serde(default)]
     pub library_advice: String,
@@ -50,12 +50,12 @@ pub struct Conventions {
     importable: String,
     /// Mistakes that the program corrects in a new file: each a pattern and its replacement.
     #[serde(default)]
-    rewrites: Vec<(Pattern, String)>,
+    rewrites: Vec<(LazyRegex, String)>,
     /// A command that prints the toolchain's version, if a manifest must name that.
     #[serde(default)]
     version: Vec<String>,
     /// Captures each name that a source file offers.
-    offers: Option<Pattern>,
+    offers: Option<LazyRegex>,
     /// Templates: of the first lines of a source file and of a test file, and of whole files.
     #[serde(default)]
     pub opening: String,
@@ -63,14 +63,14 @@ pub struct Conventions {
     #[serde(default)]
     pub manifests: BTreeMap<String, String>,
     /// Lines of a test file that start a case, check something, only seem to, or hide a failure.
-    pub test_case: Pattern,
-    pub assertion: Pattern,
-    pub empty_assertion: Option<Pattern>,
-    pub skip: Option<Pattern>,
+    pub test_case: LazyRegex,
+    pub assertion: LazyRegex,
+    pub empty_assertion: Option<LazyRegex>,
+    pub skip: Option<LazyRegex>,
     /// Captures, from a stack trace or a compiler's message, the file in which the error arose.
-    pub origin: Pattern,
+    pub origin: LazyRegex,
     /// Matches errors that arise in a test but may as well be the code's fault.
-    pub disagreement: Pattern,
+    pub disagreement: LazyRegex,
     pub installer: Option<Installer>,
 }
 
@@ -114,7 +114,7 @@ impl Conventions {
 
     /// `text` without the mistakes that need no model to correct.
     pub fn corrected(&self, text: &str) -> String {
-        let rewrite = |text: String, (pattern, new): &(Pattern, String)| {
+        let rewrite = |text: String, (pattern, new): &(LazyRegex, String)| {
             pattern.replace_all(&text, new).into()
         };
         self.rewrites.iter().fold(self.with_imports(text), rewrite)

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::conventions::Conventions;
 use crate::secrets::{MASK, SecretMasker};
-use crate::verify::{Pattern, is_test_file};
+use crate::verify::{LazyRegex, is_test_file};
 
 static ELISION: LazyLock<Regex> = LazyLock::new(|| {
     let comment = r#"(^|[\s{])(#|//|/\*|\(\*|<!--|--|;)"#;
@@ -125,7 +125,7 @@ impl<'a> TestStrength<'a> {
     }
 }
 
-fn matches(pattern: &Option<Pattern>, line: &str) -> bool {
+fn matches(pattern: &Option<LazyRegex>, line: &str) -> bool {
     pattern.as_ref().is_some_and(|pattern| pattern.is_match(line))
 }
 

@@ -9,7 +9,7 @@ use super::output::TaskOutput;
 use super::store::RunStore;
 use crate::crew::definition::Task;
 use crate::event::{Event, Host, Question, ToolEffect};
-use crate::tools::{FILE_WRITER, PermissionDenied, Rights};
+use crate::tools::{AutoApproveLevel, FILE_WRITER, PermissionDenied};
 use crate::verify::formats::is_prose;
 
 #[derive(PartialEq)]
@@ -26,8 +26,8 @@ impl Run<'_> {
     pub fn save(&self, task: &Task, output: &TaskOutput, host: &Host) -> Result<SaveResult> {
         let TaskOutput { files, based_on, verdict, .. } = output;
         let mut gate = self.gate(self.crew.member_for(task));
-        if gate.rights == Rights::ReadOnly {
-            gate.rights = self.gate(None).rights.min(Rights::Reading);
+        if gate.rights == AutoApproveLevel::ReadOnly {
+            gate.rights = self.gate(None).rights.min(AutoApproveLevel::Reading);
         }
         let now = self.digests(files.keys());
         let is_overtaken = |path: &&String| {

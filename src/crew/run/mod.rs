@@ -25,7 +25,7 @@ use self::delivery::SaveResult;
 use self::hooks::{NoHooks, RunHooks};
 use self::log::RunLog;
 use self::metered::{ModelProvider, UsageMeter};
-use self::output::{Step, TaskOutput};
+use self::output::{PlannedStep, TaskOutput};
 use self::store::RunStore;
 use super::build::Build;
 use super::definition::{Task, TaskKind};
@@ -268,7 +268,7 @@ impl<'a> Run<'a> {
     }
 
     /// Those that it runs for, if it runs for any.
-    pub fn steps_of(&self, task: &Task) -> Vec<Step> {
+    pub fn steps_of(&self, task: &Task) -> Vec<PlannedStep> {
         let TaskKind::Text(text_options) = &task.kind else { return Vec::new() };
         text_options
             .for_each

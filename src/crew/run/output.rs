@@ -28,7 +28,7 @@ pub struct TaskOutput {
     pub based_on: FileDigests,
     /// Whether they wait for consent.
     pub is_pending: bool,
-    pub steps: Vec<Step>,
+    pub steps: Vec<PlannedStep>,
     pub verdict: Verdict,
     pub reason: Option<String>,
     /// Whether it leaves later tasks nothing to work from.
@@ -57,7 +57,7 @@ pub struct RegressionChecks {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Step {
+pub struct PlannedStep {
     pub title: String,
     pub file: String,
     pub why: String,

@@ -17,7 +17,7 @@ use crate::crew::search::Round;
 use crate::crew::{Crew, Job, RunMode};
 use crate::event::{Event, Host};
 use crate::review::{Finding, learn_secrets};
-use crate::tools::{FILE_WRITER, Rights};
+use crate::tools::{AutoApproveLevel, FILE_WRITER};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -109,7 +109,7 @@ impl RunStore {
             record,
             journal,
             project,
-            delivers: job.spec.verb == RunMode::Build && rights >= Rights::Writing,
+            delivers: job.spec.verb == RunMode::Build && rights >= AutoApproveLevel::Writing,
             _running,
         };
         run_store.journal.tidy();

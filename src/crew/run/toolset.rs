@@ -11,11 +11,11 @@ use crate::agent::{Agent, TextTask};
 use crate::crew::definition::{AgentConfig, SEND_MESSAGE};
 use crate::crew::task_kinds::SYSTEM;
 use crate::crew::{Crew, RunSpec};
+use crate::crew_specific::vision_inspections;
 use crate::event::{Event, Host, ToolEffect};
-use crate::specialists::vision_inspections;
 use crate::tools::mcp::McpConnection;
 use crate::tools::{
-    AccessLevel, PermissionGate, Rights, Tool, Toolbox, {self},
+    AutoApproveLevel, PermissionGate, PermissionMode, Tool, Toolbox, {self},
 };
 
 const MAX_HOPS: usize = 6;
@@ -27,16 +27,16 @@ const READERS: [&str; 5] =
 impl Crew {
     /// `--access` is the most that anybody gets. A crew that may have come with a clone can narrow
     /// its agents' access, but not widen it.
-    pub(super) fn rights(&self, member: Option<&AgentConfig>, spec: &RunSpec) -> Rights {
+    pub(super) fn rights(&self, member: Option<&AgentConfig>, spec: &RunSpec) -> AutoApproveLevel {
         let usual = match spec.access {
             Some(access) => access.into(),
-            None if spec.holds_users_files() => Rights::Reading,
-            None if self.is_trusted => Rights::Running,
-            None => Rights::Writing,
+            None if spec.holds_users_files() => AutoApproveLevel::Reading,
+            None if self.is_trusted => AutoApproveLevel::Running,
+            None => AutoApproveLevel::Writing,
         };
         match member.and_then(|member| member.access) {
-            Some(AccessLevel::Full) if self.is_trusted && spec.access.is_none() => {
-                Rights::Everything
+            Some(PermissionMode::Full) if self.is_trusted && spec.access.is_none() => {
+                AutoApproveLevel::Everything
             }
             access => access.map_or(usual, |it| usual.min(it.into())),
         }
@@ -59,7 +59,7 @@ impl<'a> Run<'a> {
         &'s self,
         member: &'s AgentConfig,
         named: &[String],
-        most: Rights,
+        most: AutoApproveLevel,
         host: &Host,
     ) -> Result<Toolbox<'s>> {
         let mut gate = self.gate(Some(member));
@@ -144,7 +144,11 @@ impl<'a> Run<'a> {
     }
 
     /// The receiver has no more rights than the sender, who could otherwise write by proxy.
-    fn messenger<'s>(&'s self, sender: &'s AgentConfig, rights: Rights) -> Option<Tool<'s>> {
+    fn messenger<'s>(
+        &'s self,
+        sender: &'s AgentConfig,
+        rights: AutoApproveLevel,
+    ) -> Option<Tool<'s>> {
         let others: Vec<_> =
             self.crew.agents.iter().filter(|(_, it)| !std::ptr::eq(*it, sender)).collect();
         let names: Vec<_> = others.iter().map(|(name, _)| name.as_str()).collect();
@@ -177,7 +181,7 @@ impl<'a> Run<'a> {
         sender: &AgentConfig,
         receiver: &AgentConfig,
         message: &str,
-        most: Rights,
+        most: AutoApproveLevel,
         host: &Host,
     ) -> Result<String> {
         let hop = self.hops.get() + 1;

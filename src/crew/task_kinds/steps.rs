@@ -14,7 +14,7 @@ use super::SYSTEM;
 use crate::crew::definition::{StepOptions, Task};
 use crate::crew::plan::literal;
 use crate::crew::run::Run;
-use crate::crew::run::output::{Step, TaskOutput};
+use crate::crew::run::output::{PlannedStep, TaskOutput};
 use crate::event::{Event, Host};
 
 pub fn steps(
@@ -47,7 +47,7 @@ pub fn steps(
         };
         let reply = model.reply(&request, host)?;
         if let Some(steps) = read(&reply.text).filter(|_| reply.stop == StopReason::Complete) {
-            let item = |(number, Step { title, file, why }): (usize, &Step)| {
+            let item = |(number, PlannedStep { title, file, why }): (usize, &PlannedStep)| {
                 let file = if file.is_empty() { String::new() } else { format!(" ({file})") };
                 format!("{number}. {title}{file}: {why}\n")
             };
@@ -83,8 +83,8 @@ about: {} /[^\x00-\x20\x7F][^\x00-\x1F\x7F]{{0,160}}/ {} "\nWhy: " /[^\x00-\x20\
 }
 
 /// Less any step that repeats an earlier one.
-fn read(reply: &str) -> Option<Vec<Step>> {
-    let mut steps: Vec<Step> = Vec::new();
+fn read(reply: &str) -> Option<Vec<PlannedStep>> {
+    let mut steps: Vec<PlannedStep> = Vec::new();
     for paragraph in reply.split("\n\n") {
         let (head, why) = paragraph.split_once(": ")?.1.split_once("\nWhy: ")?;
         let (title, file) = match head.split_once("\nFile: ") {
@@ -93,7 +93,7 @@ fn read(reply: &str) -> Option<Vec<Step>> {
         };
         let title = title.trim().trim_end_matches(['.', ':']);
         if !steps.iter().any(|it| it.file == file && (it.title == title || !file.is_empty())) {
-            steps.push(Step { title: title.into(), file, why: why.trim().into() });
+            steps.push(PlannedStep { title: title.into(), file, why: why.trim().into() });
         }
     }
     Some(steps)

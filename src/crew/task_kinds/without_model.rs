@@ -10,7 +10,7 @@ use crate::crew::definition::Task;
 use crate::crew::run::Run;
 use crate::crew::run::output::{RegressionChecks, TaskOutput};
 use crate::event::{Event, Host};
-use crate::verify::{CheckReport, CheckStatus, Evidence, Language, check_project};
+use crate::verify::{AcceptanceCriteria, CheckReport, CheckStatus, Language, check_project};
 
 /// Later tasks check the syntax of each again, which takes a process.
 const MAX_PROMISED: usize = 200;
@@ -21,7 +21,7 @@ pub fn checks(run: &Run, task: &Task, host: &Host) -> Result<TaskOutput> {
     let copies = run.copies.borrow();
     let project = &copies.project;
     let found = evidence_for(project, &[], None, run.job.test_command.as_deref());
-    let evidence = Evidence { checks: run.commands_of(task), ..found };
+    let evidence = AcceptanceCriteria { checks: run.commands_of(task), ..found };
     let report = check_project(&copies, &evidence, host)?;
     let mut output = TaskOutput::default().judged(&report, report.verdict());
     if output.verdict.is_good() {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::event::ToolEffect;
-use crate::tools::AccessLevel;
+use crate::tools::PermissionMode;
 use crate::tools::mcp::{
     McpServer, {self},
 };
@@ -201,7 +201,7 @@ fn a_commit_runs_no_hook_and_a_push_always_asks() {
     for (answer, pushed) in [(None, "First\n"), (Some(UserAnswer::Yes), "--amend\nFirst\n")] {
         let mut fixture = in_repository(Fixture::of_files(&[("ann", ALL)], TASK).among(MINE))
             .text_options(answer);
-        fixture.spec.access = Some(AccessLevel::Full);
+        fixture.spec.access = Some(PermissionMode::Full);
         fixture.expect(
             &mut script([
                 calling("git_commit", r#""message": "--amend""#),
@@ -243,7 +243,7 @@ fn a_strangers_crew_cannot_give_itself_access() {
 #[test]
 fn a_build_that_must_ask_writes_nothing_until_its_diff_is_approved() {
     let mut fixture = Fixture::adder();
-    fixture.spec.access = Some(AccessLevel::Ask);
+    fixture.spec.access = Some(PermissionMode::Ask);
     assert!(!fixture.expect(&mut adders(&[CODE], &[TESTS]), Verdict::Passed).is_success());
     assert_eq!(fixture.listing(), [""; 0]);
     let mut fixture = fixture.text_options([UserAnswer::Yes]);

@@ -1,7 +1,7 @@
 //! The forms of a report. Paths, code and the model's words stay text in each.
 
+mod change_request;
 mod markdown;
-mod request;
 mod sarif;
 mod terminal;
 

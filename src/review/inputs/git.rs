@@ -33,7 +33,7 @@ pub struct ChangedFile {
 
 /// What turns the working tree into the version under review. Paths are from the current folder.
 #[derive(Default)]
-pub struct Snapshot {
+pub struct TreeOverlay {
     pub texts: Vec<(PathBuf, String)>,
     pub absent: Vec<PathBuf>,
 }
@@ -53,9 +53,9 @@ impl GitChanges {
         if self.new_side()?.is_some() { Ok(Vec::new()) } else { untracked(paths) }
     }
 
-    pub fn snapshot(&self) -> Result<Snapshot> {
-        let Some(side) = self.new_side()? else { return Ok(Snapshot::default()) };
-        let mut snapshot = Snapshot { texts: Vec::new(), absent: untracked(&[])? };
+    pub fn snapshot(&self) -> Result<TreeOverlay> {
+        let Some(side) = self.new_side()? else { return Ok(TreeOverlay::default()) };
+        let mut snapshot = TreeOverlay { texts: Vec::new(), absent: untracked(&[])? };
         for entry in diff(&["--no-renames", &side], &[])? {
             match entry.old {
                 // What is not text stays as the working tree has it.

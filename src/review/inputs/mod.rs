@@ -16,7 +16,7 @@ use devcrew_sandbox::{Project, is_secret};
 
 pub use self::folder::learn_secrets;
 use self::folder::{FolderListing, is_hidden};
-pub use self::git::{GitChanges, Snapshot};
+pub use self::git::{GitChanges, TreeOverlay};
 use super::{SkippedFile, SourceText};
 use crate::event::Host;
 use crate::verify::{Language, formats, is_test_file};

@@ -18,13 +18,13 @@ use devcrew_sandbox::{CopyPool, Files, Project, relative_path};
 use self::runner::ProofRunner;
 use self::suite::SuiteRun;
 use super::chunks::Splitter;
-use super::inputs::{GitChanges, Snapshot};
+use super::inputs::{GitChanges, TreeOverlay};
 use super::secrets::Secrets;
 use super::{
     Finding, FindingFilter, FoundBy, Proof, Review, ReviewReport, SkippedFile, SourceText,
 };
 use crate::event::{Event, Host};
-use crate::verify::{Evidence, Language, Trial, suites};
+use crate::verify::{AcceptanceCriteria, CheckRequest, Language, suites};
 
 /// What marks the top of a project.
 const LANDMARKS: [&str; 6] =
@@ -94,7 +94,7 @@ pub fn prove(
                 continue;
             }
         };
-        if let Some(Snapshot { texts, absent }) = &snapshot {
+        if let Some(TreeOverlay { texts, absent }) = &snapshot {
             for (path, text) in texts.iter().filter_map(|it| Some((below(&root, &it.0)?, &it.1))) {
                 files.entry(path).or_insert_with(|| text.clone());
             }
@@ -114,8 +114,8 @@ pub fn prove(
         let paths: Vec<_> = files.keys().map(String::as_str).collect();
         let suites =
             suites::discover(&copies.project, &paths, (review.test_command)(&root)?.as_deref());
-        let evidence = &Evidence { suites, ..Evidence::default() };
-        let tests = SuiteRun::new(Trial {
+        let evidence = &AcceptanceCriteria { suites, ..AcceptanceCriteria::default() };
+        let tests = SuiteRun::new(CheckRequest {
             copies,
             evidence,
             files: &files,

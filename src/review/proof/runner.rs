@@ -10,7 +10,7 @@ use crate::review::secrets::Secrets;
 use crate::review::{Finding, Proof};
 use crate::verify::examples::{CallExample, ExpectedResult};
 use crate::verify::{
-    Check, CheckReport, CheckStatus, Evidence, Language, Trial, {self},
+    AcceptanceCriteria, Check, CheckReport, CheckRequest, CheckStatus, Language, {self},
 };
 
 /// An example is small, so one that takes this long is taken never to end.
@@ -41,7 +41,7 @@ impl ProofRunner<'_> {
     /// With `fix` made.
     pub fn run(
         &self,
-        evidence: &Evidence,
+        evidence: &AcceptanceCriteria,
         fix: Option<&Finding>,
         time: Duration,
     ) -> Result<CheckReport> {
@@ -49,7 +49,7 @@ impl ProofRunner<'_> {
         files.extend(
             fix.and_then(|it| it.apply(&self.files[self.path])).map(|it| (self.path.into(), it)),
         );
-        let trial = Trial {
+        let trial = CheckRequest {
             copies: self.copies,
             evidence,
             files: &files,
@@ -118,10 +118,10 @@ impl ProofRunner<'_> {
     }
 
     fn call(&self, calls: &[CallExample], fix: Option<&Finding>) -> Result<Option<Check>> {
-        let evidence = Evidence {
+        let evidence = AcceptanceCriteria {
             calls: calls.into(),
             modules: vec![self.path.into()],
-            ..Evidence::default()
+            ..AcceptanceCriteria::default()
         };
         let time = CALL_TIME + Duration::from_secs(self.language.compile_seconds);
         Ok(self.run(&evidence, fix, time)?.checks.pop())

@@ -10,7 +10,7 @@ use crate::outcome::Verdict;
 use crate::review::{Finding, FoundBy, SkippedFile};
 use crate::verify::suites::TestStatus;
 use crate::verify::{
-    Check, CheckReport, CheckStatus, Evidence, Language, Trial, mutation, {self},
+    AcceptanceCriteria, Check, CheckReport, CheckRequest, CheckStatus, Language, mutation, {self},
 };
 
 /// Each costs a run of the tests.
@@ -18,13 +18,13 @@ const FIXES: usize = 4;
 
 /// One run of a project's suites, with its files as they are under review.
 pub struct SuiteRun<'a> {
-    trial: Trial<'a>,
+    trial: CheckRequest<'a>,
     report: CheckReport,
     took: Duration,
 }
 
 impl<'a> SuiteRun<'a> {
-    pub fn new(trial: Trial<'a>) -> Result<Self> {
+    pub fn new(trial: CheckRequest<'a>) -> Result<Self> {
         let began = Instant::now();
         Ok(Self { report: trial.run()?, took: began.elapsed(), trial })
     }
@@ -89,7 +89,7 @@ impl FileProver<'_> {
     pub(super) fn try_tests(
         &mut self,
         run: &SuiteRun,
-        evidence: &Evidence,
+        evidence: &AcceptanceCriteria,
         is_suspect: bool,
     ) -> Result<bool> {
         let (runner, Some(check)) = (&self.runner, run.failure()) else { return Ok(false) };

@@ -1,12 +1,12 @@
 //! Checks that need no toolchain: of files in formats that are no [`Language`], and of figures.
 
-mod figures;
+mod number_grounding;
 
 use std::path::Path;
 
-pub use self::figures::check_figures;
+pub use self::number_grounding::check_figures;
 use super::{Check, CheckKind, Language};
-use crate::specialists::{react_components, structured_text};
+use crate::crew_specific::{plc_syntax, react_components};
 
 fn extension(path: &str) -> String {
     Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -38,7 +38,7 @@ pub fn check_form(path: &str, text: &str, read: &dyn Fn(&str) -> Option<String>)
             serde_json::from_str::<serde::de::IgnoredAny>(text).err().map(|it| it.to_string())
         }
         "jsx" | "tsx" => react_components::fault(path, text, read),
-        "st" => structured_text::fault(text),
+        "st" => plc_syntax::fault(text),
         _ => return None,
     };
     Some(Check::of(CheckKind::Syntax, Some(path), fault))

@@ -110,7 +110,9 @@ def plain_tests(module: ModuleType) -> Iterator[PlainTest]:
             yield PlainTest(name, value)
         elif inspect.isclass(value) and name.startswith("Test"):
             # One that a TestCase inherits from runs there.
-            if not any(issubclass(it, unittest.TestCase) for it in [value, *value.__subclasses__()]):
+            if not any(
+                issubclass(it, unittest.TestCase) for it in [value, *value.__subclasses__()]
+            ):
                 for method, function in inspect.getmembers(value, inspect.isfunction):
                     if method.startswith("test"):
                         yield PlainTest(method, function, value)
@@ -175,7 +177,9 @@ def calls(*paths: str) -> int:
 
 def undefined_names(source: str) -> list[str]:
     """What a compiler would find, and tests only if they reach that line."""
-    if re.search(r"import \*|\b(globals|exec|vars)\(|NameError|builtins|noqa|version_info|\bPY[23]\b", source):
+    if re.search(
+        r"import \*|\b(globals|exec|vars)\(|NameError|builtins|noqa|version_info|\bPY[23]\b", source
+    ):
         return []
     used: set[str] = set()
     defined = set(dir(builtins))

@@ -183,14 +183,14 @@ impl fmt::Display for GpuCheck {
 mod tests {
     use super::*;
     use crate::Device;
-    use crate::kernels::Heads;
+    use crate::kernels::HeadConfig;
     use crate::model::RopeLayout;
 
     const SMALL: ModelConfig = ModelConfig {
         layers: 2,
         hidden: 256,
         feed_forward: 256,
-        heads: Heads { query: 8, key_value: 2, size: 32 },
+        heads: HeadConfig { query: 8, key_value: 2, size: 32 },
         vocabulary: 128,
         ..RandomWeights::QWEN_7B
     };

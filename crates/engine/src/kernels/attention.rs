@@ -23,13 +23,13 @@ const ROWS: usize = 60;
 const LARGEST_HEAD: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Heads {
+pub struct HeadConfig {
     pub query: usize,
     pub key_value: usize,
     pub size: usize,
 }
 
-impl Heads {
+impl HeadConfig {
     pub fn has_supported_size(self) -> bool {
         self.size.is_multiple_of(LANES) && (1..=LARGEST_HEAD).contains(&self.size)
     }
@@ -56,12 +56,12 @@ struct KvPage {
 /// Clones share a page until one of them writes to it.
 #[derive(Clone)]
 pub struct LayerKvCache {
-    heads: Heads,
+    heads: HeadConfig,
     pages: Vec<Arc<KvPage>>,
 }
 
 impl LayerKvCache {
-    pub fn new(heads: Heads) -> Self {
+    pub fn new(heads: HeadConfig) -> Self {
         Self { heads, pages: Vec::new() }
     }
 
@@ -73,7 +73,7 @@ impl LayerKvCache {
     /// Stores `[tokens, heads, size]` keys and values from position `first` on, over whatever
     /// was there.
     pub fn write(&mut self, first: usize, keys: &[f32], values: &[f32]) {
-        let Heads { key_value: heads, size, .. } = self.heads;
+        let HeadConfig { key_value: heads, size, .. } = self.heads;
         let (keys, values) = (to_f16(keys), to_f16(values));
         while self.pages.len() * PAGE < first + keys.len() / (heads * size) {
             let blank = || vec![[f16::ZERO; LANES]; heads * size * PAGE / LANES];

@@ -16,7 +16,7 @@ mod thread_pool;
 mod weight_arena;
 mod work_stealing;
 
-pub use attention::{Heads, LayerKvCache, PAGE, QuerySpan, attend};
+pub use attention::{HeadConfig, LayerKvCache, PAGE, QuerySpan, attend};
 pub use elementwise::{add, rms_norm, swiglu};
 pub use isa::{InstructionSet, LANES};
 pub use matmul::{QuantisedMatrix, UnpackedMatrix, multiply};

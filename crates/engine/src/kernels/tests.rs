@@ -157,7 +157,7 @@ fn a_product_is_the_same_in_any_batch_and_beside_any_other() {
     }
 }
 
-fn plain_attention(heads: Heads, queries: &[f32], keys: &[f32], values: &[f32]) -> Vec<f64> {
+fn plain_attention(heads: HeadConfig, queries: &[f32], keys: &[f32], values: &[f32]) -> Vec<f64> {
     let mut output = Vec::new();
     for (index, query) in queries.chunks(heads.size).enumerate() {
         let (token, head) = (index / heads.query, index % heads.query);
@@ -178,7 +178,7 @@ fn plain_attention(heads: Heads, queries: &[f32], keys: &[f32], values: &[f32]) 
 #[test]
 fn attention_is_right_and_the_same_in_any_batch_on_any_instruction_set() {
     for (query, key_value, size, tokens) in [(7, 1, 32, 70), (2, 2, 64, 131), (4, 2, 48, 9)] {
-        let heads = Heads { query, key_value, size };
+        let heads = HeadConfig { query, key_value, size };
         let (width, narrow) = (query * size, key_value * size);
         let queries = noise(6, tokens * width);
         let (keys, values) = (noise(7, tokens * narrow), noise(8, tokens * narrow));

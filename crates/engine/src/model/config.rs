@@ -3,14 +3,14 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Gguf, TensorSource};
-use crate::kernels::{Heads, LANES};
+use crate::kernels::{HeadConfig, LANES};
 
 #[derive(Clone, Debug)]
 pub struct ModelConfig {
     pub layers: usize,
     pub hidden: usize,
     pub feed_forward: usize,
-    pub heads: Heads,
+    pub heads: HeadConfig,
     pub vocabulary: usize,
     /// The context that the model was trained for.
     pub context: usize,
@@ -54,7 +54,7 @@ impl ModelConfig {
         };
 
         let (hidden, query) = (count("embedding_length")?, count("attention.head_count")?);
-        let heads = Heads {
+        let heads = HeadConfig {
             query,
             key_value: optional("attention.head_count_kv").unwrap_or(query),
             size: optional("attention.key_length").unwrap_or(hidden / query),

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use anyhow::Result;
 use candle_core::{Device, Tensor};
 
-use crate::kernels::Heads;
+use crate::kernels::HeadConfig;
 
 /// How many slots are added when all are taken.
 const GROWTH: usize = 1024;
 
 /// A slot's index. It is taken for as long as any sequence holds a clone, and is written only once.
-pub type KvSlot = Arc<usize>;
+pub type TokenSlot = Arc<usize>;
 
 pub struct GpuKvCache {
-    all: Vec<KvSlot>,
+    all: Vec<TokenSlot>,
     /// Each layer's keys and values, as `[key heads, slots, size]`. They are 32-bit because candle's
     /// products are as coarse as their inputs, and Qwen's scores are too large for sixteen.
     pub layers: Vec<[Tensor; 2]>,
@@ -23,14 +23,14 @@ pub struct GpuKvCache {
 }
 
 impl GpuKvCache {
-    pub fn new(layers: usize, heads: Heads, count: usize, device: &Device) -> Result<Self> {
+    pub fn new(layers: usize, heads: HeadConfig, count: usize, device: &Device) -> Result<Self> {
         let blank = || zeroes((heads.key_value, count, heads.size), device);
         let layers = (0..layers).map(|_| Ok([blank()?, blank()?])).collect::<Result<_>>()?;
         Ok(Self { all: (0..count).map(Arc::new).collect(), layers, moves: 0 })
     }
 
     /// What a token takes in one layer.
-    pub fn kv_bytes_per_token(heads: Heads) -> u64 {
+    pub fn kv_bytes_per_token(heads: HeadConfig) -> u64 {
         (2 * heads.key_value * heads.size * size_of::<f32>()) as u64
     }
 
@@ -39,7 +39,7 @@ impl GpuKvCache {
     }
 
     /// The lowest that are free, since attention reads all up to the highest that it needs.
-    pub fn take(&mut self, count: usize) -> Result<Vec<KvSlot>> {
+    pub fn take(&mut self, count: usize) -> Result<Vec<TokenSlot>> {
         let free = self.all.iter().filter(|slot| Arc::strong_count(slot) == 1);
         let taken: Vec<_> = free.take(count).cloned().collect();
         if taken.len() == count {

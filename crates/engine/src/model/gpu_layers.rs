@@ -15,7 +15,7 @@ use super::gpu_kv_cache::GpuKvCache;
 use super::rope::RopeAngles;
 use super::{ModelConfig, SequenceInput};
 use crate::gpu::{CudaGraphs, GRAPH_ROWS};
-use crate::kernels::Heads;
+use crate::kernels::HeadConfig;
 
 /// The most attention scores to work on at once. Three copies can be alive. Tests take few, to have
 /// them split.
@@ -25,7 +25,7 @@ pub const WORKING_BYTES: u64 = 800_000_000;
 
 pub struct GpuLayers {
     device: Device,
-    heads: Heads,
+    heads: HeadConfig,
     /// Before the slots, which its graphs point into, so that it is dropped first.
     graphs: CudaGraphs<PassShape>,
     slots: GpuKvCache,
@@ -122,7 +122,7 @@ impl GpuLayers {
 }
 
 /// Scaling both queries and keys by this as they rotate saves scaling the scores.
-fn input_scale(heads: Heads) -> f32 {
+fn input_scale(heads: HeadConfig) -> f32 {
     (heads.size as f32).powf(-0.25)
 }
 
@@ -153,7 +153,7 @@ enum SlotTarget {
 }
 
 struct GpuAttention<'a> {
-    heads: Heads,
+    heads: HeadConfig,
     slots: &'a GpuKvCache,
     pairs: RopeLayout,
     sines: Tensor,
@@ -210,12 +210,12 @@ impl Attention for GpuAttention<'_> {
 
 /// Grouped-query attention: the heads of a group are rows of one matmul, so no key is repeated.
 fn attend(
-    heads: Heads,
+    heads: HeadConfig,
     queries: &Tensor,
     [keys, values]: &[Tensor; 2],
     mask: &Tensor,
 ) -> Result<Tensor> {
-    let (Heads { query, key_value, size }, (tokens, span)) = (heads, mask.dims2()?);
+    let (HeadConfig { query, key_value, size }, (tokens, span)) = (heads, mask.dims2()?);
     let mut scores =
         queries.reshape((key_value, (), size))?.matmul(&keys.narrow(1, 0, span)?.t()?)?;
     scores = scores.reshape((query, tokens, span))?.broadcast_add(mask)?;

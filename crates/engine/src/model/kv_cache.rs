@@ -1,7 +1,7 @@
 //! The KV cache of one sequence.
 
 use super::ModelConfig;
-use super::gpu_kv_cache::KvSlot;
+use super::gpu_kv_cache::TokenSlot;
 use crate::kernels::LayerKvCache;
 
 /// Clones share their memory up to where they come to differ.
@@ -12,7 +12,7 @@ pub struct KvCache {
     /// Those that are on a GPU stay empty.
     pub(super) layers: Vec<LayerKvCache>,
     /// Where a GPU has each token.
-    pub(super) slots: Vec<KvSlot>,
+    pub(super) slots: Vec<TokenSlot>,
 }
 
 impl KvCache {

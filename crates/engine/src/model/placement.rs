@@ -13,12 +13,12 @@ use crate::kernels::InstructionSet;
 #[derive(Clone)]
 pub struct LayerPlacement {
     pub set: InstructionSet,
-    pub share: Option<GpuShare>,
+    pub share: Option<GpuOffload>,
 }
 
 /// A GPU's part of a model: its first layers, and with the last of them the output matrix.
 #[derive(Clone)]
-pub struct GpuShare {
+pub struct GpuOffload {
     pub gpu: Gpu,
     pub layers: usize,
     pub of_layers: usize,
@@ -42,7 +42,7 @@ impl fmt::Display for LayerPlacement {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.share {
             None => f.write_str("cpu"),
-            Some(GpuShare { gpu, layers, of_layers, .. }) => {
+            Some(GpuOffload { gpu, layers, of_layers, .. }) => {
                 write!(f, "{}, {layers} of {of_layers} layers", gpu.name)
             }
         }
@@ -90,7 +90,7 @@ impl<'a> MemoryPlanner<'a> {
         self.weights += weights;
         let on_cpu = ModelConfig { layers: config.layers - layers, ..config.clone() };
         self.kv_bytes_per_token = self.kv_bytes_per_token.saturating_add(on_cpu.cache_bytes(1));
-        let share = self.gpu.filter(|_| layers > 0).map(|gpu| GpuShare {
+        let share = self.gpu.filter(|_| layers > 0).map(|gpu| GpuOffload {
             gpu: gpu.clone(),
             layers,
             of_layers: config.layers,

@@ -13,7 +13,7 @@ use rand::{Rng, SeedableRng};
 
 use super::config::{ModelConfig, RopeLayout};
 use super::tensor_source::{TensorKind, TensorSource};
-use crate::kernels::Heads;
+use crate::kernels::HeadConfig;
 
 /// The layers in which Q4_K_M keeps `attn_v` and `ffn_down` in six bits.
 const FINER_LAYERS: [usize; 14] = [0, 1, 2, 5, 8, 11, 14, 17, 20, 23, 24, 25, 26, 27];
@@ -29,7 +29,7 @@ impl RandomWeights {
         layers: 28,
         hidden: 3584,
         feed_forward: 18_944,
-        heads: Heads { query: 28, key_value: 4, size: 128 },
+        heads: HeadConfig { query: 28, key_value: 4, size: 128 },
         vocabulary: 152_064,
         context: 32_768,
         norm_epsilon: 1e-6,
@@ -50,7 +50,7 @@ impl RandomWeights {
             layers: 2,
             hidden: 192,
             feed_forward: 320,
-            heads: Heads { query: 3, key_value: 3, size: 64 },
+            heads: HeadConfig { query: 3, key_value: 3, size: 64 },
             vocabulary: 1000,
             rope_layout: RopeLayout::Interleaved,
             nope_interval: Some(2),

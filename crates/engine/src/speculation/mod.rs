@@ -17,7 +17,7 @@ use draft_model::DraftModelState;
 pub use draft_model::{DraftFile, DraftModel};
 use pass_costs::{MovingAverage, PassCosts};
 
-use super::generation::Generation;
+use super::generation::GenerationState;
 use super::grammar::GrammarConstraint;
 use super::sampling::Sampler;
 
@@ -85,7 +85,7 @@ impl Drafter {
     pub fn draft(
         &mut self,
         draft_state: &mut DraftState,
-        generation: &Generation,
+        generation: &GenerationState,
         [sequences, rows]: [usize; 2],
         host: &Host,
     ) -> Result<Vec<u32>> {

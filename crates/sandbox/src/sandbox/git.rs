@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 /// Each such file with the time of its last change.
 #[derive(PartialEq)]
-pub struct GitControls(Vec<(PathBuf, i128)>);
+pub struct GitConfigSnapshot(Vec<(PathBuf, i128)>);
 
-impl GitControls {
+impl GitConfigSnapshot {
     pub fn of(project: &Path) -> Self {
         let git = project.join(".git");
         let hooks = fs::read_dir(git.join("hooks")).into_iter().flatten().flatten();

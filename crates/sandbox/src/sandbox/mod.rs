@@ -46,7 +46,7 @@ use devcrew_common::{Host, Question};
 
 use self::capture::Capture;
 pub use self::environment::system_variables;
-use self::git::GitControls;
+use self::git::GitConfigSnapshot;
 pub(super) use self::git::changed;
 use self::grants::{Grants, Network};
 use self::invocation::Invocation;
@@ -304,7 +304,7 @@ impl Sandbox {
         let Self { project, grants, limits, .. } = self;
         let invocation =
             Invocation { line, project, scratch: scratch.path(), grants, limits: *limits };
-        let git = GitControls::of(project);
+        let git = GitConfigSnapshot::of(project);
         let mut guard = match self.backend {
             Ok(backend) => system::spawn(&invocation, backend),
             Err(_) => unsandboxed::spawn(&invocation),
@@ -315,7 +315,7 @@ impl Sandbox {
         let stderr = Capture::start(guard.child().stderr.take(), limits.output_bytes);
         let ending = self.wait(guard.as_mut(), host);
         guard.stop();
-        if git != GitControls::of(project) {
+        if git != GitConfigSnapshot::of(project) {
             host.notice(format!(
                 "a command changed the settings or hooks in {}, which git obeys outside the \
                  sandbox; read them before you use git there",

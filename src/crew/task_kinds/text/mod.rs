@@ -18,10 +18,10 @@ use crate::crew::definition::{AgentConfig, Task, TextOptions};
 use crate::crew::language::rewrite_guard;
 use crate::crew::run::delivery::SaveResult;
 use crate::crew::run::metered::MeteredModel;
-use crate::crew::run::output::{Step, TaskOutput, show_file};
+use crate::crew::run::output::{PlannedStep, TaskOutput, show_file};
 use crate::crew::run::{HaltReason, Run};
 use crate::event::{Event, Host};
-use crate::tools::{ProjectFs, Rights, Toolbox};
+use crate::tools::{AutoApproveLevel, ProjectFs, Toolbox};
 use crate::verify::{formats, stem};
 
 pub fn text(run: &Run, task: &Task, text_options: &TextOptions, host: &Host) -> Result<HaltReason> {
@@ -63,7 +63,7 @@ pub fn text(run: &Run, task: &Task, text_options: &TextOptions, host: &Host) -> 
 }
 
 /// A step's number, the number of steps, and the step.
-type StepPosition<'a> = (usize, usize, &'a Step);
+type StepPosition<'a> = (usize, usize, &'a PlannedStep);
 
 struct TextTaskRunner<'a, 'm> {
     run: &'a Run<'m>,
@@ -91,7 +91,7 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
         host: &'a Host,
     ) -> Result<TaskOutput> {
         let (number, count, step) =
-            place.map_or((1, 1, Step::default()), |(a, b, it)| (a, b, it.clone()));
+            place.map_or((1, 1, PlannedStep::default()), |(a, b, it)| (a, b, it.clone()));
         let values = [
             ("number", &*number.to_string()),
             ("step", &step.title),
@@ -140,7 +140,7 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
             toolbox: run.toolbox(
                 member,
                 text_options.tools.as_ref().unwrap_or(&member.tools),
-                Rights::Everything,
+                AutoApproveLevel::Everything,
                 host,
             )?,
             preface: format!("{preface}{}\n", member.persona()),

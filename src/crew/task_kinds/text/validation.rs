@@ -17,14 +17,14 @@ use crate::tools::ProjectFs;
 use crate::verify::examples::{
     CommandExample, {self},
 };
-use crate::verify::{CheckReport, Evidence, Language, Trial, formats};
+use crate::verify::{AcceptanceCriteria, CheckReport, CheckRequest, Language, formats};
 
 /// What a program that a task writes is called, where it must have a name.
 const PROGRAM: &str = "app";
 
 pub struct AnswerValidator<'a, 'm> {
     run: &'a Run<'m>,
-    evidence: Evidence,
+    evidence: AcceptanceCriteria,
     /// Files that earlier tasks had checked, which are checked again.
     promised: Files,
     /// The text that every figure must come from, if they must.
@@ -62,8 +62,11 @@ impl<'a, 'm> AnswerValidator<'a, 'm> {
         prompt: &str,
     ) -> Result<Self> {
         let checks = if is_whole { run.commands_of(task) } else { Vec::new() };
-        let (mut evidence, mut promised, mut manifests) =
-            (Evidence { checks, ..Evidence::default() }, Files::new(), Files::new());
+        let (mut evidence, mut promised, mut manifests) = (
+            AcceptanceCriteria { checks, ..AcceptanceCriteria::default() },
+            Files::new(),
+            Files::new(),
+        );
         if let Some((path, language)) =
             path.and_then(|path| Some((path, Language::for_path(path)?)))
         {
@@ -145,7 +148,7 @@ impl<'a, 'm> AnswerValidator<'a, 'm> {
         let mut report = CheckReport::default();
         if !planned.is_empty() || !self.evidence.checks.is_empty() {
             let copies = &self.run.copies.borrow();
-            report = Trial {
+            report = CheckRequest {
                 copies,
                 evidence: &self.evidence,
                 files: &all,

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use devcrew_common::text::regex;
 use regex::Regex;
 
-use super::fence::{Fence, FenceEnd, Syntax};
+use super::fence::{Fence, FenceEnd, FenceLanguage};
 
 const PATH: &str = r"[\w./-]*(?:\.[A-Za-z]\w*|Makefile|Dockerfile)";
 
@@ -32,9 +32,11 @@ impl CodeBlock {
         let illustration = announces_illustration(lead);
         let name = name_in_comment(&language, &text)
             .or_else(|| name_in_lead(&language, lead).filter(|_| !illustration));
-        let is_file = match (Syntax::of(&language), language.as_str()) {
+        let is_file = match (FenceLanguage::of(&language), language.as_str()) {
             _ if name.is_some() || defines_something(&text) => true,
-            (Syntax::Shell, _) | (_, "" | "text" | "plaintext" | "console" | "json") => false,
+            (FenceLanguage::Shell, _) | (_, "" | "text" | "plaintext" | "console" | "json") => {
+                false
+            }
             _ => !illustration,
         };
         let is_file = is_file && !is_tree(&text);
@@ -88,7 +90,7 @@ fn name_in_comment<'a>(language: &str, text: &'a str) -> Option<&'a str> {
         ))
     });
     let (_, [marker, name]) = COMMENT.captures(text)?.extract();
-    let is_title = marker == "#" && Syntax::of(language) == Syntax::Markdown;
+    let is_title = marker == "#" && FenceLanguage::of(language) == FenceLanguage::Markdown;
     (!is_title).then_some(name)
 }
 
@@ -104,10 +106,10 @@ fn name_in_lead<'a>(language: &str, lead: &'a str) -> Option<&'a str> {
 /// Whether a block labelled `language` can be the file at `path`.
 fn suits(language: &str, path: &str) -> bool {
     let extension = path.rsplit(['.', '/']).next().unwrap_or(path).to_ascii_lowercase();
-    let usual = match (Syntax::of(language), language) {
-        (Syntax::Python, _) => "py",
-        (Syntax::Shell, _) => "sh",
-        (Syntax::Markdown, _) => "md",
+    let usual = match (FenceLanguage::of(language), language) {
+        (FenceLanguage::Python, _) => "py",
+        (FenceLanguage::Shell, _) => "sh",
+        (FenceLanguage::Markdown, _) => "md",
         (_, "javascript") => "js",
         (_, "typescript") => "ts",
         (_, "rust") => "rs",

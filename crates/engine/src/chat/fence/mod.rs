@@ -62,14 +62,14 @@ pub fn is_closed(language: &str, reply: &str) -> bool {
 
 /// The families of language that need their own rules.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Syntax {
+pub(super) enum FenceLanguage {
     Markdown,
     Python,
     Shell,
     Other,
 }
 
-impl Syntax {
+impl FenceLanguage {
     pub(super) fn of(language: &str) -> Self {
         match language.to_ascii_lowercase().as_str() {
             "markdown" | "md" => Self::Markdown,
@@ -130,7 +130,7 @@ impl<'a> Fence<'a> {
     /// A [`FenceEnd::Likely`] result costs a pass over all of `text`, unless `patient` is false, which
     /// takes the first fence that could be the end.
     pub(super) fn body(self, text: &str, patient: bool) -> FenceBody<'_> {
-        let syntax = Syntax::of(self.language);
+        let syntax = FenceLanguage::of(self.language);
         let ending = |at: usize, end| FenceBody { text: &text[..at], end };
         let mut quote = None;
         let mut inner: Option<Fence> = None;
@@ -143,7 +143,8 @@ impl<'a> Fence<'a> {
             let (before, after) = (&text[..at], &text[next..]);
             // A fence that is indented further is content, unless nothing else can end the code.
             let could_end = |fence: &Fence| {
-                fence.indent <= self.indent || (syntax != Syntax::Markdown && after.is_empty())
+                fence.indent <= self.indent
+                    || (syntax != FenceLanguage::Markdown && after.is_empty())
             };
             let Some(fence) = Fence::parse(line).filter(could_end) else {
                 if inner.is_none() {
@@ -157,8 +158,8 @@ impl<'a> Fence<'a> {
             // Until its line is whole a fence may yet become something else, and in Markdown it takes
             // the next line to tell an end from a start.
             let is_certain = line.ends_with('\n') && fence.indent <= self.indent;
-            let settled =
-                is_certain && (syntax != Syntax::Markdown || long_outer || after.contains('\n'));
+            let settled = is_certain
+                && (syntax != FenceLanguage::Markdown || long_outer || after.contains('\n'));
             let end = |is_final| if is_final { FenceEnd::Closed } else { FenceEnd::Likely };
             let closed = ending(at, end(settled));
             match (inner, doubtful) {
@@ -169,7 +170,10 @@ impl<'a> Fence<'a> {
                 (Some(_), Some(at)) if !long_outer => return ending(at, end(is_certain)),
                 (Some(_), _) => {}
                 (None, _) if !bare => inner = Some(fence),
-                (None, _) if long_outer || (syntax == Syntax::Markdown && opens(before, after)) => {
+                (None, _)
+                    if long_outer
+                        || (syntax == FenceLanguage::Markdown && opens(before, after)) =>
+                {
                     (inner, doubtful) = (Some(fence), Some(at));
                 }
                 (None, _) => return closed,

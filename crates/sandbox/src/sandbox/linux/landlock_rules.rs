@@ -10,14 +10,14 @@ use landlock::{
 
 use super::super::Invocation;
 use super::super::readable_paths::{
-    Listing, {self},
+    PathTable, {self},
 };
 use super::check;
 use super::seccomp_filter::ABI_UNIX_SOCKETS;
 
 /// The system, by folder. The rest of /etc holds keys and tokens, and the rest of /proc shows
 /// other processes' command lines, so these are listed piece by piece.
-const SYSTEM: Listing = &[
+const SYSTEM: PathTable = &[
     ("/", "bin sbin lib lib32 lib64 libx32 snap nix/store gnu/store"),
     ("/usr", "bin sbin lib lib32 lib64 libx32 libexec include share"),
     ("/usr/local", "bin sbin lib lib64 libexec include share"),
@@ -31,7 +31,7 @@ const SYSTEM: Listing = &[
 ];
 
 /// What a package installer needs as well: name servers, certificates and the system's indexes.
-const INTERNET: Listing = &[
+const INTERNET: PathTable = &[
     ("/etc", "resolv.conf host.conf gai.conf pip.conf xdg/pip/pip.conf npmrc"),
     ("/etc", "ssl/cert.pem ssl/ca-bundle.pem ca-certificates pki/ca-trust pki/tls/cert.pem"),
     ("/etc/pki/tls/certs", "ca-bundle*"),

@@ -26,7 +26,7 @@ use super::disk_limit::DiskLimit;
 use super::grants::Network;
 use super::process_group::ProcessGroup;
 use super::readable_paths::{
-    Listing, {self},
+    PathTable, {self},
 };
 use super::{Invocation, Limits, Supervisor, Termination, resources, shell};
 
@@ -36,7 +36,7 @@ const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 const BETWEEN_COUNTS: Duration = Duration::from_millis(50);
 
 /// Not all of /System, under which the user's files are mounted too, nor of /Library or /etc.
-const SYSTEM: Listing = &[
+const SYSTEM: PathTable = &[
     ("/", "bin sbin nix/store"),
     ("/System", "Library Volumes/Preboot/Cryptexes"),
     ("/usr", "bin sbin lib libexec share"),
@@ -51,7 +51,7 @@ const SYSTEM: Listing = &[
 ];
 
 /// What a package installer needs as well: name servers, certificates and the system's indexes.
-const INTERNET: Listing = &[
+const INTERNET: PathTable = &[
     ("/private/etc", "resolv.conf ssl/cert.pem ssl/certs"),
     ("/opt/homebrew/etc", "ca-certificates"),
     ("/usr/local/etc", "ca-certificates"),

@@ -11,10 +11,14 @@ use super::grants::Network;
 use super::{Invocation, environment, installer, programs};
 
 /// Folders, each with names in it that are split by spaces. A final `*` matches any end.
-pub type Listing = &'static [(&'static str, &'static str)];
+pub type PathTable = &'static [(&'static str, &'static str)];
 
 /// `system`, the toolchains and the grants, and for an installer `internet` too.
-pub fn readable(invocation: &Invocation, system: Listing, internet: Listing) -> BTreeSet<PathBuf> {
+pub fn readable(
+    invocation: &Invocation,
+    system: PathTable,
+    internet: PathTable,
+) -> BTreeSet<PathBuf> {
     let Invocation { project, grants, .. } = invocation;
     let home = env::home_dir().and_then(|home| home.canonicalize().ok());
     let mut found = toolchains::readable(
@@ -38,6 +42,6 @@ pub fn readable(invocation: &Invocation, system: Listing, internet: Listing) -> 
     narrow.chain(listed(system)).collect()
 }
 
-fn listed(listing: Listing) -> impl Iterator<Item = PathBuf> {
+fn listed(listing: PathTable) -> impl Iterator<Item = PathBuf> {
     listing.iter().flat_map(|(folder, names)| toolchains::entries(Path::new(folder), names))
 }

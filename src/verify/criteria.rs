@@ -12,7 +12,7 @@ const FIRST_RUN_FACTOR: u32 = 20;
 const LATER_RUN_FACTOR: u32 = 3;
 
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub struct AcceptanceCriteria {
     /// The user's commands, all of which must pass.
     pub checks: Vec<String>,
     pub calls: Vec<CallExample>,
@@ -56,7 +56,7 @@ impl Baseline {
     }
 }
 
-impl Evidence {
+impl AcceptanceCriteria {
     /// For a suite, and for a `--check` that may well run one, where any other command gets `usual`.
     pub fn time_limit(&self, usual: Duration) -> Duration {
         match &self.baseline {

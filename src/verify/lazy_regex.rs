@@ -10,12 +10,12 @@ use serde::Deserialize;
 /// each is compiled when it is first used.
 #[derive(Debug, Deserialize)]
 #[serde(from = "String")]
-pub struct Pattern {
+pub struct LazyRegex {
     source: String,
     compiled: OnceLock<Regex>,
 }
 
-impl From<String> for Pattern {
+impl From<String> for LazyRegex {
     fn from(source: String) -> Self {
         let pattern = Self { source, compiled: OnceLock::new() };
         // So that no test can pass with a broken pattern in a table.
@@ -24,7 +24,7 @@ impl From<String> for Pattern {
     }
 }
 
-impl Deref for Pattern {
+impl Deref for LazyRegex {
     type Target = Regex;
 
     fn deref(&self) -> &Regex {
@@ -33,7 +33,7 @@ impl Deref for Pattern {
     }
 }
 
-impl Pattern {
+impl LazyRegex {
     /// The sum of the numbers that it captures in `text`, or `None` if `text` gives none. A pattern
     /// that captures nothing counts its matches.
     pub fn count(&self, text: &str) -> Option<usize> {
