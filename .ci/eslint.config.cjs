@@ -4,7 +4,7 @@ const globals = (...names) => ({ globals: Object.fromEntries(names.map((name) =>
 
 module.exports = [
   configs.recommended,
-  { ignores: ['src/ui/page/**'], languageOptions: globals('process', '__dirname') },
+  { ignores: ['src/ui/page/**'], languageOptions: globals('process', '__dirname', 'URL') },
   {
     files: ['src/ui/page/**/*.mjs'],
     languageOptions: globals('AbortController', 'addEventListener', 'document', 'fetch', 'location', 'sessionStorage', 'setTimeout'),
