@@ -10,7 +10,7 @@ use devcrew_engine::chat::{
 };
 pub use overwrite_guard::{CHANGE_ADVICE, holds_whole};
 pub use text_task::TextTask;
-use turn::ParsedReply;
+use turn::ReplyOutcome;
 
 use crate::event::{Event, Host};
 use crate::tools::{FILE_WRITER, Toolbox};
@@ -88,7 +88,7 @@ impl<'a> Agent<'a> {
             &mut Self,
             &mut [Message],
             Option<&[ToolSpec]>,
-        ) -> Result<(String, ParsedReply)>,
+        ) -> Result<(String, ReplyOutcome)>,
     ) -> Result<TextReply> {
         let mut calls_left = if offered.is_empty() { 0 } else { max_calls };
 
@@ -98,7 +98,7 @@ impl<'a> Agent<'a> {
             let may_call = calls_left > 0;
             let (text, turn) = take_turn(self, messages, may_call.then_some(offered))?;
             match turn {
-                ParsedReply::Calls(calls)
+                ReplyOutcome::Calls(calls)
                     if may_call && calls.len() <= calls_left && all_new(&calls, &made) =>
                 {
                     messages.push(Message::assistant(text));
@@ -113,7 +113,7 @@ impl<'a> Agent<'a> {
                     made.extend(calls);
                 }
                 // Asking again with no tools works better than explaining the mistake.
-                ParsedReply::Calls(_) | ParsedReply::Unusable if may_call => calls_left = 0,
+                ReplyOutcome::Calls(_) | ReplyOutcome::Unusable if may_call => calls_left = 0,
                 turn => {
                     messages.push(Message::assistant(text));
                     // It may well claim to have written what it has not.
@@ -150,7 +150,7 @@ impl<'a> Agent<'a> {
         task: &FileTask,
         offered: Option<&[ToolSpec]>,
         count: usize,
-    ) -> Result<Vec<(String, ParsedReply)>> {
+    ) -> Result<Vec<(String, ReplyOutcome)>> {
         let reader = turn::ReplyParser { task, tools: &self.toolbox.specs() };
         let (opening, start) = match offered {
             Some(_) => (String::new(), ""),
@@ -175,7 +175,7 @@ impl<'a> Agent<'a> {
         }
         let read = |reply: Reply| {
             let text = format!("{start}{}", reply.text);
-            let turn = ParsedReply::unfinished(reply.stop).unwrap_or_else(|| match offered {
+            let turn = ReplyOutcome::unfinished(reply.stop).unwrap_or_else(|| match offered {
                 Some(_) => reader.read_free(&text),
                 None => reader.read_body(&text),
             });

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use devcrew_engine::chat::{Message, Request, ToolCall, ToolSpec, tool_calls};
 
-use super::turn::ParsedReply;
+use super::turn::ReplyOutcome;
 use super::{Agent, FileTask, NoReply, TextReply, opened, teaching};
 use crate::tools::{CONTENT, FILE_PATH, FILE_WRITER};
 
@@ -70,7 +70,7 @@ impl Agent<'_> {
                 let prose = (!std::mem::take(&mut must_call)).then_some(PROSE);
                 match take(Some(tool_calls::grammar(offered, prose)))? {
                     // A call that follows prose was not held to its tool's schema.
-                    (text, ParsedReply::Calls(_) | ParsedReply::Unusable)
+                    (text, ReplyOutcome::Calls(_) | ReplyOutcome::Unusable)
                         if !text.starts_with('<') =>
                     {
                         take(Some(tool_calls::grammar(offered, None)))
@@ -90,7 +90,7 @@ impl Agent<'_> {
         task: &TextTask,
         tools: &[ToolSpec],
         grammar: Option<String>,
-    ) -> Result<(String, ParsedReply)> {
+    ) -> Result<(String, ReplyOutcome)> {
         let TextTask { max_tokens, temperature, sequence, .. } = *task;
         let messages = messages.to_vec();
         let is_over = |text: &str| text.trim_start().contains("\n\n");
@@ -106,11 +106,11 @@ impl Agent<'_> {
         };
         let reply = self.model.reply(&request, self.host)?;
         let turn = match tool_calls::parse(&reply.text, tools) {
-            Ok(calls) if calls.is_empty() => ParsedReply::Answer(reply.text.clone()),
-            Ok(calls) => ParsedReply::Calls(calls),
-            Err(_) => ParsedReply::Unusable,
+            Ok(calls) if calls.is_empty() => ReplyOutcome::Answer(reply.text.clone()),
+            Ok(calls) => ReplyOutcome::Calls(calls),
+            Err(_) => ReplyOutcome::Unusable,
         };
-        Ok((reply.text, ParsedReply::unfinished(reply.stop).unwrap_or(turn)))
+        Ok((reply.text, ReplyOutcome::unfinished(reply.stop).unwrap_or(turn)))
     }
 
     /// The call, ready to be made. For one that writes, the file is asked for in a turn of its own:

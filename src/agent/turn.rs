@@ -8,7 +8,7 @@ use devcrew_engine::chat::{StopReason, ToolCall, ToolSpec, code_blocks, tool_cal
 use super::{FileTask, NoReply, TextReply};
 use crate::tools::{CONTENT, FILE_PATH, FILE_WRITER};
 
-pub enum ParsedReply {
+pub enum ReplyOutcome {
     Answer(String),
     /// One or more. Where a file was asked for, none of them writes one.
     Calls(Vec<ToolCall>),
@@ -17,7 +17,7 @@ pub enum ParsedReply {
     Unfinished(NoReply),
 }
 
-impl ParsedReply {
+impl ReplyOutcome {
     pub fn unfinished(stop: StopReason) -> Option<Self> {
         match stop {
             StopReason::Length => Some(Self::Unfinished(NoReply::CutOff)),
@@ -43,10 +43,10 @@ pub struct ReplyParser<'a> {
 
 impl ReplyParser<'_> {
     /// Reads a complete reply that had no assistant prefill.
-    pub fn read_free(&self, reply: &str) -> ParsedReply {
+    pub fn read_free(&self, reply: &str) -> ReplyOutcome {
         self.read_calls(reply).unwrap_or_else(|| {
             let file = code_blocks::parse(reply).into_iter().find(|block| self.is_wanted(block));
-            file.map_or(ParsedReply::Unusable, |block| ParsedReply::Answer(block.text))
+            file.map_or(ReplyOutcome::Unusable, |block| ReplyOutcome::Answer(block.text))
         })
     }
 
@@ -59,13 +59,13 @@ impl ReplyParser<'_> {
     }
 
     /// Reads a complete reply that continued the file's opening fence.
-    pub fn read_body(&self, reply: &str) -> ParsedReply {
+    pub fn read_body(&self, reply: &str) -> ReplyOutcome {
         let body = fence::body(self.task.language, reply).text;
         // Only a body that starts as a call is one: a file may well quote a call further down.
         let starts_as_call =
             ["{", "<tool"].iter().any(|start| body.trim_start().starts_with(start));
         let call = starts_as_call.then(|| self.read_calls(body)).flatten();
-        call.unwrap_or_else(|| ParsedReply::Answer(body.to_owned()))
+        call.unwrap_or_else(|| ReplyOutcome::Answer(body.to_owned()))
     }
 
     fn is_wanted(&self, block: &code_blocks::CodeBlock) -> bool {
@@ -73,13 +73,13 @@ impl ReplyParser<'_> {
     }
 
     /// `None` if `text` attempts no call.
-    fn read_calls(&self, text: &str) -> Option<ParsedReply> {
+    fn read_calls(&self, text: &str) -> Option<ReplyOutcome> {
         let Ok(calls) = tool_calls::parse(text, self.tools) else {
-            return Some(ParsedReply::Unusable);
+            return Some(ReplyOutcome::Unusable);
         };
         let mut writes = calls.iter().filter(|call| call.name == FILE_WRITER).peekable();
         if writes.peek().is_none() {
-            return (!calls.is_empty()).then_some(ParsedReply::Calls(calls));
+            return (!calls.is_empty()).then_some(ReplyOutcome::Calls(calls));
         }
         // The program picks paths, so a write is never run: it is the answer or it is dropped.
         let file = writes.find_map(|call| {
@@ -87,6 +87,8 @@ impl ReplyParser<'_> {
             let path = argument(FILE_PATH)?.trim_start_matches("./");
             argument(CONTENT).filter(|_| path == self.task.path)
         });
-        Some(file.map_or(ParsedReply::Unusable, |content| ParsedReply::Answer(content.to_owned())))
+        Some(
+            file.map_or(ReplyOutcome::Unusable, |content| ReplyOutcome::Answer(content.to_owned())),
+        )
     }
 }

@@ -49,14 +49,14 @@ fn time(text: &str) -> Result<Duration> {
         .context("give a time of up to a week, such as 90s, 10m or 1h")
 }
 
-/// An order and the crews that it names: its own, and then those that are chained to it.
+/// A spec and the crews that it names: its own, and then those that are chained to it.
 pub struct CrewChain {
     pub spec: RunSpec,
     crews: Vec<Crew>,
 }
 
 impl CrewChain {
-    /// The order then names each crew by what finds it again from any folder.
+    /// The spec then names each crew by what finds it again from any folder.
     pub fn read(mut spec: RunSpec) -> Result<Self> {
         spec.crew = Some(spec.crew_address().into());
         let mut crews = Vec::new();
@@ -229,7 +229,7 @@ impl Launcher<'_> {
     }
 }
 
-/// The order for the next crew in the chain.
+/// The spec for the next crew in the chain.
 fn follow(mut spec: RunSpec, outcome: &Outcome) -> RunSpec {
     RunSpec {
         crew: Some(spec.chain.remove(0)),

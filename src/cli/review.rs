@@ -12,8 +12,8 @@ use super::settings::within;
 use super::{Settings, crew_verbs};
 use crate::event::Host;
 use crate::review::{
-    CONFIDENT, CachedModel, Category, FindingFilter, GitChanges, ResponseCache, Review,
-    ReviewInputs, ReviewReport, Severity, SourceText,
+    CONFIDENT, CachedModel, Category, DiffSpec, FindingFilter, ResponseCache, Review, ReviewInputs,
+    ReviewReport, Severity, SourceText,
 };
 use crate::ui;
 
@@ -118,7 +118,7 @@ pub fn review(
     host: &Host,
 ) -> Result<ReviewReport> {
     let changes =
-        args.diff.clone().map(GitChanges::Since).or(args.staged.then_some(GitChanges::Staged));
+        args.diff.clone().map(DiffSpec::Since).or(args.staged.then_some(DiffSpec::Staged));
     ensure!(
         !(args.fix || changes.is_some()) || !args.paths.iter().any(|path| path == "-"),
         "standard input is no file to fix or to compare; name the file"

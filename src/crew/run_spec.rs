@@ -93,7 +93,7 @@ impl RunSpec {
     }
 }
 
-/// An order, and the bounds within which it is worked on this time.
+/// A spec, and the bounds within which it is worked on this time.
 pub struct Job {
     pub spec: RunSpec,
     pub requirement: Requirement,

@@ -12,7 +12,7 @@ use super::Conversation;
 /// One part in this many of the context is kept free for the reply.
 const REPLY_SHARE: usize = 4;
 
-pub struct HistoryWindow<'a> {
+pub struct ModelWithHistory<'a> {
     pub model: &'a mut dyn ChatModel,
     /// Its last turn is the present one.
     pub conversation: &'a mut Conversation,
@@ -20,7 +20,7 @@ pub struct HistoryWindow<'a> {
     pub unfinished: String,
 }
 
-impl HistoryWindow<'_> {
+impl ModelWithHistory<'_> {
     /// Dropping a turn makes the model read all the others again, so it goes down to half at once.
     fn make_room(&mut self, host: &Host) -> Result<()> {
         let (context, conversation) = (self.model.context(), &*self.conversation);
@@ -50,7 +50,7 @@ impl HistoryWindow<'_> {
     }
 }
 
-impl ChatModel for HistoryWindow<'_> {
+impl ChatModel for ModelWithHistory<'_> {
     fn name(&self) -> &str {
         self.model.name()
     }

@@ -16,7 +16,7 @@ use devcrew_engine::chat::{ContextOverflow, Message};
 use devcrew_sandbox::Project;
 
 pub use self::conversation::Conversation;
-use self::history_window::HistoryWindow;
+use self::history_window::ModelWithHistory;
 use self::intent::{ChatHooks, UserRefused};
 use self::turn_record::ChatTurn;
 use super::definition::AgentConfig;
@@ -167,7 +167,8 @@ fn answer(
     });
 
     let mut messages = vec![Message::user(intent.files + words)];
-    let mut window = HistoryWindow { model: &mut model, conversation, unfinished: String::new() };
+    let mut window =
+        ModelWithHistory { model: &mut model, conversation, unfinished: String::new() };
     let answer = Agent::new(&mut window, &toolbox, host).go_on(&mut messages, &task);
     let unfinished = window.unfinished;
     let is_unread =

@@ -22,7 +22,9 @@ use serde_json::Value;
 
 pub use self::agent::{AgentConfig, SEND_MESSAGE};
 pub use self::crew_files::CrewFiles;
-pub use self::options::{AuditOptions, PlanOptions, StepOptions, TextOptions, WriterOptions};
+pub use self::options::{
+    AuditOptions, DecompositionOptions, PlanOptions, TextOptions, WriterOptions,
+};
 use self::reader::{ConfigReader, TOOLS};
 pub use self::task::{Task, TaskKind};
 use crate::tools::{FILE_WRITER, PermissionMode};

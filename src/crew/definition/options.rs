@@ -37,7 +37,7 @@ pub struct TextOptions {
 }
 
 #[derive(Debug)]
-pub struct StepOptions {
+pub struct DecompositionOptions {
     pub least: usize,
     pub most: usize,
     /// The first words of each.
@@ -146,7 +146,7 @@ impl TextOptions {
     }
 }
 
-impl StepOptions {
+impl DecompositionOptions {
     pub(super) fn read(entry: &mut MappingEntry) -> Result<Self> {
         let most = count(entry, "max_steps", 6, MAX_STEPS)?;
         let file = entry.get::<String>("file")?;

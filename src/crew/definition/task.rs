@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::mapping::{MappingEntry, is_slip};
-use super::options::{AuditOptions, PlanOptions, StepOptions, TextOptions, WriterOptions};
+use super::options::{AuditOptions, DecompositionOptions, PlanOptions, TextOptions, WriterOptions};
 use super::reader::{ConfigReader, TOOLS};
 use crate::crew::prompt::PromptTemplate;
 use crate::verify::{Language, formats, is_test_file};
@@ -42,7 +42,7 @@ pub struct Task {
 #[derive(Debug)]
 pub enum TaskKind {
     Text(Box<TextOptions>),
-    Steps(StepOptions),
+    Steps(DecompositionOptions),
     Plan(PlanOptions),
     Files(WriterOptions),
     Findings(AuditOptions),
@@ -168,7 +168,7 @@ impl Task {
                 TaskKindName::Text => {
                     TaskKind::Text(TextOptions::read(entry, earlier, &own, reader)?.into())
                 }
-                TaskKindName::Steps => TaskKind::Steps(StepOptions::read(entry)?),
+                TaskKindName::Steps => TaskKind::Steps(DecompositionOptions::read(entry)?),
                 TaskKindName::Plan => TaskKind::Plan(PlanOptions::read(entry, reader)?),
                 TaskKindName::Files => TaskKind::Files(WriterOptions::read(entry, reader)?),
                 TaskKindName::Findings => TaskKind::Findings(AuditOptions::read(entry)?),

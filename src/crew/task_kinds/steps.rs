@@ -11,7 +11,7 @@ use devcrew_engine::chat::{ChatModel, Message, Request, StopReason};
 use devcrew_sandbox::relative_path;
 
 use super::SYSTEM;
-use crate::crew::definition::{StepOptions, Task};
+use crate::crew::definition::{DecompositionOptions, Task};
 use crate::crew::plan::literal;
 use crate::crew::run::Run;
 use crate::crew::run::output::{PlannedStep, TaskOutput};
@@ -20,7 +20,7 @@ use crate::event::{Event, Host};
 pub fn steps(
     run: &Run,
     task: &Task,
-    step_options: &StepOptions,
+    step_options: &DecompositionOptions,
     host: &Host,
 ) -> Result<TaskOutput> {
     let member = run.crew.member_for(task).context("steps need an agent")?;
@@ -62,7 +62,7 @@ pub fn steps(
     Ok(TaskOutput::failure("no steps came of it; try again, or another model".into()))
 }
 
-fn grammar(step_options: &StepOptions) -> String {
+fn grammar(step_options: &DecompositionOptions) -> String {
     let mut steps = String::new();
     for number in (1..=step_options.most).rev() {
         let gap = if number == 1 { "" } else { r"\n\n" };

@@ -15,7 +15,7 @@ use similar::{DiffTag, TextDiff};
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
-pub enum GitChanges {
+pub enum DiffSpec {
     Staged,
     /// As `git diff` reads it: since a revision, or within a range.
     Since(String),
@@ -38,7 +38,7 @@ pub struct TreeOverlay {
     pub absent: Vec<PathBuf>,
 }
 
-impl GitChanges {
+impl DiffSpec {
     /// Within `paths`, if there are any. A deleted file has nothing to review.
     pub(super) fn list(&self, paths: &[PathBuf]) -> Result<Vec<ChangedFile>> {
         let sides = match self {

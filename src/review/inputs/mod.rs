@@ -16,7 +16,7 @@ use devcrew_sandbox::{Project, is_secret};
 
 pub use self::folder::learn_secrets;
 use self::folder::{FolderListing, is_hidden};
-pub use self::git::{GitChanges, TreeOverlay};
+pub use self::git::{DiffSpec, TreeOverlay};
 use super::{SkippedFile, SourceText};
 use crate::event::Host;
 use crate::verify::{Language, formats, is_test_file};
@@ -38,7 +38,7 @@ pub struct ReviewInputs {
     /// Those of a project that nothing may quote.
     pub secret_files: Vec<String>,
     /// What the sources are the changed files of.
-    pub changes: Option<GitChanges>,
+    pub changes: Option<DiffSpec>,
     seen: HashSet<PathBuf>,
 }
 
@@ -78,7 +78,7 @@ impl ReviewInputs {
     }
 
     /// The files that have changed, within `paths` if there are any. There may be none.
-    pub fn changed(changes: &GitChanges, paths: &[PathBuf], host: &Host) -> Result<Self> {
+    pub fn changed(changes: &DiffSpec, paths: &[PathBuf], host: &Host) -> Result<Self> {
         let mut inputs = Self { changes: Some(changes.clone()), ..Self::default() };
         let entries = changes.list(paths)?;
         // Git takes a mistyped name for a pattern that matches nothing.

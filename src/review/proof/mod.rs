@@ -18,7 +18,7 @@ use devcrew_sandbox::{CopyPool, Files, Project, relative_path};
 use self::runner::ProofRunner;
 use self::suite::SuiteRun;
 use super::chunks::Splitter;
-use super::inputs::{GitChanges, TreeOverlay};
+use super::inputs::{DiffSpec, TreeOverlay};
 use super::secrets::Secrets;
 use super::{
     Finding, FindingFilter, FoundBy, Proof, Review, ReviewReport, SkippedFile, SourceText,
@@ -80,7 +80,7 @@ pub fn prove(
             (Err(_), None) => {}
         }
     }
-    let snapshot = review.inputs.changes.as_ref().map(GitChanges::snapshot).transpose()?;
+    let snapshot = review.inputs.changes.as_ref().map(DiffSpec::snapshot).transpose()?;
     for (root, (mut files, mut cases)) in
         projects.into_iter().filter(|(_, (_, cases))| !cases.is_empty())
     {

@@ -1,4 +1,4 @@
-//! The report of a run: one [`Account`](crate::crew::RunReport), for a terminal or for a browser.
+//! The report of a run: one [`RunReport`](crate::crew::RunReport), for a terminal or for a browser.
 
 pub mod html;
 pub mod terminal;

@@ -9,7 +9,7 @@ use crate::load::place;
 use crate::model::{CHUNK, KvCache, ModelConfig, RandomWeights, TensorSource};
 use crate::{DEFAULT_CONTEXT, Gpu};
 
-/// Together they are far larger than a CPU's KV caches.
+/// Together they are far larger than a CPU's caches.
 const LAYERS: usize = 4;
 
 /// Tokens a second, with no speculation.

@@ -1,6 +1,6 @@
 //! Q4_K for many tokens, on cores that have adders to spare while their multipliers are full.
 //!
-//! Half of the planes go through the identity of [`Paired`](super::Q4KWinograd), and half are multiplied
+//! Half of the planes go through the identity of [`Q4KWinograd`](super::Q4KWinograd), and half are multiplied
 //! plainly, which keeps both kinds of unit busy. Each input is then needed twice as often as it can
 //! be loaded, so two panels share it. The blocks and the sums are exactly the plain kernel's.
 
