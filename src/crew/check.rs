@@ -37,6 +37,14 @@ impl ProjectCheck<'_> {
             checks: self.checks.into(),
             ..evidence_for(&project, &[], requirement.as_ref(), self.test_command)
         };
+        if self.test_command.is_none()
+            && let Some(command) = suites::unrun_make_target(&project, &evidence.suites)
+        {
+            host.notice(format!(
+                "`{command}` is not run, as it likely repeats the suites that are; if it does more, \
+                 set it as `test_command`"
+            ));
+        }
         check_project(
             &CopyPool::new(project, limits_for(language, self.limits), Sandbox::new)?,
             &evidence,

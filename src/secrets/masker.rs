@@ -130,12 +130,32 @@ impl SecretMasker {
                 }
             }
         }
+        found.extend(shortened(text, values));
         found
     }
 
     fn known(&self) -> MutexGuard<'_, KnownSecrets> {
         self.0.lock().expect("no holder panics")
     }
+}
+
+/// The ends of secrets around an ellipsis, which is how test runners shorten a long value.
+fn shortened(text: &str, secrets: &BTreeSet<String>) -> Vec<(Range<usize>, String)> {
+    const MIN_END_BYTES: usize = 6;
+    let mut found = Vec::new();
+    for (at, mark) in text.match_indices("...").chain(text.match_indices('…')) {
+        let (before, after) = (&text[..at], at + mark.len());
+        for secret in secrets.iter().filter(|it| is_mixed(it)) {
+            let lengths = (MIN_END_BYTES..secret.len()).rev();
+            let start = |&n: &usize| secret.get(..n).is_some_and(|it| before.ends_with(it));
+            let end = |&n: &usize| {
+                secret.get(secret.len() - n..).is_some_and(|it| text[after..].starts_with(it))
+            };
+            found.extend(lengths.clone().find(start).map(|n| (at - n..at, secret.clone())));
+            found.extend(lengths.clone().find(end).map(|n| (after..after + n, secret.clone())));
+        }
+    }
+    found
 }
 
 fn to_json(value: &impl Serialize) -> Value {

@@ -117,3 +117,10 @@ fn a_streamed_secret_is_masked_wherever_the_stream_is_cut() {
         assert_eq!(received.try_iter().collect::<String>(), expected, "{size}");
     }
 }
+
+#[test]
+fn a_secret_that_a_test_runner_shortened_is_masked() {
+    let masker = SecretMasker::default();
+    masker.extend(["made-up-0123456789-abcdefghij".to_owned()]);
+    assert_eq!(masker.mask("'made-up-012...bcdefghij' is... ok"), "'********...********' is... ok");
+}

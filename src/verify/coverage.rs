@@ -1,17 +1,34 @@
 //! Whether tests that pass have run the code that they are to vouch for.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_common::text::regex;
 use devcrew_sandbox::{Files, Limits};
+use regex::Regex;
 
 use super::mutation::{crashing, is_source, unloadable};
 use super::suites::is_auxiliary;
-use super::{CheckKind, CheckReport, CheckRequest, Language};
+use super::{Check, CheckKind, CheckReport, CheckRequest, CheckStatus, Language};
 use crate::outcome::Verdict;
 
 /// A project with more is not checked for syntax as a whole, nor mutated as a whole.
 pub(super) const MAX_SOURCES: usize = 2_000;
+
+/// Code that runs whenever tests do, so that a crash in it shows nothing of them.
+static TOOLING: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(^|/)(build\.rs|(setup|manage|noxfile)\.py|([^/]*\.(config|setup)|\.\w+rc)\.[cm]?[jt]s)$",
+    )
+});
+
+/// Tests' names can vary from run to run, so of a suite that passed only the counts are compared.
+fn differs(mutated: &Check, sound: &Check) -> bool {
+    mutated.status != sound.status
+        || mutated.results.counts() != sound.results.counts()
+        || sound.status != CheckStatus::Passed && mutated.results != sound.results
+}
 
 impl CheckRequest<'_> {
     /// Sets the doubt of a `report` that passes on the project's suites alone, which `took` so long,
@@ -61,7 +78,7 @@ impl CheckRequest<'_> {
                 continue;
             };
             let mutated = suite.run(&copy, limits, &[], self.host)?;
-            if mutated.is_none_or(|it| it.status != sound.status || it.results != sound.results) {
+            if mutated.is_none_or(|it| differs(&it, sound)) {
                 return Ok(true);
             }
         }
@@ -73,7 +90,11 @@ impl CheckRequest<'_> {
         let project = &self.copies.project;
         let others =
             project.files.iter().filter(|it| !self.files.contains_key(*it) && !is_auxiliary(it));
-        let paths = self.files.keys().chain(others).filter(|path| is_source(path));
+        let paths = self
+            .files
+            .keys()
+            .chain(others)
+            .filter(|path| is_source(path) && !TOOLING.is_match(path));
         let paths: Vec<_> = paths.take(MAX_SOURCES + 1).collect();
         if paths.is_empty() || paths.len() > MAX_SOURCES {
             return None;

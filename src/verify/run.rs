@@ -267,10 +267,11 @@ impl<'a> CheckRunner<'a> {
             check.output = language.without_noise(&check.output);
             check.failures.iter_mut().for_each(|it| it.text = language.without_noise(&it.text));
         }
-        if check.status != CheckStatus::Passed && !copy.withheld().is_empty() {
-            let names = abridge(&copy.withheld().join(", "), MAX_OUTPUT_CHARS / 10);
-            check.output +=
-                &format!("\nThe tests ran without these, which may hold secrets: {names}");
+        for (names, reason) in copy.withheld() {
+            if check.status != CheckStatus::Passed && !names.is_empty() {
+                let names = abridge(&names.join(", "), MAX_OUTPUT_CHARS / 10);
+                check.output += &format!("\nThe tests ran without these, which {reason}: {names}");
+            }
         }
         self.keep(check);
         Ok(())

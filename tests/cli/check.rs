@@ -82,6 +82,56 @@ fn a_toolchain_that_is_pinned_above_the_project_is_pinned_above_its_copy() {
 }
 
 #[test]
+fn a_test_that_needs_pytest_gets_the_one_on_the_path_or_leaves_the_check_unverified() {
+    let tests =
+        "import calc\ndef test_a(): assert calc.add(1, 2) == 3\ndef test_b(tmp_path): pass\n";
+    let scratch = project(&[("calc.py", ADD), ("test_calc.py", tests)]);
+    prepare(&scratch, "python3 -m venv --without-pip .venv");
+    let pytest = |script: &str| {
+        prepare(
+            &scratch,
+            &format!("echo '#!/bin/sh\n{script}' >.venv/bin/pytest; chmod +x .venv/bin/*t"),
+        );
+        run(&scratch, &["check"]).exits(1)
+    };
+    pytest("exit 127").prints("Check unverified: some tests (Python) need pytest");
+    pytest("echo the pytest on the path; test $1 = --version").prints("the pytest on the path");
+}
+
+#[test]
+fn neither_a_build_script_nor_a_varying_name_makes_idle_tests_count() {
+    let vary = "import os\nglobals()[f'test_{os.urandom(4).hex()}'] = lambda: None\n";
+    let runner = "def main():\n    print('1 passed, 0 failed')\nmain()\n";
+    for (file, args) in [
+        (("test_calc.py", vary), &["check"][..]),
+        (("manage.py", runner), &["check", "--test-command", "python3 manage.py"]),
+    ] {
+        run(&project(&[("calc.py", ADD), file]), args).exits(1).prints("run none of the project's");
+    }
+}
+
+#[test]
+fn a_folder_with_requirements_is_tested_from_within_and_may_import_from_the_top() {
+    let test = unittest("import calc, backend.calc", "self.assertEqual(calc.add(1, 2), 3)");
+    let scratch = project(&[
+        ("backend/requirements.txt", ""),
+        ("backend/calc.py", ADD),
+        ("backend/tests/test_calc.py", &test),
+        ("Makefile", "test:\n\tcd backend && pytest\n"),
+    ]);
+    run(&scratch, &["check"]).exits(0).prints("Python in backend").says("`make test` is not run");
+}
+
+#[test]
+fn a_missing_program_and_a_link_out_of_the_project_are_named() {
+    let scratch = project(&[("calc.py", ADD), ("app/test_calc.py", &test_of_add())]);
+    prepare(&scratch, "ln -s ../calc.py app");
+    run(&scratch, &["check", "--dir", "app"]).exits(1).prints("links out of the project: calc.py");
+    let typo = run(&scratch, &["check", "--test-command", "pytset"]).exits(1).stdout;
+    assert!(typo.lines().next().unwrap().contains("pytset: "), "{typo}");
+}
+
+#[test]
 fn tests_that_discovery_passes_over_are_run() {
     let plain = "from calc import add\ndef test_sum():\n    assert add(1, 2) == 3\n";
     let test = &test_of_add();

@@ -343,6 +343,6 @@ fn a_file_larger_than_the_disk_is_refused_first() {
 fn a_gguf_of_another_architecture_is_refused_first() {
     let about = json!({ "sha": REVISION, "gguf": { "architecture": "gemma3" } });
     let hub = Hub::with(files(&[FILE]), move |_, _| Answer::Json(about.clone()));
-    hub.run(&Scratch::new(), PULL).exits(2).says("gemma3").says("qwen2 or llama");
+    hub.run(&Scratch::new(), PULL).exits(2).says("gemma3").says("llama or smollm3");
     assert_eq!(hub.requests().len(), 1);
 }

@@ -39,7 +39,7 @@ fn runs_are_listed_and_reported_whole() {
     let listed = scratch.run(&["runs", "--json"]).exits(0).stdout;
     let runs: Vec<Value> = listed.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
     let statuses: Vec<_> = runs.iter().map(|run| &run["status"]).collect();
-    assert_eq!(statuses, ["done", "undone", "passed", "not applied", "passed"]);
+    assert_eq!(statuses, ["done", "undone", "passed", "not_applied", "passed"]);
     for run in &runs {
         let report = scratch.run(&["runs", "show", run["id"].as_str().unwrap()]).exits(0);
         assert!(!report.prints("Timeline").prints(".py").stdout.contains("Left out"), "{run}");
@@ -73,8 +73,9 @@ fn a_chat_goes_on_and_undoes_its_earlier_write() {
     let scratch = upgraded();
     let mut command = chat::chat(&scratch, &["--continue"]);
     let run = Run::with_input(command.current_dir(scratch.path("chat")), "Hello\n/undo\n").exits(0);
-    let shown = run.stdout + &run.stderr;
-    assert!(shown.contains("mine, after 2 turns") && shown.contains("Undid 1 file"), "{shown}");
+    run.prints("Undid 1 file");
+    let mut list = scratch.command(&["chat", "--list"]);
+    Run::of(list.current_dir(scratch.path("chat"))).exits(0).prints("mine").prints("Hello");
     assert!(!scratch.path("chat/a.py").exists());
 }
 

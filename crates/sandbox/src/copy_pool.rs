@@ -115,8 +115,8 @@ impl BorrowedCopy {
         self.sandbox.clone().with_variables(self.working().variables_for(folder))
     }
 
-    /// The project's files that the copy lacks because they may hold secrets.
-    pub fn withheld(&self) -> &[String] {
+    /// The project's files that commands go without, by the reason, which follows "they".
+    pub fn withheld(&self) -> [(&[String], &'static str); 2] {
         self.working().withheld()
     }
 

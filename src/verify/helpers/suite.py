@@ -18,6 +18,7 @@ from typing import Any
 import check
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+IS_PYTEST = sys.argv[1] == "pytest"
 
 
 class Result(unittest.TestResult):
@@ -58,41 +59,74 @@ def needs_fixtures(test: check.PlainTest) -> bool:
     return sum(it.default is it.empty for it in parameters) > bool(test.owner)
 
 
-def run_unittest() -> int:
+def run_unittest(options: list[str]) -> int:
     with open(os.path.join(HERE, "files.txt"), encoding="utf-8") as file:
         paths = file.read().splitlines()
     result, suite = Result(), unittest.TestSuite()
+    need_pytest: list[str] = []
+    sys.path.extend(more_import_roots(options))
     for path in paths:
         try:
             module = check.load(path)
         except unittest.SkipTest:
             result.note(path, "skipped")
         except BaseException as error:
-            result.note(path, "failed", check.describe(error))
+            if isinstance(error, ModuleNotFoundError) and error.name == "pytest":
+                need_pytest.append(path)
+            else:
+                result.note(path, "failed", check.describe(error))
         else:
             suite.addTests(unittest.defaultTestLoader.loadTestsFromModule(module))
             for test in check.plain_tests(module):
                 if needs_fixtures(test):
-                    result.note(test.id(), "skipped")
+                    need_pytest.append(test.id())
                 else:
                     suite.addTest(test)
+    if need_pytest and IS_PYTEST and has_pytest_program():
+        return run_pytest(["pytest"], options)
+    for name in need_pytest:
+        result.note(name, "skipped")
     suite.run(result)
     with open(os.path.join(HERE, "report-unittest"), "w", encoding="utf-8") as report:
         for name, (status, output) in result.tests.items():
             print(json.dumps({"name": name, "status": status, "output": output}), file=report)
+        if need_pytest and IS_PYTEST:
+            print(json.dumps({"lacks": "pytest"}), file=report)
         print(json.dumps({"ended": True}), file=report)
     return int(any(status == "failed" for status, _ in result.tests.values()))
 
 
-def run_pytest(options: list[str]) -> int:
-    """In a process of its own, as its owner starts it."""
+def has_pytest_program() -> bool:
+    """Such as pipx installs. A version manager's shim may lead nowhere."""
+    try:
+        return subprocess.run(["pytest", "--version"], capture_output=True).returncode == 0
+    except OSError:
+        return False
+
+
+def more_import_roots(options: list[str]) -> list[str]:
+    """An uninstalled `src`, and the project's top for a member of it."""
+    roots = [options[-1]] if "--confcutdir" in options else []
     if os.path.isdir("src") and not os.path.exists("src/__init__.py"):
-        paths = [os.environ.get("PYTHONPATH"), os.path.abspath("src")]
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    return subprocess.call([sys.executable, "-m", "pytest", "-q", "--tb=short", *options])
+        roots.insert(0, "src")
+    standard: frozenset[str] = getattr(sys, "stdlib_module_names", frozenset())
+
+    def hides_nothing(root: str) -> bool:
+        return standard.isdisjoint(name.removesuffix(".py") for name in os.listdir(root))
+
+    return [os.path.abspath(root) for root in roots if hides_nothing(root)]
+
+
+def run_pytest(program: list[str], options: list[str]) -> int:
+    """In a process of its own, as its owner starts it."""
+    paths = [os.environ.get("PYTHONPATH"), *more_import_roots(options)]
+    if program == ["pytest"]:
+        paths.append(os.getcwd())
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    return subprocess.call([*program, "-q", "--tb=short", *options])
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "pytest" and importlib.util.find_spec("pytest"):
-        check.leave(run_pytest(sys.argv[2:]))
-    check.leave(run_unittest())
+    if IS_PYTEST and importlib.util.find_spec("pytest"):
+        check.leave(run_pytest([sys.executable, "-m", "pytest"], sys.argv[2:]))
+    check.leave(run_unittest(sys.argv[2:]))

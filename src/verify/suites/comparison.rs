@@ -56,6 +56,8 @@ pub fn judge(
     } else if !lost.is_empty() {
         notes.push(format!("These tests passed before, and no longer run:\n{}", list(&lost)));
         CheckStatus::Empty
+    } else if let Some(program) = &results.lacks {
+        CheckStatus::Inconclusive(format!("some tests ({title}) need {program}; install it"))
     } else if counts.passed == 0 && counts.skipped > 0 {
         CheckStatus::Inconclusive(format!(
             "every test ({title}) was skipped; if they need a variable, set it in `test_command`"

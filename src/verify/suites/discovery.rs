@@ -26,8 +26,15 @@ const AUXILIARY: [&str; 10] = [
     "third_party",
     "vendor",
 ];
-const PYTHON_MANIFESTS: [&str; 5] =
-    ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "manage.py"];
+const PYTHON_MANIFESTS: [&str; 7] = [
+    "requirements.txt",
+    "Pipfile",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "pytest.ini",
+    "manage.py",
+];
 const PYTEST_SETTINGS: [&str; 5] =
     ["pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"];
 const CMAKE: &str = "cmake -S . -B .cmake-build >/dev/null && cmake --build .cmake-build --parallel 4 \
@@ -59,6 +66,13 @@ pub fn discover(project: &Project, planned: &[&str], test_command: Option<&str>)
     finder.go();
     finder.c_and_shell();
     finder.suites
+}
+
+/// The top Makefile's `make test`, if it is passed over as likely to repeat `suites`.
+pub fn unrun_make_target(project: &Project, suites: &[TestSuite]) -> Option<String> {
+    let command =
+        format!("make {}", MAKE_TARGET.captures(&project.read("Makefile")?)?.get(1)?.as_str());
+    suites.iter().all(|suite| !suite.name.starts_with("make ")).then_some(command)
 }
 
 /// Whether a file is no part of what the project's tests are about.
@@ -123,6 +137,13 @@ impl<'a> SuiteFinder<'a> {
                 .into_iter()
                 .for_each(|(root, path)| tests.entry(root).or_default().push(path.into()));
         }
+        let settings_of = |root| PYTEST_SETTINGS.map(|name| self.read(root, name)).concat();
+        let finds_others =
+            |settings: &str| settings.contains("python_files") || settings.contains("--doctest");
+        for root in roots.iter().filter(|root| finds_others(&settings_of(root))) {
+            tests.entry(root).or_default();
+        }
+        let mut suites = Vec::new();
         for (&root, files) in &tests {
             let suite = |name, command: String, files| TestSuite {
                 files,
@@ -130,11 +151,11 @@ impl<'a> SuiteFinder<'a> {
                 always_reports: true,
                 ..TestSuite::new(name, root, command)
             };
-            let settings = PYTEST_SETTINGS.map(|name| self.read(root, name)).concat();
+            let settings = settings_of(root);
             if self.project.has(&join(root, "manage.py"))
                 && !settings.contains("DJANGO_SETTINGS_MODULE")
             {
-                self.suites.push(suite("Django", "python3 manage.py test".into(), Vec::new()));
+                suites.push(suite("Django", "python3 manage.py test".into(), Vec::new()));
                 continue;
             }
             let inner =
@@ -157,9 +178,12 @@ impl<'a> SuiteFinder<'a> {
                 self.project.read(&join(root, it)).is_none_or(|text| PYTHON_TEST.is_match(&text))
             });
             let unittest = "python3 \"$TMPDIR/suite.py\" unittest".into();
-            let found = [suite("Python", command, usual), suite("unittest", unittest, others)];
-            self.suites.extend(found.into_iter().filter(|suite| !suite.files.is_empty()));
+            if finds_others(&settings) || !usual.is_empty() {
+                suites.push(suite("Python", command, usual));
+            }
+            suites.extend((!others.is_empty()).then(|| suite("unittest", unittest, others)));
         }
+        self.suites.extend(suites);
     }
 
     fn node(&mut self) {

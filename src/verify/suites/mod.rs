@@ -11,7 +11,7 @@ mod tests;
 use anyhow::Result;
 use devcrew_sandbox::{BorrowedCopy, CommandOutput, Limits, Termination};
 
-pub use self::discovery::{discover, is_auxiliary};
+pub use self::discovery::{discover, is_auxiliary, unrun_make_target};
 pub use self::results::{TestCounts, TestResults, TestStatus};
 use super::language::{HELPERS, fill};
 use super::toolchain::NOT_FOUND;
@@ -155,7 +155,8 @@ impl TestSuite {
                 return Ok(Some(format!("need packages that are not installed; run `{advice}`")));
             }
         }
-        let last_line = check.output.trim_end().lines().last().unwrap_or_default();
+        let output = ran.text();
+        let last_line = output.trim_end().lines().last().unwrap_or_default();
         Ok((ran.ending == NOT_FOUND)
             .then(|| format!("need a program that is missing: {last_line}")))
     }

@@ -17,6 +17,7 @@ pub fn read(report: &str, collector: &mut Collector) {
             match line {
                 ReportLine::Test { name, status, output } => collector.add(&name, status, &output),
                 ReportLine::Package { package } => collector.add_package(&package),
+                ReportLine::Lacks { lacks } => collector.results.lacks = Some(lacks),
                 ReportLine::End { ended } => collector.results.is_reported |= ended,
             }
         }
@@ -28,6 +29,7 @@ pub fn read(report: &str, collector: &mut Collector) {
 enum ReportLine {
     Test { name: String, status: TestStatus, output: String },
     Package { package: String },
+    Lacks { lacks: String },
     End { ended: bool },
 }
 

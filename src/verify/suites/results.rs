@@ -37,6 +37,8 @@ pub struct TestResults {
     pub tests: IndexMap<String, TestResult>,
     /// Whether a runner said how its tests went, even if it had none.
     pub is_reported: bool,
+    /// A program without which some of the tests could not run.
+    pub lacks: Option<String>,
     /// The folders whose own `test` scripts ran.
     pub packages: BTreeSet<String>,
 }

@@ -67,6 +67,8 @@ pub struct Inventory {
     pub python: python::PythonSetup,
     /// Relative to the top.
     pub withheld: Vec<String>,
+    /// Links that lead out of the project. A clone could have planted them, so they grant nothing.
+    pub outward_links: Vec<String>,
 }
 
 impl Inventory {
@@ -201,6 +203,11 @@ impl Walk<'_> {
             {
                 continue;
             } else if file.is_symlink() {
+                if dunce::canonicalize(&path)
+                    .is_ok_and(|it| self.inventory.counterpart(&it).is_none())
+                {
+                    self.inventory.outward_links.push(self.name_of(&path));
+                }
                 self.found.extend(self.inventory.relink(&path).map(|link| (path, link, false)));
             } else if file.is_file() {
                 self.file(path, &file);

@@ -190,8 +190,9 @@ impl WorkingCopy {
         variables
     }
 
-    pub fn withheld(&self) -> &[String] {
-        &self.inventory.withheld
+    pub fn withheld(&self) -> [(&[String], &'static str); 2] {
+        let Inventory { withheld, outward_links, .. } = &self.inventory;
+        [(withheld, "may hold secrets"), (outward_links, "are links out of the project")]
     }
 }
 

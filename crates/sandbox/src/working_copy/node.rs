@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::inventory::{CopyEntry, Inventory, items};
 
-/// Tools write to these, so the copy starts without them.
-const CACHES: [&str; 4] = [".cache", ".tmp", ".vite", ".vite-temp"];
+/// Tools write to folders whose names start so, and the copy starts without them.
+const CACHES: [&str; 4] = [".cache", ".tmp", ".vite", ".pnpm-task"];
 
 pub fn add(inventory: &mut Inventory, modules: &Path) {
     add_folder(inventory, modules);
@@ -34,7 +34,7 @@ fn add_folder(inventory: &mut Inventory, folder: &Path) {
     for item in items(folder) {
         let (path, name) = (item.path(), item.file_name().to_string_lossy().into_owned());
         let entry = match inventory.relink(&path) {
-            _ if CACHES.contains(&&*name) => continue,
+            _ if CACHES.iter().any(|start| name.starts_with(start)) => continue,
             Some(link) => link,
             None if name.starts_with('@') || name == ".bin" => {
                 add_folder(inventory, &path);
