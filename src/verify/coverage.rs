@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::mutation::{crashing, is_source, unloadable};
 use super::suites::is_auxiliary;
-use super::{Check, CheckKind, CheckReport, CheckRequest, CheckStatus, Language};
+use super::{Check, CheckKind, CheckReport, CheckRequest, CheckStatus, Language, lines_named};
 use crate::outcome::Verdict;
 
 /// A project with more is not checked for syntax as a whole, nor mutated as a whole.
@@ -69,7 +69,12 @@ impl CheckRequest<'_> {
         report: &CheckReport,
         took: Duration,
     ) -> Result<bool> {
-        let files = self.files.clone().into_iter().chain(mutants).collect();
+        let files = self.files.clone().into_iter().chain(mutants.clone()).collect();
+        // A suite that fails as a whole either way shows it only by where it fails.
+        let names_one = |it: &Check| {
+            it.status == CheckStatus::Failed
+                && mutants.keys().any(|path| !lines_named(&it.output, path).is_empty())
+        };
         let copy = self.copies.copy(&files, self.time, self.host)?;
         // A test may wait for ever on code that has crashed.
         let limits = Limits { time: took * 2 + Duration::from_secs(5), ..self.copies.limits };
@@ -78,7 +83,7 @@ impl CheckRequest<'_> {
                 continue;
             };
             let mutated = suite.run(&copy, limits, &[], self.host)?;
-            if mutated.is_none_or(|it| differs(&it, sound)) {
+            if mutated.is_none_or(|it| differs(&it, sound) || names_one(&it)) {
                 return Ok(true);
             }
         }
