@@ -9,19 +9,21 @@ import sys
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 
 def render(case: dict[str, Any]) -> str:
     # Imported by name so that type checking does not need transformers installed.
     templates = import_module("transformers.utils.chat_template_utils")
+    # Our templates get a fixed date.
+    vars(templates)["datetime"] = SimpleNamespace(now=lambda: datetime(2027, 1, 1, 12))
     prompts, _ = templates.render_jinja_template(
         conversations=[case["messages"]],
         tools=case["tools"] or None,
         chat_template=case["template"],
         add_generation_prompt=True,
         enable_thinking=False,
-        strftime_now=datetime(2027, 1, 1, 12).strftime,
         bos_token="<|endoftext|>",
         eos_token="<|im_end|>",
     )
