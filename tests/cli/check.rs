@@ -132,6 +132,14 @@ fn a_missing_program_and_a_link_out_of_the_project_are_named() {
 }
 
 #[test]
+fn the_copy_of_a_checkout_is_a_checkout_with_none_of_its_settings() {
+    let scratch = project(&[("calc.py", ADD)]);
+    prepare(&scratch, "git init -q; git remote add origin private");
+    let line = r#"test "$(git rev-parse --show-toplevel)" = "$PWD" && ! grep -r private .git"#;
+    run(&scratch, &["check", "--check", line]).exits(0);
+}
+
+#[test]
 fn tests_that_discovery_passes_over_are_run() {
     let plain = "from calc import add\ndef test_sum():\n    assert add(1, 2) == 3\n";
     let test = &test_of_add();

@@ -100,10 +100,22 @@ impl Inventory {
             }
         }
         inventory.add_version_files();
+        if project.is_surveyed && original_top.join(".git").exists() {
+            inventory.add_empty_repository();
+        }
         python::add(&mut inventory);
         cargo::add(&mut inventory, &project.root);
         go::add(&mut inventory);
         Ok(inventory)
+    }
+
+    /// Scripts ask whether they are in a checkout, and where its top is. The real history and
+    /// settings can hold secrets.
+    fn add_empty_repository(&mut self) {
+        let folders = [".git", ".git/objects", ".git/refs"];
+        self.entries.extend(folders.map(|name| (self.top.join(name), CopyEntry::Folder)));
+        let head = CopyEntry::Text { bytes: "ref: refs/heads/main\n".into(), mode_of: None };
+        self.entries.insert(self.top.join(".git/HEAD"), head);
     }
 
     /// The nearest of each kind from above the project, so that the same toolchains run.
