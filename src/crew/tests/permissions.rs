@@ -180,7 +180,7 @@ fn no_tool_shows_a_secret_and_commands_change_only_a_copy() {
         calling("file_read", r#""file_path": "link.txt""#),
         calling("search_files", r#""pattern": "=""#),
         calling("git_diff", ""),
-        calling("command_executor", r#""command": "cat .env link.txt; ls -A; rm a.txt""#),
+        calling("command_executor", r#""command": "cat .env link.txt; ls . .git; rm a.txt""#),
         calling("file_writer", r#""file_path": ".env""#),
         file("KEY=\n"),
     ]);
@@ -190,7 +190,7 @@ fn no_tool_shows_a_secret_and_commands_change_only_a_copy() {
         told.contains("+new")
             && told.contains("a.txt\nb.txt")
             && !told.contains("hunter")
-            && !told.contains(".git\n"),
+            && told.contains(".git:\nHEAD\nobjects\nrefs\n"),
         "{told}"
     );
     assert!(fixture.read("a.txt") == "mine\n" && fixture.read(".env").contains("hunter2"));
