@@ -98,7 +98,7 @@ fn ignored_files_are_copied_and_secrets_are_not_unless_they_are_committed_test_d
     .prepare("git init -q; git add -f .env tests/case.json tests/server.pem");
     let copies = fixture.copies();
     assert_eq!(copies.project.files, [".gitignore", "tests/case.json"]);
-    let listed = run(&copies, &[], "find . -type f | sort | xargs");
+    let listed = run(&copies, &[], "find . -type f ! -name HEAD | sort | xargs");
     assert_eq!(listed, "./.gitignore ./_version.py ./tests/case.json ./tests/server.pem");
 }
 
