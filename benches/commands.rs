@@ -30,6 +30,7 @@ const MANY_FILES: usize = 50_000;
 
 const OLD: &str = "def one():\n    return 0\n";
 const NEW: &str = "def one():\n    return 1\n";
+const CLEANUP: &str = "cleanup\"}";
 const NO_FINDINGS: &str = "No problems found.";
 
 /// Sets a command up at a size, and gives its milliseconds.
@@ -95,7 +96,7 @@ fn main() {
 
 /// The milliseconds from the writer's reply to the end of the suite that then runs, and its output.
 fn second_attempt(scratch: &Scratch, path: &str, new: &str) -> (f64, String) {
-    let words = [new, &format!("{path}\nChange: One."), NO_FINDINGS];
+    let words = [new, &format!("{path}\nChange: One."), NO_FINDINGS, CLEANUP];
     let args = ["change", &format!("Make one() in {path} give one"), "--json"];
     let mut child = with_toolchains(&mut saying(&words, scratch, &args)).spawn().unwrap();
     let (mut replied, mut last) = (Instant::now(), None);
@@ -224,7 +225,7 @@ fn change(scratch: &Scratch) -> f64 {
     scratch.write("a.py", OLD);
     let check = "python3 -c 'import a; assert a.one()'";
     let args = ["change", "Make one() in a.py give one", "--check", check, "--yes"];
-    once(&mut saying(&[NEW, "a.py\nChange: One.", NO_FINDINGS], scratch, &args), "")
+    once(&mut saying(&[NEW, "a.py\nChange: One.", NO_FINDINGS, CLEANUP], scratch, &args), "")
 }
 
 fn undo(scratch: &Scratch, files: usize) -> f64 {

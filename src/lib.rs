@@ -3,7 +3,9 @@
 //! `docs/architecture.md` maps the crates and modules, and says which may import which.
 
 mod agent;
+mod change;
 pub mod cli;
+mod conventions;
 mod crew;
 mod crew_specific;
 mod event;
@@ -11,7 +13,9 @@ mod event;
 pub mod fuzzing;
 mod memory;
 mod outcome;
+mod prompt;
 mod review;
+mod search;
 mod secrets;
 mod tools;
 mod ui;

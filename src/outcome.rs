@@ -27,6 +27,11 @@ pub struct Outcome {
     pub unchecked: Vec<String>,
     /// What the check that the reason is about printed.
     pub failing_output: Option<String>,
+    /// Of a change that has not passed: its likeliest places, and what was tried.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub looked_at: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tried: Vec<String>,
     /// The command that runs the result from `folder`.
     pub run: Option<String>,
     /// A command that was seen to run the tests from `folder`.

@@ -11,9 +11,10 @@ use devcrew_common::text;
 
 use super::launch::{CrewChain, LaunchArgs, Launcher};
 use super::settings::{ModelSetting, within};
-use super::target_folder::TargetFolder;
+use super::target_folder::{TargetFolder, paths_in_project, project_folder};
 use super::{Settings, runs};
 use crate::crew::{Effort, RunMode, RunSpec, RunStatus, StoredRun};
+use crate::review::FixRequest;
 use crate::tools::PermissionMode;
 
 #[derive(clap::Args)]
@@ -23,9 +24,8 @@ pub struct BuildArgs {
     /// A new or empty folder for the project [default: output, or the next free output-N]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// A package that may be installed into the project without asking; may be repeated
-    #[arg(long = "allow-package", value_name = "NAME", value_delimiter = ',')]
-    packages: Vec<String>,
+    #[command(flatten)]
+    package_args: PackageArgs,
     /// A crew with other prompts, as `crews copy build` makes one
     #[arg(long, value_name = "NAME|DIR", default_value = "build")]
     crew: String,
@@ -35,6 +35,11 @@ pub struct BuildArgs {
 pub struct ChangeArgs {
     #[command(flatten)]
     goal_args: GoalArgs,
+    /// Files or folders that the change is about
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    package_args: PackageArgs,
     /// The project's folder
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
@@ -72,8 +77,20 @@ pub struct RunArgs {
 pub struct ResumeArgs {
     /// As `runs` lists it [default: the latest in this folder]
     id: Option<String>,
+    /// A hint, with which the search starts again
+    #[arg(long, value_name = "TEXT", value_parser = note)]
+    note: Option<String>,
+    #[command(flatten)]
+    package_args: PackageArgs,
     #[command(flatten)]
     launch_args: LaunchArgs,
+}
+
+#[derive(clap::Args)]
+struct PackageArgs {
+    /// A package that may be installed into the project without asking; may be repeated
+    #[arg(long = "allow-package", value_name = "NAME", value_delimiter = ',')]
+    packages: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -116,6 +133,11 @@ pub fn input(text: &str) -> Result<(String, String)> {
     Ok((name.trim().into(), value.into()))
 }
 
+fn note(note: &str) -> Result<String> {
+    ensure!(!note.trim().is_empty(), "give a hint, such as \"the fault is in parse()\"");
+    text::decode(note.trim().as_bytes())
+}
+
 fn repairs(text: &str) -> Result<usize> {
     within(text, "a whole number", 0..=100)
 }
@@ -124,7 +146,8 @@ pub fn build(args: BuildArgs, settings: &Settings) -> Result<ExitCode> {
     let goal = args
         .goal_args
         .goal("say what to build, as in: devcrew-local build \"a to-do list in Python\"")?;
-    let spec = RunSpec { packages: args.packages, ..args.goal_args.spec(&args.crew, goal) };
+    let spec =
+        RunSpec { packages: args.package_args.packages, ..args.goal_args.spec(&args.crew, goal) };
     let launch = Launcher { launch_args: &args.goal_args.launch_args, settings, is_build: true };
     launch.work(CrewChain::read(spec)?, TargetFolder::New(args.out.as_deref()))
 }
@@ -134,15 +157,21 @@ pub fn change(args: ChangeArgs, settings: &Settings) -> Result<ExitCode> {
         .goal_args
         .goal("say what to change, as in: devcrew-local change \"add a --version flag\"")?;
     let launch = Launcher { launch_args: &args.goal_args.launch_args, settings, is_build: true };
-    launch.work(
-        CrewChain::read(args.goal_args.spec(&args.crew, goal))?,
-        TargetFolder::Project(&args.dir),
-    )
+    let paths = paths_in_project(&args.paths, &project_folder(&args.dir)?)?;
+    let spec = RunSpec {
+        paths,
+        packages: args.package_args.packages,
+        ..args.goal_args.spec(&args.crew, goal)
+    };
+    launch.work(CrewChain::read(spec)?, TargetFolder::Project(&args.dir))
 }
 
 /// As `change` does with no options.
-pub fn change_here(requirement: String, settings: &Settings) -> Result<ExitCode> {
-    let spec = RunSpec { verb: RunMode::Change, requirement, ..RunSpec::default() };
+pub fn change_here(
+    FixRequest { text, fixes }: FixRequest,
+    settings: &Settings,
+) -> Result<ExitCode> {
+    let spec = RunSpec { verb: RunMode::Change, requirement: text, fixes, ..RunSpec::default() };
     let launch = Launcher { launch_args: &LaunchArgs::default(), settings, is_build: true };
     launch.work(CrewChain::read(spec)?, TargetFolder::Project(Path::new(".")))
 }
@@ -172,7 +201,7 @@ pub fn run(
     Launcher { launch_args: &goal_args.launch_args, settings, is_build: false }.work(chain, place)
 }
 
-pub fn resume(args: ResumeArgs, settings: &Settings) -> Result<ExitCode> {
+pub fn resume(mut args: ResumeArgs, settings: &Settings) -> Result<ExitCode> {
     let is_wanted = |run: &StoredRun| run.status != RunStatus::Undone && run.can_be_resumed();
     let run = runs::find(args.id.as_deref(), "resume", is_wanted, settings)?;
     ensure!(
@@ -184,10 +213,14 @@ pub fn resume(args: ResumeArgs, settings: &Settings) -> Result<ExitCode> {
     if settings.model.as_ref().is_none_or(|model| model.by_project) && !run.spec.model.is_empty() {
         settings.model = Some(ModelSetting { name: run.spec.model.clone(), by_project: false });
     }
+    let mut spec = run.spec.clone();
+    spec.hints.extend(args.note);
+    args.launch_args.allows_more_packages = !args.package_args.packages.is_empty();
+    spec.packages.extend(args.package_args.packages);
     // Its tests have been consented to, if it has come so far as to be resumed.
     let launch = Launcher { launch_args: &args.launch_args, settings: &settings, is_build: true };
     // A folder that was empty may hold the user's files by now.
-    let chain = CrewChain::read(RunSpec { is_crews_folder: false, ..run.spec.clone() })?;
+    let chain = CrewChain::read(RunSpec { is_crews_folder: false, ..spec })?;
     launch.work(chain, TargetFolder::Kept(&run))
 }
 

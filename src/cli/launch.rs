@@ -14,13 +14,14 @@ use super::model_pool::ModelPool;
 use super::target_folder::TargetFolder;
 use super::{Settings, crews, runs, setting_sources};
 use crate::crew::{
-    Capabilities, Crew, Job, LockedFolder, ModelProvider, Requirement, RunMode, RunSpec, SERVERS,
+    Capabilities, Crew, Job, LockedFolder, ModelProvider, RunMode, RunSpec, SERVERS,
     ServerRegistry, last_result,
 };
 use crate::event::Host;
 use crate::outcome::Outcome;
 use crate::tools::mcp::McpServer;
 use crate::tools::web::{AllowedHost, WebClient};
+use crate::verify::Language;
 
 /// What holds for this time only, and not for a later `resume`.
 #[derive(Default, clap::Args)]
@@ -37,6 +38,8 @@ pub struct LaunchArgs {
     /// An MCP server that somebody else's crew or project may start; may be repeated
     #[arg(long = "allow-server", value_name = "NAME")]
     pub servers: Vec<String>,
+    #[arg(skip)]
+    pub allows_more_packages: bool,
 }
 
 fn time(text: &str) -> Result<Duration> {
@@ -64,7 +67,7 @@ impl CrewChain {
             let crew_files = crews::find(wanted)?;
             let crew = Crew::prepare(&crew_files, &spec.requirement, &spec.inputs)?;
             ensure!(
-                crews.is_empty() || crew.works_on_project || crew.build().is_none(),
+                crews.is_empty() || crew.works_on_project || crew.plan_tasks().is_none(),
                 "the crew {wanted} needs an empty folder, so it cannot follow another"
             );
             *wanted = crew_files.address();
@@ -112,7 +115,7 @@ impl Launcher<'_> {
         host: Host,
     ) -> Result<Outcome> {
         let (settings, mut spec) = (self.settings, place.admit(spec, &crews[0])?);
-        let mut requirement = spec.read(&crews[0], &host)?;
+        let mut language = spec.read(&crews[0], &host)?;
         let prepare = |(index, crew)| self.prepare(crew, index == 0, &spec, &host);
         let all: Vec<_> = crews.into_iter().enumerate().map(prepare).collect::<Result<_>>()?;
         // Tried now to fail early, and let go, so that a kill during a download leaves no folder.
@@ -137,7 +140,7 @@ impl Launcher<'_> {
         let mut all = all.into_iter().peekable();
         loop {
             let PreparedCrew { crew, servers } = all.next().expect("a crew was seen to follow");
-            let job = self.job(spec, requirement, folder, servers)?;
+            let job = self.job(spec, language, folder, servers)?;
             let outcome = crew.run(model_pool, &job, resumed.take(), &host)?;
             if !outcome.is_success() {
                 all.peek().inspect(|next| {
@@ -147,19 +150,19 @@ impl Launcher<'_> {
             }
             let Some(next) = all.peek() else { return Ok(outcome) };
             (spec, folder) = (follow(job.spec, &outcome), job.folder);
-            requirement = spec.read(&next.crew, &host)?;
+            language = spec.read(&next.crew, &host)?;
         }
     }
 
     pub fn job(
         &self,
         mut spec: RunSpec,
-        requirement: Requirement,
+        language: &'static Language,
         folder: LockedFolder,
         servers: Vec<(McpServer, bool)>,
     ) -> Result<Job> {
         let settings = self.settings;
-        spec.language = requirement.language_name().into();
+        spec.language = language.name.clone();
         Ok(Job {
             capabilities: Capabilities {
                 web: self.web(&spec),
@@ -168,8 +171,9 @@ impl Launcher<'_> {
             },
             test_command: settings.test_command(folder.path())?,
             applies_anyway: self.launch_args.apply_anyway,
+            allows_more_packages: self.launch_args.allows_more_packages,
             spec,
-            requirement,
+            language,
             folder,
             temperature: settings.temperature,
             max_time: self.launch_args.max_time,
@@ -238,6 +242,8 @@ fn follow(mut spec: RunSpec, outcome: &Outcome) -> RunSpec {
         made_folder: false,
         home: spec.folder.clone(),
         checks: Vec::new(),
+        packages: Vec::new(),
+        paths: Vec::new(),
         handed: last_result(outcome).unwrap_or_default(),
         ..spec
     }

@@ -12,8 +12,8 @@ use super::settings::within;
 use super::{Settings, crew_verbs};
 use crate::event::Host;
 use crate::review::{
-    CONFIDENT, CachedModel, Category, DiffSpec, FindingFilter, ResponseCache, Review, ReviewInputs,
-    ReviewReport, Severity, SourceText,
+    CONFIDENT, CachedModel, Category, DiffSpec, FindingFilter, FixRequest, ResponseCache, Review,
+    ReviewInputs, ReviewReport, Severity, SourceText,
 };
 use crate::ui;
 
@@ -89,7 +89,7 @@ pub fn conclude(
     args: &ReviewArgs,
     report: &ReviewReport,
     settings: &Settings,
-    change: impl FnOnce(String) -> Result<bool>,
+    change: impl FnOnce(FixRequest) -> Result<bool>,
 ) -> Result<ExitCode> {
     match args.format {
         OutputFormat::Text => ui::print(&report.text()),

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use devcrew_common::paths::slashed;
 use devcrew_sandbox::ProjectDir;
 
 use crate::crew::{Crew, LockedFolder, RunMode, RunRecord, RunSpec, StoredRun};
@@ -30,7 +31,7 @@ impl TargetFolder<'_> {
             }
             Self::Project(dir) => {
                 ensure!(
-                    crew.works_on_project || crew.build().is_none(),
+                    crew.works_on_project || crew.plan_tasks().is_none(),
                     "the crew {name} makes a new project; use `run` with --out"
                 );
                 (spec.verb, spec.folder) = (RunMode::Change, project_folder(dir)?);
@@ -63,4 +64,23 @@ pub fn project_folder(dir: &Path) -> Result<PathBuf> {
         dir.display()
     );
     Ok(folder)
+}
+
+/// Relative to `project`. Each may be given from there, or from the current folder.
+pub fn paths_in_project(paths: &[PathBuf], project: &Path) -> Result<Vec<String>> {
+    let inside = |path: &PathBuf| {
+        let places = [project.join(path), path.clone()].map(dunce::canonicalize);
+        let found = places
+            .into_iter()
+            .flatten()
+            .find_map(|it| Some(slashed(it.strip_prefix(project).ok()?)));
+        found.with_context(|| {
+            format!(
+                "{} has no {}; name a file or a folder in it, and put the request in quotes",
+                project.display(),
+                path.display()
+            )
+        })
+    };
+    paths.iter().map(inside).collect()
 }

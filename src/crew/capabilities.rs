@@ -5,14 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use devcrew_common::text::shell_word;
 
-use super::Crew;
 use super::definition::Task;
+use super::definition::{Crew, SERVERS};
 use crate::event::{Host, Question, ToolEffect};
 use crate::memory::Memory;
 use crate::tools::mcp::{McpServer, TransportConfig};
 use crate::tools::web::{WebClient, is_this_machine};
-
-pub const SERVERS: &str = "mcp.json";
 
 #[derive(Default)]
 pub struct Capabilities {
@@ -125,7 +123,7 @@ impl Crew {
             .map(|it| format!("`{}`", it.trim()))
             .collect();
         let runs_code = self.tasks.iter().any(Task::may_run_code)
-            || (self.build().is_some() && !asked_for_build);
+            || (self.plan_tasks().is_some() && !asked_for_build);
         commands.extend(runs_code.then(|| "the project's code and its tests".into()));
         if self.is_trusted || commands.is_empty() {
             return Ok(());

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::search::SearchBudget;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Effort {
@@ -9,27 +11,6 @@ pub enum Effort {
     #[default]
     Normal,
     Thorough,
-}
-
-#[derive(Clone, Copy)]
-pub struct SearchBudget {
-    /// How often a failure may go back to the writer, and how often in a row to no avail.
-    pub rounds: usize,
-    pub patience: usize,
-    /// The most candidates in a round, and the most tokens that they may be expected to take.
-    pub candidates: usize,
-    pub tokens: usize,
-    /// How many rounds may go to self-consistency, for code that meets the examples.
-    pub opinions: usize,
-    /// Whether the reviewer's findings go back to the writer.
-    pub revises: bool,
-}
-
-impl SearchBudget {
-    /// How many versions of `cost` tokens each make a full round.
-    pub fn affordable(&self, cost: usize) -> usize {
-        (self.tokens / cost.max(1)).max(2).min(self.candidates)
-    }
 }
 
 impl Effort {

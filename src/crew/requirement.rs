@@ -10,8 +10,8 @@ use devcrew_sandbox::relative_path;
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::language::conventions::Conventions;
-use super::language::detection::language_of;
+use super::detection::language_of;
+use crate::conventions::Conventions;
 use crate::verify::examples::{
     CommandExample, {self},
 };
@@ -76,10 +76,6 @@ impl Requirement {
             conventions,
             files: named_files(text, language, conventions)?,
         })
-    }
-
-    pub fn language_name(&self) -> &str {
-        &self.language.name
     }
 
     /// Its commands, as they start the file or the project that `start` knows.
@@ -169,7 +165,7 @@ impl Requirement {
     }
 }
 
-fn checked(text: &str) -> Result<&str> {
+pub(super) fn checked(text: &str) -> Result<&str> {
     let text = text.trim();
     ensure!(!text.is_empty(), "the requirement is empty; say what you want done");
     refuse_oversized(text)?;

@@ -7,11 +7,16 @@ use anyhow::Result;
 use devcrew_sandbox::{Limits, Project, SandboxFactory};
 use serde::{Deserialize, Serialize};
 
-use super::effort::SearchBudget;
-use super::language::detection;
-use super::{Capabilities, Crew, CrewInputs, Effort, LockedFolder, Requirement, change};
+use super::capabilities::Capabilities;
+use super::definition::{AgentConfig, Crew, CrewInputs};
+use super::detection;
+use super::effort::Effort;
+use super::folder::LockedFolder;
+use super::requirement::{self, Requirement};
 use crate::event::Host;
-use crate::tools::PermissionMode;
+use crate::review::Finding;
+use crate::search::SearchBudget;
+use crate::tools::{AutoApproveLevel, PermissionMode};
 use crate::verify::Language;
 
 /// Whether a run starts from an empty folder, or from a project.
@@ -32,6 +37,11 @@ pub struct RunSpec {
     pub crew: Option<String>,
     /// The goal, which some crews do without.
     pub requirement: String,
+    /// What the user added each time that they resumed it with a note.
+    pub hints: Vec<String>,
+    /// Of a change: the files and folders that the user pointed at, and a review's findings.
+    pub paths: Vec<String>,
+    pub fixes: Vec<Finding>,
     pub inputs: CrewInputs,
     pub access: Option<PermissionMode>,
     /// The crews that follow on the result.
@@ -73,21 +83,35 @@ impl RunSpec {
         self.verb == RunMode::Change && !self.is_crews_folder
     }
 
-    /// Reads the requirement. That of a change is in the language of the project.
-    pub fn read(&self, crew: &Crew, host: &Host) -> Result<Requirement> {
+    /// `--access` is the most that anybody gets. A crew that may have come with a clone can narrow
+    /// its agents' access, but not widen it.
+    pub(super) fn rights(&self, crew: &Crew, member: Option<&AgentConfig>) -> AutoApproveLevel {
+        let usual = match self.access {
+            Some(access) => access.into(),
+            None if self.holds_users_files() => AutoApproveLevel::Reading,
+            None if crew.is_trusted => AutoApproveLevel::Running,
+            None => AutoApproveLevel::Writing,
+        };
+        match member.and_then(|member| member.access) {
+            Some(PermissionMode::Full) if crew.is_trusted && self.access.is_none() => {
+                AutoApproveLevel::Everything
+            }
+            access => access.map_or(usual, |it| usual.min(it.into())),
+        }
+    }
+
+    /// The language of the work, which for a change is that of the project. Fails on a requirement
+    /// that cannot be worked on.
+    pub fn read(&self, crew: &Crew, host: &Host) -> Result<&'static Language> {
         match self.verb {
             // Its goal need not be about code.
-            _ if crew.build().is_none() => {
-                let language =
-                    detection::language_of(&self.requirement).unwrap_or(&Language::all()[0]);
-                let text =
-                    if self.requirement.is_empty() { "Do your tasks." } else { &self.requirement };
-                Requirement::in_language(text, language)
+            _ if crew.plan_tasks().is_none() => {
+                Ok(detection::language_of(&self.requirement).unwrap_or(&Language::all()[0]))
             }
-            RunMode::Build => Requirement::new(&self.requirement),
+            RunMode::Build => Ok(Requirement::new(&self.requirement)?.language),
             RunMode::Change => {
-                let language = change::main_language(&Project::paths(&self.folder, host)?);
-                Requirement::in_language(&self.requirement, language)
+                requirement::checked(&self.requirement)?;
+                Ok(Language::of_most(&Project::paths(&self.folder, host)?))
             }
         }
     }
@@ -96,7 +120,7 @@ impl RunSpec {
 /// A spec, and the bounds within which it is worked on this time.
 pub struct Job {
     pub spec: RunSpec,
-    pub requirement: Requirement,
+    pub language: &'static Language,
     pub folder: LockedFolder,
     /// The model's setting, from which retries grow warmer.
     pub temperature: f32,
@@ -106,6 +130,8 @@ pub struct Job {
     pub test_command: Option<String>,
     /// Whether a change is applied even if it has not passed.
     pub applies_anyway: bool,
+    /// Whether the user has allowed packages since the run was last worked on.
+    pub allows_more_packages: bool,
     pub new_sandbox: SandboxFactory,
     /// The folder that keeps the records of all runs.
     pub runs: PathBuf,

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::record::RunRecord;
-use super::run::store::RunState;
+use super::state::RunState;
 use super::{LockedFolder, RunMode, RunSpec};
 use crate::event::Host;
 use crate::outcome::{Outcome, Verdict};

@@ -35,12 +35,45 @@ pub enum Event {
         check: CheckSummary,
         output: String,
     },
+    /// Where a change is likeliest to be, the likeliest first. Shown only with `--verbose`.
+    Located { places: Vec<PlaceRank> },
     /// What a change would do to the project, as a unified diff.
     Diff { patch: String },
     /// What a task yielded, for people to read.
     Result { task: String, text: String },
     /// A crew's run ended.
     Finished(Box<Outcome>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlaceRank {
+    pub path: String,
+    /// Empty for lines that define nothing.
+    pub symbol: String,
+    /// Counted from 1.
+    pub first_line: usize,
+    pub last_line: usize,
+    pub score: f32,
+    pub signals: Vec<Signal>,
+}
+
+/// What speaks for a place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    /// The user gave its file, or its name.
+    Path,
+    Name,
+    Traceback,
+    /// Failing tests run it.
+    Coverage,
+    /// A failing test has its name.
+    Tested,
+    /// It was lately edited.
+    Recent,
+    Words,
+    /// It uses a likely place, or is used by one.
+    References,
 }
 
 impl From<devcrew_common::Event> for Event {

@@ -21,7 +21,7 @@ pub fn crews(input: &[u8]) {
             return assert!(error.contains(&crew_files.name), "it does not say where: {error}");
         }
     };
-    assert!(!crew.is_trusted && crew.build().is_none_or(|it| it.end <= crew.tasks.len()));
+    assert!(!crew.is_trusted);
     for (index, task) in crew.tasks.iter().enumerate() {
         let is_earlier = |name: &String| crew.tasks[..index].iter().any(|it| it.name == *name);
         assert!(!is_earlier(&task.name) && task.context.iter().flatten().all(is_earlier));

@@ -11,7 +11,7 @@ use devcrew_sandbox::{Limits, Sandbox};
 use tempfile::TempDir;
 
 use super::unpack;
-use crate::crew::{Capabilities, Crew, CrewFiles, Job, ModelProvider, Requirement, StoredRun};
+use crate::crew::{Capabilities, Crew, CrewFiles, Job, ModelProvider, StoredRun};
 use crate::event::Host;
 use crate::ui::report;
 use crate::verify::Language;
@@ -51,7 +51,8 @@ fn resume(run: &StoredRun, runs: &Path) -> Result<()> {
     let job = Job {
         test_command: None,
         applies_anyway: false,
-        requirement: Requirement::in_language(&spec.requirement, &Language::all()[0])?,
+        allows_more_packages: false,
+        language: &Language::all()[0],
         spec,
         folder,
         temperature: 0.0,

@@ -91,6 +91,12 @@ impl Finding {
         Self { suggestion, fix: is_whole.then(|| code.into()), ..self }
     }
 
+    /// Some findings, for a prompt.
+    pub fn list<'a>(findings: impl Iterator<Item = &'a Self>) -> String {
+        let item = |it: &Self| format!("- `{}`: {} {}", it.quote, it.message, it.suggestion);
+        findings.map(item).collect::<Vec<_>>().join("\n")
+    }
+
     /// The file's `text` with the fix made.
     pub fn apply(&self, text: &str) -> Option<String> {
         let mut lines: Vec<_> = text.split_inclusive('\n').collect();

@@ -28,6 +28,7 @@ use devcrew_engine::chat::ChatModel;
 use devcrew_sandbox::{CopyPool, Limits, Project, SandboxFactory};
 
 pub use self::finding::{Category, Finding, FoundBy, Proof, Severity};
+pub use self::formats::change_request::FixRequest;
 pub use self::inputs::{DiffSpec, ReviewInputs, learn_secrets};
 pub use self::report::{CONFIDENT, FindingFilter, ReviewReport, SkippedFile};
 pub use self::response_cache::{CachedModel, ResponseCache};

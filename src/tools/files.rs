@@ -18,6 +18,8 @@ pub const FILE_PATH: &str = "file_path";
 pub const CONTENT: &str = "content";
 
 pub const FILE_READ: &str = "file_read";
+pub const COMMAND_EXECUTOR: &str = "command_executor";
+pub const RUN_TESTS: &str = "run_tests";
 
 /// A longer file is abridged when it is read.
 pub const MAX_FILE_CHARS: usize = 16_000;
@@ -28,12 +30,30 @@ const MAX_LINE_CHARS: usize = 200;
 /// What an agent has last read whole or written, by path. Its next write is worked out from that.
 pub type SeenFiles = Rc<RefCell<HashMap<String, String>>>;
 
-/// A folder as an agent meets it, with no secrets in sight.
-pub trait ProjectFs {
+/// A folder as an agent sees it, with no secrets in sight.
+pub trait ProjectReader {
     fn files(&self, host: &Host) -> Result<Vec<String>>;
 
     fn read(&self, path: &str) -> Result<String>;
+}
 
+impl ProjectReader for Project {
+    fn files(&self, _: &Host) -> Result<Vec<String>> {
+        Ok(self.files.clone())
+    }
+
+    fn read(&self, path: &str) -> Result<String> {
+        let path = relative_path(path)?;
+        ensure!(
+            self.has(&path),
+            "cannot read {path}: it is not there, or is ignored by git, a link or a secret"
+        );
+        self.text_of(&path)
+    }
+}
+
+/// One that it can also write to, and run commands in.
+pub trait ProjectFs: ProjectReader {
     /// The text that a write would replace. Fails if `path` may not be written.
     fn replaced(&self, path: &str) -> Result<Option<String>>;
 
@@ -47,7 +67,7 @@ pub trait ProjectFs {
     }
 }
 
-impl ProjectFs for BorrowedCopy {
+impl ProjectReader for BorrowedCopy {
     fn files(&self, host: &Host) -> Result<Vec<String>> {
         Ok(Project::survey(self.workspace.root(), host)?.files)
     }
@@ -55,7 +75,9 @@ impl ProjectFs for BorrowedCopy {
     fn read(&self, path: &str) -> Result<String> {
         self.workspace.read(path)
     }
+}
 
+impl ProjectFs for BorrowedCopy {
     fn replaced(&self, path: &str) -> Result<Option<String>> {
         Ok(self.read(path).ok())
     }
@@ -99,24 +121,25 @@ pub fn on_site(project_fs: &dyn ProjectFs) -> Vec<Tool<'_>> {
         },
     );
 
-    let about = "Read a text file in the project.";
-    let read = Tool::new(FILE_READ, about, &[FILE_PATH], ToolEffect::Read, move |it, _| {
-        let path = it.text(FILE_PATH)?;
-        let (mut seen, key) = (reading.borrow_mut(), relative_path(path)?);
-        // One who has found a file gone may write it anew.
-        if matches!(project_fs.replaced(path), Ok(None)) {
-            seen.remove(&key);
-        }
-        let text = project_fs.read(path)?;
-        let shown = abridge(&text, MAX_FILE_CHARS);
-        if shown == text {
-            seen.insert(key, text);
-        }
-        Ok(shown)
-    });
+    let about = "Read a text file in the project, or with `lines` such as 40-90 only those.";
+    let read =
+        Tool::new(FILE_READ, about, &[FILE_PATH, "lines?"], ToolEffect::Read, move |it, _| {
+            let path = it.text(FILE_PATH)?;
+            let (mut seen, key) = (reading.borrow_mut(), relative_path(path)?);
+            // One who has found a file gone may write it anew.
+            if matches!(project_fs.replaced(path), Ok(None)) {
+                seen.remove(&key);
+            }
+            let text = project_fs.read(path)?;
+            let shown = abridge(lines_of(&text, it.optional("lines"))?, MAX_FILE_CHARS);
+            if shown == text {
+                seen.insert(key, text);
+            }
+            Ok(shown)
+        });
 
     let about = "Run a shell command in the project folder, with no internet and no input.";
-    let run = Tool::new("command_executor", about, &["command"], ToolEffect::Run, |it, host| {
+    let run = Tool::new(COMMAND_EXECUTOR, about, &["command"], ToolEffect::Run, |it, host| {
         let output = project_fs.run(it.text("command")?, host)?;
         let printed = abridge(&output.text(), MAX_OUTPUT_CHARS);
         let text = format!("the command {}\n{printed}", output.ending).trim_end().into();
@@ -142,6 +165,19 @@ pub fn on_site(project_fs: &dyn ProjectFs) -> Vec<Tool<'_>> {
         search(project_fs, it.text("pattern")?, host)
     });
     vec![write, read, run, list, glob, search]
+}
+
+/// `range` is empty for all of them, or counts from 1 and includes its end.
+fn lines_of<'a>(text: &'a str, range: &str) -> Result<&'a str> {
+    if range.is_empty() {
+        return Ok(text);
+    }
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    let [first, last] = [first, last].map(|it| it.trim().parse::<usize>().ok());
+    let (first, last) =
+        first.zip(last).filter(|(a, b)| a <= b).context("give `lines` as in 40-90")?;
+    ensure!(first <= text.lines().count(), "the file has only {} lines", text.lines().count());
+    Ok(&text[devcrew_code::bytes_of_lines(text, &(first.saturating_sub(1)..last))])
 }
 
 fn search(project_fs: &dyn ProjectFs, pattern: &str, host: &Host) -> Result<String> {

@@ -8,20 +8,20 @@ use anyhow::{Context, Result, ensure};
 use devcrew_sandbox::{abridge, git, is_secret, unified_diff};
 use tempfile::NamedTempFile;
 
-use super::{ProjectFs, Tool};
+use super::{ProjectReader, Tool};
 use crate::event::{Host, ToolEffect};
 
 const MAX_CHARS: usize = 8_000;
 const MAX_CHANGED: usize = 1_000;
 
 #[derive(Clone, Copy)]
-struct Repository<'a> {
-    folder: &'a Path,
-    project_fs: &'a dyn ProjectFs,
+pub struct Repository<'a> {
+    pub folder: &'a Path,
+    pub project: &'a dyn ProjectReader,
 }
 
-pub fn tools<'a>(folder: &'a Path, project_fs: &'a dyn ProjectFs) -> Vec<Tool<'a>> {
-    let repository = Repository { folder, project_fs };
+pub fn tools<'a>(folder: &'a Path, project: &'a dyn ProjectReader) -> Vec<Tool<'a>> {
+    let repository = Repository { folder, project };
     let about = "Show the git branch, and which files have changed.";
     let status = Tool::new("git_status", about, &[], ToolEffect::Read, move |_, host| {
         Ok(abridge(&repository.run(&["status", "--short", "--branch", "."], &[], host)?, MAX_CHARS))
@@ -34,14 +34,7 @@ pub fn tools<'a>(folder: &'a Path, project_fs: &'a dyn ProjectFs) -> Vec<Tool<'a
     let about = "Commit all that has changed in the project.";
     let commit =
         Tool::new("git_commit", about, &["message"], ToolEffect::Outside, move |it, host| {
-            let (message, paths) = (it.text("message")?, repository.changed(host)?);
-            ensure!(!paths.is_empty(), "nothing has changed");
-            let present: Vec<_> =
-                paths.iter().filter(|it| folder.join(it).exists()).cloned().collect();
-            if !present.is_empty() {
-                repository.run(&["add", "--force"], &present, host)?;
-            }
-            repository.run(&["commit", "--only", &format!("--message={message}")], &paths, host)
+            repository.commit(it.text("message")?, host)
         });
     let about = "Push the current branch to its git remote.";
     let push = Tool::new("git_push", about, &[], ToolEffect::Publish, move |_, host| {
@@ -77,7 +70,7 @@ impl Repository<'_> {
         let prefix = self.run(&["rev-parse", "--show-prefix"], &[], host)?;
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."];
         let status = self.run(&status, &[], host)?;
-        let visible: HashSet<_> = self.project_fs.files(host)?.into_iter().collect();
+        let visible: HashSet<_> = self.project.files(host)?.into_iter().collect();
         let paths = status
             .split_terminator('\0')
             .filter_map(|entry| entry.get(3..)?.strip_prefix(prefix.trim_end_matches('\n')));
@@ -92,12 +85,24 @@ impl Repository<'_> {
         Ok(paths.into_iter().filter(is_open).map(String::from).collect())
     }
 
-    /// Made here, so that new files show and no diff driver runs.
-    fn diff(self, host: &Host) -> Result<String> {
+    /// Of all that has changed. Gives what git says.
+    pub fn commit(self, message: &str, host: &Host) -> Result<String> {
+        let paths = self.changed(host)?;
+        ensure!(!paths.is_empty(), "nothing has changed");
+        let present: Vec<_> =
+            paths.iter().filter(|it| self.folder.join(it).exists()).cloned().collect();
+        if !present.is_empty() {
+            self.run(&["add", "--force"], &present, host)?;
+        }
+        self.run(&["commit", "--only", &format!("--message={message}")], &paths, host)
+    }
+
+    /// Since the last commit. Made here, so that new files show and no diff driver runs.
+    pub fn diff(self, host: &Host) -> Result<String> {
         let one = |path: String| {
             let old = self.run(&["cat-file", "blob", &format!("HEAD:./{path}")], &[], host).ok();
             let old = old.map(|text| text.replace("\r\n", "\n"));
-            match self.project_fs.read(&path) {
+            match self.project.read(&path) {
                 Ok(new) => unified_diff(&path, old.as_deref(), &new),
                 Err(_) if self.folder.join(&path).exists() => {
                     format!("{path} has changed, and is no text\n")

@@ -21,7 +21,8 @@ pub use self::access::{
     AutoApproveLevel, GrantedPermissions, PermissionDenied, PermissionGate, PermissionMode,
 };
 pub use self::files::{
-    CONTENT, FILE_PATH, FILE_READ, FILE_WRITER, MAX_FILE_CHARS, ProjectFs, SeenFiles, on_site,
+    COMMAND_EXECUTOR, CONTENT, FILE_PATH, FILE_READ, FILE_WRITER, MAX_FILE_CHARS, ProjectFs,
+    ProjectReader, RUN_TESTS, SeenFiles, on_site,
 };
 use crate::event::{Event, Host, ToolEffect};
 

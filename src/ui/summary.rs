@@ -5,6 +5,7 @@ use devcrew_common::TokenUsage;
 use devcrew_common::paths::slashed;
 use devcrew_common::text::{counted, printable, printable_line, shell_word};
 
+use crate::event::PlaceRank;
 use crate::outcome::{CheckSubject, CheckSummary, Outcome, Verdict};
 
 pub fn usage(usage: &TokenUsage) -> String {
@@ -33,6 +34,11 @@ pub fn mark(passed: bool) -> StyledObject<&'static str> {
 /// What was checked, in plain words.
 pub fn check(check: &CheckSummary) -> String {
     printable_line(&check.to_string())
+}
+
+pub fn place(PlaceRank { path, symbol, first_line, score, signals, .. }: &PlaceRank) -> String {
+    let signals = format!("{signals:?}").to_lowercase();
+    printable_line(&format!("{score:5.2}  {path}:{first_line} {symbol} {signals}"))
 }
 
 /// What a line of a unified diff is, in a word that serves as a class in HTML.
@@ -132,6 +138,10 @@ pub fn outcome(outcome: &Outcome) -> String {
     }
     text += &checks(&outcome.checks, &outcome.unchecked);
     text += &failing_output(outcome.failing_output.as_deref());
+    for (name, items) in [("Looked", &outcome.looked_at), ("Tried", &outcome.tried)] {
+        let names = [name].into_iter().chain(std::iter::repeat(""));
+        text.extend(names.zip(items).map(|(name, item)| row(name, item)));
+    }
     let mut row = |name: &str, value: &str| text += &styled_row(name, value);
     match &outcome.crew {
         None => row(
@@ -160,6 +170,9 @@ pub fn outcome(outcome: &Outcome) -> String {
             row("Applied", &format!("no; to take it up again: devcrew-local resume {}", outcome.id))
         }
         None => {}
+    }
+    if !outcome.tried.is_empty() {
+        row("Next", &format!("give it a hint: devcrew-local resume {} --note \"...\"", outcome.id));
     }
     let folder = shell_word(&slashed(&outcome.folder));
     let ran = outcome.checks.iter().any(|it| it.passed && it.subject == CheckSubject::Example);
@@ -196,6 +209,8 @@ mod tests {
                 checked(CheckSubject::User, false),
             ],
             unchecked: vec!["`f(x)`: it has no value".into()],
+            looked_at: Vec::new(),
+            tried: Vec::new(),
             failing_output: Some("make: no rule\n\u{7}".into()),
             test: Some("python3 -m unittest b.py".into()),
             run: Some("python3 a.py".into()),

@@ -213,7 +213,10 @@ impl Observer for Terminal {
             Event::Text { text } if replies == ReplyDestination::AsProgress => {
                 screen.stream(&printable(text), |text| eprint(&dim(text).to_string()));
             }
-            Event::Detail { .. } | Event::Text { .. } => {}
+            Event::Located { places } if self.verbosity == Verbosity::Verbose => {
+                places.iter().for_each(|place| screen.say(dim(summary::place(place))));
+            }
+            Event::Detail { .. } | Event::Located { .. } | Event::Text { .. } => {}
             Event::Progress { label, unit, done, total } => {
                 screen.progress(label, *unit, *done, *total);
             }

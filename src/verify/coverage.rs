@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
+use devcrew_common::digest::digest;
 use devcrew_common::text::regex;
 use devcrew_sandbox::{Files, Limits};
 use regex::Regex;
@@ -43,7 +44,7 @@ impl CheckRequest<'_> {
         for (path, text) in self.files.iter().filter(|(path, _)| Language::for_path(path).is_some())
         {
             let old = self.copies.project.read(path).unwrap_or_default();
-            if old == *text {
+            if old == *text || self.evidence.refactored.contains(&digest(text)) {
                 continue;
             }
             has_changed_source |= is_source(path);

@@ -1,5 +1,6 @@
 //! What a project is held to, besides its syntax and the tests that the model wrote.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::examples::{CallExample, CommandExample};
@@ -29,6 +30,8 @@ pub struct AcceptanceCriteria {
     /// The tests of a project that exists.
     pub suites: Vec<TestSuite>,
     pub baseline: Option<Baseline>,
+    /// The digests of texts that the program made alone, which no test need run.
+    pub refactored: BTreeSet<String>,
     /// Packages that were wanted and not installed, and what to do about that.
     pub uninstalled: Option<(Vec<String>, String)>,
 }
@@ -46,13 +49,19 @@ impl Baseline {
         Self { checks, took: if has_ended { took } else { Duration::ZERO } }
     }
 
-    /// For a change that is to mend what fails, so that no failure is an excuse.
-    pub fn with_failures_as_passes(mut self) -> Self {
+    /// For a change that is to mend those tests, so that their failing before is no excuse.
+    pub fn expect_to_pass(&mut self, is_to_mend: impl Fn(&str) -> bool) {
         for check in &mut self.checks {
-            check.status = CheckStatus::Passed;
-            check.results.pass_failures();
+            check.results.pass_failures(&is_to_mend);
+            if check.results.counts().failed == 0 {
+                check.status = CheckStatus::Passed;
+            }
         }
-        self
+    }
+
+    /// Adds checks that were run later, on the project as it was.
+    pub fn extend(&mut self, report: CheckReport) {
+        self.checks.extend(report.checks);
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::Duration;
 
-use devcrew_sandbox::ProjectDir;
+use devcrew_sandbox::{Limits, ProjectDir};
 use serde::Deserialize;
 
 use super::LazyRegex;
@@ -73,6 +74,10 @@ pub struct Language {
     pub(super) crash: LazyRegex,
     /// Ends the program, in a way that no test takes for an expected error.
     pub(super) crash_statement: String,
+    /// Notes, in `$TMPDIR/report-trace` or its output, that a thread has come to the function `{id}`.
+    pub(super) trace_statement: Option<String>,
+    /// Matches the output of a test that failed by an assertion.
+    failed_assertion: Option<LazyRegex>,
     /// Captures the name of a package that is not installed.
     pub(super) absent_package: Option<LazyRegex>,
     /// What compiling a small project may take.
@@ -90,6 +95,18 @@ impl Language {
         Self::all().iter().find(|language| {
             language.extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
         })
+    }
+
+    /// The one in which most of `paths` are written, or the default.
+    pub fn of_most(paths: &[String]) -> &'static Self {
+        let used: Vec<_> = paths.iter().filter_map(|path| Self::for_path(path)).collect();
+        let count = |language: &&Self| used.iter().filter(|it| it.name == language.name).count();
+        Self::all().iter().rev().max_by_key(count).expect("there are languages")
+    }
+
+    /// `limits`, with time to compile.
+    pub fn limits(&self, limits: Limits) -> Limits {
+        Limits { time: limits.time + Duration::from_secs(self.compile_seconds), ..limits }
     }
 
     pub fn is_test_file(&self, path: &str) -> bool {
@@ -118,6 +135,11 @@ impl Language {
     /// Whether `output` says that a package is not installed.
     pub fn lacks_package(&self, output: &str) -> bool {
         self.absent_package.as_ref().is_some_and(|pattern| pattern.is_match(output))
+    }
+
+    /// Whether a test's `output` may be that of an assertion, and not of a crash.
+    pub fn is_failed_assertion(&self, output: &str) -> bool {
+        self.failed_assertion.as_ref().is_none_or(|pattern| pattern.is_match(output))
     }
 
     /// The report of a failure, less where it happened.

@@ -29,6 +29,10 @@
   noise: ' in \d+\.\d+s\b| at 0x[0-9a-fA-F]+'
   crash: '^Traceback \(most'
   crash_statement: '__import__("os")._exit(97)'
+  trace_statement: >-
+    (lambda os: (lambda file: (os.write(file, b"@trace %d {id}\n" % os.getpid()), os.close(file)))(os.open(os.environ["TMPDIR"]
+    + "/report-trace", os.O_WRONLY | os.O_APPEND | os.O_CREAT)))(__import__("os"))
+  failed_assertion: '^(E +)?(AssertionError|assert |Failed)'
   absent_package: "No module named '([\\w-]+)"
 
 - name: TypeScript
@@ -58,6 +62,9 @@
   noise: &node_noise '^ +at .*(node:|\$TMPDIR|<anonymous>\)$).*\n?|^Node\.js v.*\n?|^.*duration_ms.*\n?| \([\d.]+ms\)'
   crash: &node_crash '^ +at .*:\d+:\d+'
   crash_statement: &node_kill eval("process.kill(process.pid, 9)")
+  trace_statement: &node_trace >-
+    eval("process.getBuiltinModule('fs').appendFileSync(process.env.TMPDIR + '/report-trace', `@trace ${process.pid} {id} `)")
+  failed_assertion: &node_assertion 'AssertionError|expect\(|[Ee]xpected'
   absent_package: &node_absent "Cannot find (?:module|package) '([@\\w][\\w/-]*)'"
   compile_seconds: 5
 
@@ -86,6 +93,8 @@
   noise: *node_noise
   crash: *node_crash
   crash_statement: *node_kill
+  trace_statement: *node_trace
+  failed_assertion: *node_assertion
   absent_package: *node_absent
 
 - name: Rust
@@ -115,6 +124,10 @@
   noise: '; finished in [\d.]+s| \(\d+\)(?<kept> panicked)|^note: run with .*\n?'
   crash: ' panicked at '
   crash_statement: if true { panic!() }
+  trace_statement: >-
+    let _ = ::std::fs::OpenOptions::new().create(true).append(true).open(::std::env::temp_dir().join("report-trace")).map(|mut it|
+    ::std::io::Write::write_all(&mut it, ::std::format!("@trace {}{:?} {id} ", ::std::process::id(), ::std::thread::current().id()).as_bytes()))
+  failed_assertion: assertion
   compile_seconds: 10
 
 - name: Go
@@ -143,6 +156,7 @@
   noise: ' \([\d.]+s\)|\t[\d.]+s$|^=== RUN .*\n?'
   crash: '^panic: '
   crash_statement: if true { panic("") }
+  trace_statement: println("@trace 0 {id}")
   compile_seconds: 90
 
 - name: C

@@ -12,6 +12,7 @@ pub mod mutation;
 mod project;
 mod report;
 mod run;
+mod spectrum;
 pub mod suites;
 mod syntax;
 #[cfg(test)]
@@ -28,8 +29,9 @@ pub use self::failure_parsing::lines_named;
 pub use self::language::{Language, stem};
 pub use self::lazy_regex::LazyRegex;
 pub use self::project::check_project;
-pub use self::report::{Check, CheckKind, CheckReport, CheckStatus, FailedCase};
+pub use self::report::{Check, CheckKind, CheckReport, CheckStatus, FailedCase, describe_test};
 pub use self::run::CheckRequest;
+pub use self::spectrum::Coverage;
 pub use self::syntax::{SyntaxResult, check_syntax};
 pub use self::toolchain::toolchain_fault;
 use crate::event::Host;

@@ -2,11 +2,27 @@
 
 use std::cmp::Reverse;
 
-use devcrew_sandbox::{CommandOutput, Termination};
+use devcrew_common::text::counted;
+use devcrew_engine::chat::fence;
+use devcrew_sandbox::{CommandOutput, Termination, abridge};
 
 use super::suites::{TestCounts, TestResults};
 use crate::event::{Event, Host};
 use crate::outcome::{CheckSubject, CheckSummary, Verdict};
+
+/// Further cases mostly fail for the same reason.
+const CASES_SHOWN: usize = 2;
+const MAX_CASE_CHARS: usize = 800;
+
+/// What a model is told of a `test` that fails.
+pub fn describe_test(test: &str, output: &str) -> String {
+    let output = abridge(output.trim(), MAX_CASE_CHARS);
+    format!(
+        "This test fails:\n{}\n{}",
+        fence::wrap("", test.trim_start_matches('\n')),
+        fence::wrap("", &output)
+    )
+}
 
 /// In the order in which a failure is named and repaired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -130,6 +146,32 @@ impl Check {
 
     fn subject(&self) -> &str {
         self.file.as_deref().unwrap_or("the project")
+    }
+
+    /// What a model is told of its failure.
+    pub fn describe(&self) -> String {
+        let (file, command) = (self.file.as_deref().unwrap_or("The code"), &self.command);
+        let heading = match self.kind {
+            CheckKind::Syntax => format!("{file} has errors"),
+            CheckKind::Tests => format!("The tests in {file} do not pass"),
+            CheckKind::Calls => "The code fails the requirement's examples".into(),
+            CheckKind::Suite => "The project's tests do not pass".into(),
+            CheckKind::User if command.starts_with("# ") => self.problem().unwrap_or_default(),
+            CheckKind::User => format!("The command `{command}` must pass, and does not"),
+            CheckKind::Figures => {
+                "Use only the numbers that you were given, and work out none".into()
+            }
+            CheckKind::Command | CheckKind::StartUp => {
+                format!("`{command}` does not do what it should")
+            }
+        };
+        let cases = self.failures.iter().filter(|case| !case.text.is_empty());
+        let mut shown: Vec<_> = cases.map(|case| abridge(&case.text, MAX_CASE_CHARS)).collect();
+        if let Some(more @ 1..) = shown.len().checked_sub(CASES_SHOWN) {
+            shown.splice(CASES_SHOWN.., [format!("[{} left out]", counted(more, "more failure"))]);
+        }
+        let output = if shown.is_empty() { self.output.clone() } else { shown.join("\n\n") };
+        format!("{heading}:\n{}", fence::wrap("", &output))
     }
 
     /// What is wrong, if the code can be to blame.

@@ -23,7 +23,10 @@ pub fn project_and_model(scratch: &Scratch) -> PathBuf {
     scratch.write("lib/b.py", OLD);
     let model = scratch.home().join("editor.gguf");
     let plan = "a.py\nChange: One.\n\nFile: lib/b.py\nChange: One.";
-    parrot::write_choice(&model, &[&NEW.replace('\r', ""), plan, "No problems found."]);
+    parrot::write_choice(
+        &model,
+        &[&NEW.replace('\r', ""), plan, "No problems found.", "cleanup\"}"],
+    );
     model
 }
 
@@ -73,6 +76,15 @@ fn a_change_that_nothing_checked_is_applied_only_on_an_explicit_order() {
     assert_eq!(read(&scratch, "a.py"), OLD);
     scratch.run(&["resume", "--apply-anyway"]).exits(1).prints("Applied  yes");
     assert_eq!(read(&scratch, "a.py"), NEW);
+}
+
+#[test]
+fn paths_are_pointed_at_and_the_ranked_places_are_given() {
+    let scratch = Scratch::new();
+    let events = Run::of(&mut change(&scratch, &["./lib/../lib/b.py", "--json"])).stdout;
+    let located = events.lines().find(|it| it.contains(r#""event":"located""#)).unwrap();
+    assert!(located.contains(r#""places":[{"path":"lib/b.py","symbol":"one""#), "{located}");
+    Run::of(&mut change(&scratch, &["absent.py"])).exits(2).says("has no absent.py");
 }
 
 #[test]

@@ -9,18 +9,20 @@ use crate::pty::Pty;
 use crate::{Run, Scratch, parrot};
 
 /// An answer; two calls, less the start that the grammar forces; and a file, after its fence.
-const REPLIES: [&str; 4] = [
+const REPLIES: [&str; 5] = [
     "Fine.\x1b[2J\n",
     "a.py\"}}\n</tools>",
     "reviewer\", \"message\": \"Judge a.py\"}}\n</tools>",
     "\nprint('\x1b[31m')\n```\n",
+    " ask reviewer",
 ];
 const ANSWER: &str = "Fine.\\u{1b}[2J";
 
 pub fn chat(scratch: &Scratch, args: &[&str]) -> Command {
     let model = scratch.home().join("parrot.gguf");
     if !model.exists() {
-        parrot::write_choice(&model, &REPLIES);
+        // Of the messages here, only the orders to create a file have this capital.
+        parrot::write_cued(&model, &REPLIES, [" answer", " write"], b'C');
     }
     let mut command = scratch.command(&["chat", "--temperature", "0", "--threads", "1", "--model"]);
     command.arg(model).args(args);
@@ -149,4 +151,36 @@ fn a_file_that_undo_removed_is_written_again() {
 fn a_message_past_the_limit_is_refused_and_the_next_is_answered() {
     let (scratch, lines) = (Scratch::new(), format!("{}\nHello", "word ".repeat(60_000)));
     Run::with_input(&mut chat(&scratch, &[]), lines).exits(2).says("over 256 KiB").prints(ANSWER);
+}
+
+#[test]
+fn an_edit_is_a_tested_change_to_the_added_files_and_can_be_shown_and_committed() {
+    let scratch = Scratch::new();
+    scratch.write("a.py", "def one():\n    return 0\n");
+    scratch.write("b.py", "def one():\n    return 0\n");
+    scratch.write("test_b.py", "import b\ndef test_one():\n    assert b.one() < 2\n");
+    let git = |line: &str| {
+        let output =
+            Command::new("git").args(line.split(' ')).current_dir(scratch.path("")).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    ["init", "config user.name a", "config user.email a@example.com", "add .", "commit -m a"]
+        .into_iter()
+        .for_each(|line| drop(git(line)));
+    let replies = [
+        "def one():\n    return 1\n",
+        "b.py\nChange: One.",
+        "No problems found.",
+        "cleanup\"}",
+        " edit",
+    ];
+    parrot::write_choice(&scratch.home().join("parrot.gguf"), &replies);
+    let lines = "/add b.py\nTidy it\n/diff\n/commit It's one now\n/diff\n/drop";
+    Run::with_input(&mut chat(&scratch, &["--yes"]), lines)
+        .exits(0)
+        .prints("pointed at b.py")
+        .prints("Change passed")
+        .prints("Nothing has changed")
+        .prints("pointed at no file");
+    assert_eq!(git("show --name-only --format=%s"), "It's one now\n\nb.py\n");
 }

@@ -217,7 +217,7 @@ fn one_read_only_folder_holds_back_a_whole_change_and_a_whole_undo() {
     let refused = |args| with_read_only(&scratch.path("lib"), scratch.command(args)).exits(2);
     Run::of(&mut change(&scratch, &[])).exits(1);
     let before = tree(&project(&scratch));
-    refused(&["resume", "--yes"]).says("is full or read-only").says("devcrew-local resume");
+    refused(&["resume", "--yes"]).says("read-only").says("devcrew-local resume");
     assert_eq!(tree(&project(&scratch)), before);
     scratch.run(&["undo"]).exits(2).says("no run to undo");
 

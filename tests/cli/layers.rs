@@ -7,11 +7,15 @@ use std::path::Path;
 use regex::Regex;
 
 /// The modules of the program. Each may import only those after it; Cargo sees to the crates.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 17] = [
     "fuzzing",
     "cli",
     "ui",
     "crew",
+    "change",
+    "search",
+    "conventions",
+    "prompt",
     "review",
     "verify",
     "crew_specific",
@@ -21,6 +25,31 @@ const LAYERS: [&str; 13] = [
     "secrets",
     "event",
     "outcome",
+];
+
+/// The same within `crew`.
+const CREW_LAYERS: [&str; 21] = [
+    "tests",
+    "runner",
+    "chat",
+    "task_kinds",
+    "build",
+    "packages",
+    "run",
+    "report",
+    "stored_runs",
+    "state",
+    "record",
+    "check",
+    "metered",
+    "run_spec",
+    "capabilities",
+    "plan",
+    "definition",
+    "requirement",
+    "detection",
+    "effort",
+    "folder",
 ];
 
 const MAY_BE_UNSAFE: [&str; 6] = [
@@ -48,11 +77,6 @@ fn sources() -> Vec<(String, String)> {
     sources
 }
 
-fn depth(path: &str) -> usize {
-    let layer = path.split(['/', '.']).next().unwrap();
-    LAYERS.iter().position(|it| *it == layer).unwrap_or_else(|| panic!("{path} is in no layer"))
-}
-
 /// Fails if a file outside the `allowed` places matches `pattern`.
 #[track_caller]
 fn only_in(allowed: &[&str], pattern: &str) {
@@ -63,24 +87,35 @@ fn only_in(allowed: &[&str], pattern: &str) {
     }
 }
 
-#[test]
-fn imports_point_down() {
-    let import = Regex::new(r"\b(crate::|(?:super::)+)(\{[^;]*|\w+)").unwrap();
+/// Fails if a module in `folder`, which paths reach by `root`, imports one that `layers` has before it.
+fn point_down(folder: &str, root: &str, layers: &[&str]) {
+    let import = Regex::new(&format!(r"\b({root}|(?:super::)+)(\{{[^;]*|\w+)")).unwrap();
     let outermost = Regex::new(r"(?:^|[{,])\s*(\w+)").unwrap();
     for (path, code) in sources() {
-        let path = path.strip_prefix("src/").filter(|it| !["lib.rs", "main.rs"].contains(it));
+        let path =
+            path.strip_prefix(folder).filter(|it| !["lib.rs", "main.rs", "mod.rs"].contains(it));
         let Some(path) = path else { continue };
+        let layer = path.split(['/', '.']).next().unwrap();
+        let depth = layers
+            .iter()
+            .position(|it| *it == layer)
+            .unwrap_or_else(|| panic!("{path} is in no layer"));
         let nesting = path.trim_end_matches("/mod.rs").split('/').count();
         for found in import.captures_iter(&code) {
-            if &found[1] != "crate::" && found[1].matches("super").count() < nesting {
+            if &found[1] != root && found[1].matches("super").count() != nesting {
                 continue;
             }
             for name in outermost.captures_iter(&found[2]) {
-                let above = &LAYERS[..depth(path)];
-                assert!(!above.contains(&&name[1]), "{path} imports {}", &name[1]);
+                assert!(!layers[..depth].contains(&&name[1]), "{path} imports {}", &name[1]);
             }
         }
     }
+}
+
+#[test]
+fn imports_point_down() {
+    point_down("src/", "crate::", &LAYERS);
+    point_down("src/crew/", "crate::crew::", &CREW_LAYERS);
 }
 
 #[test]

@@ -102,8 +102,9 @@ fn a_secret_is_in_no_event_log_or_report_and_stays_in_its_file() {
     scratch.write("a.py", &old);
     let new = old.replace("n 0", "n 1");
     let replies = [
-        &*new.replace('\r', ""),
-        "a.py\nChange: One.\n\nFile: lib/b.py\nChange: One.",
+        &*change::NEW.replace('\r', ""),
+        "cleanup\"}",
+        "a.py (one)\nChange: One.\n\nFile: lib/b.py\nChange: One.",
         "No problems found.",
     ];
     parrot::write_choice(&scratch.home().join("editor.gguf"), &replies);

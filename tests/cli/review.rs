@@ -264,7 +264,7 @@ fn a_review_of_changes_reads_what_git_holds_and_reports_on_changed_lines() {
 #[cfg(unix)]
 fn findings_are_handed_to_the_crew_but_for_a_line_with_a_secret() {
     let fixed = CODE.replace("/ 2", "/ len(xs)");
-    let scratch = with_model(&[&fixed, "mean.py\nChange: Divide.", FINDING[0], NOTHING[0]]);
+    let scratch = with_model(&[FINDING[0], NOTHING[0], "cleanup\"}"]);
     scratch.write(
         "test_mean.py",
         "import mean, unittest\nclass T(unittest.TestCase):\n    def test(self):\n        assert mean.mean([1, 3]) == 2\n",
@@ -276,8 +276,6 @@ fn findings_are_handed_to_the_crew_but_for_a_line_with_a_secret() {
 
     let key = format!("KEY = '{}'\n", token());
     let (old, fixed) = (format!("{CODE}{key}"), format!("{fixed}{key}"));
-    let replies = [&*fixed, "mean.py\nChange: Divide.", FINDING[0], NOTHING[0]];
-    parrot::write_choice(&scratch.home().join("m.gguf"), &replies);
     scratch.write("mean.py", old);
     let run = review(&scratch, &["mean.py", "--fix", "--yes"]).exits(1).says("it holds a secret");
     assert!(!format!("{run:?}").contains("aB3"));

@@ -1,46 +1,94 @@
 //! Edits that follow the syntax tree.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use similar::TextDiff;
 use tree_sitter::Node;
 
-use crate::tree::{children, parse};
+use crate::tree::{children, function_body, is_rust_test, parse};
 
-/// `text` with `statement` at the start of each function, or of each that differs from `old`. `None`
-/// if it has no such function.
+/// Replacements of byte ranges in one text.
+#[derive(Default)]
+pub(crate) struct Splices(Vec<(Range<usize>, String)>);
+
+impl Splices {
+    pub fn replace(&mut self, bytes: Range<usize>, text: impl Into<String>) {
+        self.0.push((bytes, text.into()));
+    }
+
+    pub fn insert(&mut self, at: usize, text: impl Into<String>) {
+        self.replace(at..at, text);
+    }
+
+    /// Of two that overlap, the one that starts first counts. Insertions at one place keep their order.
+    pub fn apply(mut self, text: &str) -> String {
+        self.0.sort_by_key(|(bytes, _)| (bytes.start, !bytes.is_empty(), Reverse(bytes.end)));
+        let (mut edited, mut copied) = (String::new(), 0);
+        for (bytes, new) in &self.0 {
+            if bytes.start >= copied {
+                edited.extend([&text[copied..bytes.start], new]);
+                copied = bytes.end;
+            } else if new.is_empty() {
+                copied = copied.max(bytes.end);
+            }
+        }
+        edited + &text[copied..]
+    }
+}
+
+/// `text` with `statement` at the start of each function, or of each that differs from `old`, but for
+/// Rust's tests. `None` if it has no such function.
 pub fn prefix_functions(
     path: &str,
     text: &str,
     old: Option<&str>,
     statement: &str,
 ) -> Option<String> {
-    let tree = parse(path, text)?;
     let changed = old.map(|old| changed_lines(old, text));
-    let is_changed = |node: Node| {
+    let is_wanted = |node: Node| {
         let (first, last) = (node.start_position().row, node.end_position().row);
-        changed.as_ref().is_none_or(|all| all.iter().any(|it| it.start <= last && first < it.end))
+        let is_touched = |it: &Range<usize>| it.start <= last && first < it.end;
+        !is_rust_test(node, text) && changed.as_ref().is_none_or(|all| all.iter().any(is_touched))
     };
-    let (mut insertions, mut waiting) = (Vec::new(), vec![tree.root_node()]);
+    prefix(path, text, is_wanted, |_| statement.into())
+}
+
+/// `text` with a `statement` at the start of each function, made from the line on which that begins.
+pub fn trace_functions(
+    path: &str,
+    text: &str,
+    statement: impl Fn(usize) -> String,
+) -> Option<String> {
+    // Rust's `const fn` may call nothing that traces.
+    let is_constant = |node: Node| {
+        let modifiers = children(node).into_iter().find(|it| it.kind() == "function_modifiers");
+        modifiers.is_some_and(|it| text[it.byte_range()].contains("const"))
+    };
+    prefix(path, text, |node| !is_constant(node), statement)
+}
+
+fn prefix(
+    path: &str,
+    text: &str,
+    is_wanted: impl Fn(Node) -> bool,
+    statement: impl Fn(usize) -> String,
+) -> Option<String> {
+    let tree = parse(path, text)?;
+    let (mut splices, mut waiting) = (Splices::default(), vec![tree.root_node()]);
     while let Some(node) = waiting.pop() {
-        let is_function = ["function", "method"].iter().any(|word| node.kind().contains(word));
-        match node.child_by_field_name("body").filter(|_| is_function) {
-            _ if is_rust_test(node, text) || !is_changed(node) => {}
+        match function_body(node) {
+            _ if !is_wanted(node) => {}
             Some(body) => {
-                insertions.extend(insertions_into(body, text, statement));
-                // A module may be one function around all the others.
-                waiting.extend(children(body));
+                let insertions = insertions_into(body, text, &statement(node.start_position().row));
+                insertions.into_iter().for_each(|(at, code)| splices.insert(at, code));
+                // A module may be one function around all the others, and an arrow's body another.
+                waiting.push(body);
             }
             None => waiting.extend(children(node)),
         }
     }
-    insertions.sort_by_key(|(at, _)| *at);
-    let (mut edited, mut copied) = (String::new(), 0);
-    for (at, code) in &insertions {
-        edited.extend([&text[copied..*at], code]);
-        copied = *at;
-    }
-    (!insertions.is_empty()).then(|| edited + &text[copied..])
+    (!splices.0.is_empty()).then(|| splices.apply(text))
 }
 
 /// Of `new`, counted from 0. A removal counts for the lines on both sides of it.
@@ -66,17 +114,6 @@ fn insertions_into(body: Node, text: &str, statement: &str) -> Vec<(usize, Strin
         // An arrow function's expression.
         _ => vec![(start, format!("({statement}, ")), (body.end_byte(), ")".into())],
     }
-}
-
-/// An item under `#[test]` or `#[cfg(test)]`.
-fn is_rust_test(node: Node, text: &str) -> bool {
-    let earlier = std::iter::successors(node.prev_named_sibling(), Node::prev_named_sibling);
-    let is_item = ["function_item", "mod_item"].contains(&node.kind());
-    is_item
-        && earlier.take_while(|it| it.kind() == "attribute_item").any(|attribute| {
-            let attribute = &text[attribute.byte_range()];
-            attribute.ends_with("test]") || attribute.contains("cfg(test")
-        })
 }
 
 #[cfg(test)]

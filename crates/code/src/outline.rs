@@ -4,15 +4,14 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::tree::{children, leading_line, parse};
+use crate::tree::{children, function_body, leading_line, parse};
 
 /// The file with `...` for the body of each function. `None` for a language that we cannot parse.
 pub fn signatures(path: &str, text: &str) -> Option<String> {
     let tree = parse(path, text)?;
     let (mut outline, mut copied, mut waiting) = (String::new(), 0, vec![tree.root_node()]);
     while let Some(node) = waiting.pop() {
-        let is_function = ["function", "method"].iter().any(|word| node.kind().contains(word));
-        match node.child_by_field_name("body").filter(|_| is_function) {
+        match function_body(node) {
             Some(body) => {
                 outline.extend([text[copied..body.start_byte()].trim_end(), " ..."]);
                 copied = body.end_byte();
@@ -28,7 +27,6 @@ pub fn signatures(path: &str, text: &str) -> Option<String> {
 /// for each member of a definition that is longer. Blank lines between them belong to none.
 pub fn parts(path: &str, text: &str, most: usize) -> Vec<Range<usize>> {
     let lines: Vec<_> = text.lines().collect();
-    let is_blank = |line: &usize| lines[*line].trim().is_empty();
     let mut cuts = vec![0, lines.len()];
     if let Some(tree) = parse(path, text) {
         let mut waiting = vec![tree.root_node()];
@@ -50,6 +48,12 @@ pub fn parts(path: &str, text: &str, most: usize) -> Vec<Range<usize>> {
             }
         }
     }
+    runs(&lines, cuts, most)
+}
+
+/// The `lines` between each two `cuts`, less blank ones at either end, in runs of at most `most`.
+pub(crate) fn runs(lines: &[&str], mut cuts: Vec<usize>, most: usize) -> Vec<Range<usize>> {
+    let is_blank = |line: &usize| lines[*line].trim().is_empty();
     cuts.retain(|cut| *cut <= lines.len());
     cuts.sort();
     cuts.dedup();

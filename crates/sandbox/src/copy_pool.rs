@@ -21,6 +21,9 @@ const MAX_FILES_TO_COPY_TWICE: usize = 1_000;
 /// Texts by path.
 pub type Files = BTreeMap<String, String>;
 
+/// Files that are to go, each with the path that it moves to, if it does.
+pub type Removals = BTreeMap<String, Option<String>>;
+
 /// Sandboxes commands to a folder, as [`Sandbox::new`] does.
 pub type SandboxFactory = fn(&ProjectDir, Limits) -> Sandbox;
 

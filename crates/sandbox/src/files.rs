@@ -139,16 +139,22 @@ impl ProjectDir {
 
     /// Replaces a file in one step, keeping its mode, owner and attributes, or creates it and its folders.
     pub fn write_bytes(&self, path: &str, content: &[u8]) -> Result<()> {
-        self.draft(path, content)?.place()
+        self.draft(path, content, None)?.place()
     }
 
     /// All of [`Self::write_bytes`] that needs room on the disk, and nothing that shows at `path`.
-    pub(super) fn draft(&self, path: &str, content: &[u8]) -> Result<PendingWrite<'_>> {
+    /// A new file gets the Unix `mode`, if there is one.
+    pub(super) fn draft(
+        &self,
+        path: &str,
+        content: &[u8],
+        mode: Option<u32>,
+    ) -> Result<PendingWrite<'_>> {
         let (path, (start, end)) = (relative_path(path)?, DRAFT);
         let name = format!("{start}{:016x}{end}", rand::random::<u64>());
         let draft =
             PendingWrite { dir: &self.dir, file: Path::new(&path).with_file_name(name), path };
-        self.fill(&draft, content).with_context(|| format!("cannot write {}", draft.path))?;
+        self.fill(&draft, content, mode).with_context(|| format!("cannot write {}", draft.path))?;
         Ok(draft)
     }
 
@@ -167,6 +173,15 @@ impl ProjectDir {
         let bytes = self.read_bytes(&path)?.context("it is gone")?;
         TextEncoding::of(&bytes)?;
         text::decode(&bytes)
+    }
+
+    /// The permissions of a file, on Unix.
+    pub(super) fn mode(&self, path: &str) -> Option<u32> {
+        let _file = self.dir.metadata(path).ok()?;
+        cfg_select! {
+            unix => Some(cap_std::fs::MetadataExt::mode(&_file) & 0o777),
+            _ => None,
+        }
     }
 
     /// Removes a file, if it is there.
@@ -226,7 +241,7 @@ impl ProjectDir {
         Ok(())
     }
 
-    fn fill(&self, draft: &PendingWrite, content: &[u8]) -> Result<()> {
+    fn fill(&self, draft: &PendingWrite, content: &[u8], mode: Option<u32>) -> Result<()> {
         let path = Path::new(&draft.path);
         refuse_oversized(content)?;
         self.refuse_links(path)?;
@@ -245,6 +260,12 @@ impl ProjectDir {
         if old.is_some() {
             copy_attributes(&self.root.join(path), &self.root.join(&draft.file));
         }
+        #[cfg(unix)]
+        if let Some(mode) = mode {
+            file.set_permissions(cap_std::fs::PermissionsExt::from_mode(mode))?;
+        }
+        #[cfg(not(unix))]
+        let _ = mode;
         old.map_or(Ok(()), |old| take_over(&old, &file))?;
         file.write_all(content)?;
         if self.durable {

@@ -11,7 +11,7 @@ use devcrew_common::digest::digest;
 use serde::{Deserialize, Serialize};
 
 use super::files::PendingWrite;
-use super::{Files, ProjectDir, is_disk_fault, relative_path};
+use super::{Files, ProjectDir, Removals, is_disk_fault, relative_path};
 
 const FILE: &str = "journal.json";
 const VERSION: u32 = 1;
@@ -37,7 +37,13 @@ struct JournalFile {
 struct JournalEntry {
     before: Content,
     written: BTreeSet<Content>,
+    /// Of a file that the run removes, for when it is brought back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mode: Option<u32>,
 }
+
+/// A path, its bytes, and its mode if it is not there yet.
+type NextVersion = (String, Vec<u8>, Option<u32>);
 
 pub struct UndoJournal {
     project: ProjectDir,
@@ -92,7 +98,7 @@ impl UndoJournal {
             self.store(&format!("{ORIGINALS}/{}", digest(bytes)), bytes)?;
         }
         let before = bytes.as_deref().map(digest);
-        self.log.files.insert(path, JournalEntry { before, written: BTreeSet::new() });
+        self.log.files.insert(path, JournalEntry { before, ..JournalEntry::default() });
         self.keep()
     }
 
@@ -107,24 +113,34 @@ impl UndoJournal {
         self.log.files.keys().filter(|path| self.is_edited(path)).cloned().collect()
     }
 
-    /// Writes `files`, which are watched or new, unless one has been [`Self::edited`]. None takes its
-    /// place until all are on the disk, so a disk that is full or read-only changes none.
-    pub fn write(&mut self, files: &Files) -> Result<()> {
+    /// Writes `files` and removes those `removed`, all watched or new, unless one has been
+    /// [`Self::edited`]. None takes its place until all are on the disk, so a disk that is full or
+    /// read-only changes none.
+    pub fn write(&mut self, files: &Files, removed: &Removals) -> Result<()> {
         let (mut log, mut stored) = (self.log.clone(), Vec::new());
-        for (path, text) in files {
-            let path = relative_path(path)?;
+        for path in files.keys().chain(removed.keys()) {
             ensure!(
-                !self.is_edited(&path),
+                !self.is_edited(&relative_path(path)?),
                 "{path} was edited during the run, and is left alone; `devcrew-local resume` goes \
                  on from your version"
             );
-            let bytes = self.project.encode(&path, text);
+        }
+        for path in removed.keys() {
+            let entry = log.files.entry(path.clone()).or_default();
+            entry.written.insert(None);
+            entry.mode = self.project.mode(path).or(entry.mode);
+        }
+        for (path, text) in files {
+            let path = relative_path(path)?;
+            let origin = removed.iter().find(|(_, to)| to.as_ref() == Some(&path));
+            let origin = origin.map(|(from, _)| from);
+            let bytes = self.project.encode(origin.unwrap_or(&path), text);
             log.files.entry(path.clone()).or_default().written.insert(Some(digest(&bytes)));
             let folders = path.match_indices('/').map(|(at, _)| path[..at].to_owned());
             log.folders.extend(folders.filter(|it| !self.project.root().join(it).exists()));
-            stored.push((path, bytes));
+            stored.push((path, bytes, origin.and_then(|it| self.project.mode(it))));
         }
-        if let Some((path, _)) = stored.iter().find(|(path, _)| log.folders.contains(path)) {
+        if let Some((path, ..)) = stored.iter().find(|(path, ..)| log.folders.contains(path)) {
             bail!("{path} cannot be both a file and a folder; give one of them another name");
         }
         self.keep_as(&log)?;
@@ -135,7 +151,14 @@ impl UndoJournal {
             let _ = self.keep();
         })?;
         self.log = log;
-        drafts.into_iter().try_for_each(PendingWrite::place)
+        drafts.into_iter().try_for_each(PendingWrite::place)?;
+        // Last, so that a kill in the middle of a move leaves both files and not neither.
+        for path in removed.keys() {
+            self.project.remove(path)?;
+            path.rmatch_indices('/')
+                .for_each(|(at, _)| self.project.remove_folder_if_empty(&path[..at]));
+        }
+        Ok(())
     }
 
     /// Notes that an installer is about to make `folder`.
@@ -182,17 +205,17 @@ impl UndoJournal {
     }
 
     /// What those of `paths` held before the run, where they now hold something else.
-    fn originals_of(&self, paths: &[String]) -> Result<Vec<(String, Vec<u8>)>> {
+    fn originals_of(&self, paths: &[String]) -> Result<Vec<NextVersion>> {
         let mut originals = Vec::new();
         for path in paths {
-            let before = &self.log.files[path].before;
+            let JournalEntry { before, mode, .. } = &self.log.files[path];
             if let Some(name) = before
                 && self.content(path)? != *before
             {
                 let original = self.store.bytes(&format!("{ORIGINALS}/{name}"))?;
                 let original = original.filter(|bytes| digest(bytes) == *name);
                 let lost = || format!("the run's copy of {path} is lost or damaged");
-                originals.push((path.clone(), original.with_context(lost)?));
+                originals.push((path.clone(), original.with_context(lost)?, *mode));
             }
         }
         Ok(originals)
@@ -238,11 +261,8 @@ impl UndoJournal {
     }
 }
 
-fn draft_all<'a>(
-    project: &'a ProjectDir,
-    files: &[(String, Vec<u8>)],
-) -> Result<Vec<PendingWrite<'a>>> {
-    let drafts = files.iter().map(|(path, bytes)| project.draft(path, bytes));
+fn draft_all<'a>(project: &'a ProjectDir, files: &[NextVersion]) -> Result<Vec<PendingWrite<'a>>> {
+    let drafts = files.iter().map(|(path, bytes, mode)| project.draft(path, bytes, *mode));
     drafts.collect::<Result<_>>().map_err(|error| with_advice(error, project))
 }
 
@@ -268,8 +288,12 @@ mod tests {
         let [project, store] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let open = || UndoJournal::open(project.path(), store.path()).unwrap();
         let too_large = "x".repeat(devcrew_common::text::MAX_BYTES + 1);
-        open().write(&files(&[("a", "new"), ("b/c/d", "new"), ("e", &too_large)])).unwrap_err();
-        open().write(&files(&[("a", "new"), ("b", "new"), ("b/c", "new")])).unwrap_err();
+        open()
+            .write(&files(&[("a", "new"), ("b/c/d", "new"), ("e", &too_large)]), &Removals::new())
+            .unwrap_err();
+        open()
+            .write(&files(&[("a", "new"), ("b", "new"), ("b/c", "new")]), &Removals::new())
+            .unwrap_err();
         assert_eq!(fs::read_dir(&project).unwrap().count(), 0);
         assert!(!open().has_writes());
     }
@@ -282,7 +306,9 @@ mod tests {
             fs::write(project.path().join(path), path).unwrap();
             journal.watch(path).unwrap();
         }
-        journal.write(&files(&[("0", "new"), ("a", "new"), ("b", "new")])).unwrap();
+        journal
+            .write(&files(&[("0", "new"), ("a", "new"), ("b", "new")]), &Removals::new())
+            .unwrap();
         fs::write(store.path().join(ORIGINALS).join(digest("b")), "damaged").unwrap();
 
         let error = format!("{:#}", journal.undo(false).unwrap_err());

@@ -14,8 +14,8 @@ mod sandbox;
 mod working_copy;
 
 pub use abridge::abridge;
-pub use copy_pool::{BorrowedCopy, CopyPool, Files, SandboxFactory, first_changed};
-pub use diff::unified_diff;
+pub use copy_pool::{BorrowedCopy, CopyPool, Files, Removals, SandboxFactory, first_changed};
+pub use diff::{removal_diff, unified_diff};
 pub use files::{ProjectDir, is_disk_fault, relative_path};
 pub use git::{git, tracked_files};
 pub use journal::{EDITED, UndoJournal};

@@ -13,7 +13,7 @@ use ignore::{DirEntry, WalkBuilder};
 use rayon::prelude::*;
 use regex::{Regex, bytes};
 
-use super::{ProjectDir, relative_path, tracked_files};
+use super::{ProjectDir, Removals, relative_path, tracked_files};
 
 const MAX_FILES: usize = 200_000;
 /// A file that holds a key and is larger than this is not a key file.
@@ -43,6 +43,8 @@ pub struct Project {
     pub secrets: Vec<String>,
     /// Files in the folder that a working copy goes without.
     pub(super) hidden: HashSet<String>,
+    /// Those of them that a change removes.
+    pub(super) removed: Removals,
     /// Otherwise its files are all new, and only its installed packages are copied.
     pub(super) is_surveyed: bool,
     /// Differs after each survey and each write, when a working copy must look at the folder again.
@@ -124,6 +126,16 @@ impl Project {
     pub fn hide(&mut self, paths: HashSet<String>) {
         self.files.retain(|path| !paths.contains(path));
         (self.hidden, self.revision) = (paths, rand::random());
+    }
+
+    /// Working copies then go without these, and a file that moves keeps its mode and encoding.
+    pub fn remove(&mut self, removed: &Removals) {
+        self.hide(removed.keys().cloned().collect());
+        self.removed = removed.clone();
+    }
+
+    pub fn has_removals(&self) -> bool {
+        !self.removed.is_empty()
     }
 
     pub fn read(&self, path: &str) -> Option<String> {

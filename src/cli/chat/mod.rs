@@ -14,7 +14,9 @@ use self::slash_commands::SlashCommand;
 use super::launch::{LaunchArgs, Launcher};
 use super::model_pool::ModelPool;
 use super::{Settings, crew_verbs, crews, interrupt, report, target_folder};
-use crate::crew::{Conversation, Crew, CrewChat, LockedFolder, ModelProvider, RunMode, RunSpec};
+use crate::crew::{
+    Conversation, Crew, CrewChat, Intent, LockedFolder, ModelProvider, RunMode, RunSpec,
+};
 use crate::event::Host;
 use crate::tools::PermissionMode;
 use crate::tools::mcp::McpServer;
@@ -157,21 +159,38 @@ impl ChatSession<'_> {
 
     fn say(&mut self, words: &str) -> Result<bool> {
         let host = self.host(ReplyDestination::AsTalk);
-        let spec = RunSpec {
-            crew: Some(self.crew_chat.conversation.crew.clone()),
-            inputs: self.crew_chat.conversation.inputs.clone(),
-            model: self.model(&host)?.name().into(),
-            ..self.spec(RunMode::Change, words.into())
-        };
+        let CrewChat { crew, conversation, .. } = &self.crew_chat;
+        let member = self.crew_chat.member();
+        let intent = Intent::of(
+            words,
+            crew,
+            member,
+            self.models.get(member.model.as_deref(), &host)?,
+            &host,
+        )?;
+        let spec = self.spec(RunMode::Change, words.into());
+        if intent == Intent::Edit {
+            return self.work(RunSpec { handed: conversation.recap(), ..spec }, words);
+        }
+        let (crew, inputs) = (Some(conversation.crew.clone()), conversation.inputs.clone());
+        let spec = RunSpec { crew, inputs, model: self.model(&host)?.name().into(), ..spec };
         let folder = LockedFolder::hold(&self.project)?;
-        let job =
-            self.launch.job(spec, self.crew_chat.requirement()?, folder, self.servers.clone())?;
-        self.crew_chat.say(&mut self.models, &job, &host)
+        let job = self.launch.job(spec, self.crew_chat.language, folder, self.servers.clone())?;
+        self.crew_chat.say(&mut self.models, &job, &intent, &host)
     }
 
     fn spec(&self, verb: RunMode, requirement: String) -> RunSpec {
         let (folder, home) = (self.project.clone(), self.project.clone());
-        RunSpec { verb, requirement, folder, home, access: self.access, ..RunSpec::default() }
+        let paths = self.crew_chat.conversation.added.clone();
+        RunSpec {
+            verb,
+            requirement,
+            paths,
+            folder,
+            home,
+            access: self.access,
+            ..RunSpec::default()
+        }
     }
 
     /// That of the agent who is addressed.

@@ -1,17 +1,23 @@
 //! The lines that start with `/`. Those that are also verbs run the verb's own code.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{CommandFactory, Parser};
 use devcrew_common::text::{counted, printable, printable_line};
+use devcrew_sandbox::Project;
 
 use super::{ChatSession, saved_chats};
 use crate::cli::launch::CrewChain;
-use crate::cli::target_folder::TargetFolder;
+use crate::cli::target_folder::{TargetFolder, paths_in_project};
 use crate::cli::{review, runs};
-use crate::crew::{Conversation, RunMode, StoredRun};
+use crate::crew::{Conversation, RunMode, RunSpec, StoredRun};
+use crate::event::{Event, Host};
 use crate::outcome::Outcome;
+use crate::review::{FixRequest, learn_secrets};
+use crate::secrets::SecretMasker;
+use crate::tools::git::Repository;
 use crate::ui::{
     ReplyDestination, {self},
 };
@@ -33,6 +39,18 @@ pub enum SlashCommand {
     /// Review files, or this folder, with the options of `review`
     #[command(name = "/review")]
     Review(review::ReviewArgs),
+    /// Point the agents at files; with none, list those pointed at
+    #[command(name = "/add")]
+    Add { paths: Vec<PathBuf> },
+    /// Stop pointing at those files, or at any
+    #[command(name = "/drop")]
+    Drop { paths: Vec<PathBuf> },
+    /// Show what has changed since the last git commit
+    #[command(name = "/diff")]
+    Diff,
+    /// Commit that
+    #[command(name = "/commit")]
+    Commit { message: String },
     /// Restore the files of the latest turn, build or change that wrote any
     #[command(name = "/undo")]
     Undo(runs::UndoArgs),
@@ -80,8 +98,11 @@ impl SlashCommand {
             ("/build" | "/change", "") => {
                 bail!("say what you want, as in: {name} a --version flag")
             }
+            ("/commit", "") => bail!("give a message, as in: /commit Add a --version flag"),
             // Prose, where a quote is only an apostrophe.
-            ("/build" | "/change", _) if rest != "--help" => vec!["--".into(), rest.into()],
+            ("/build" | "/change" | "/commit", _) if rest != "--help" => {
+                vec!["--".into(), rest.into()]
+            }
             ("/review", "") => vec![".".into()],
             _ => shlex::split(&rest.replace(std::path::MAIN_SEPARATOR, "/"))
                 .context("a quote is not closed; close it, or put \\ before it")?,
@@ -115,9 +136,15 @@ impl ChatSession<'_> {
         let host = self.host(ReplyDestination::AsProgress);
         match command {
             SlashCommand::Build { requirement } => {
-                return self.work(RunMode::Build, requirement, line);
+                return self.work(self.spec(RunMode::Build, requirement), line);
             }
-            SlashCommand::Change { request } => return self.work(RunMode::Change, request, line),
+            SlashCommand::Change { request } => {
+                return self.work(self.spec(RunMode::Change, request), line);
+            }
+            SlashCommand::Add { paths } => self.point_at(&paths, true)?,
+            SlashCommand::Drop { paths } => self.point_at(&paths, false)?,
+            SlashCommand::Diff => self.commit(None, &host)?,
+            SlashCommand::Commit { message } => self.commit(Some(&message), &host)?,
             SlashCommand::Review(args) => return self.review(&args, line),
             SlashCommand::Undo(args) => self.undo(&args, line)?,
             SlashCommand::Agents => ui::print(&self.agents()),
@@ -131,15 +158,41 @@ impl ChatSession<'_> {
         Ok(true)
     }
 
-    fn work(&mut self, verb: RunMode, requirement: String, line: &str) -> Result<bool> {
+    fn point_at(&mut self, paths: &[PathBuf], is_added: bool) -> Result<()> {
+        let added = &mut self.crew_chat.conversation.added;
+        // One that has been deleted can still be dropped.
+        added.retain(|it| self.project.join(it).exists() && (is_added || !paths.is_empty()));
+        let paths = paths_in_project(paths, &self.project)?;
+        added.retain(|it| !paths.contains(it));
+        added.extend(paths.into_iter().filter(|_| is_added));
+        let list = if added.is_empty() { "no file".into() } else { added.join(", ") };
+        ui::print(&(printable_line(&format!("The agents are pointed at {list}.")) + "\n"));
+        self.crew_chat.conversation.keep()
+    }
+
+    /// Shows what has changed since the last commit, and with a `message` commits it.
+    fn commit(&self, message: Option<&str>, host: &Host) -> Result<()> {
+        let repository =
+            Repository { folder: &self.project, project: &Project::survey(&self.project, host)? };
+        let masker = SecretMasker::default();
+        learn_secrets(&self.project, &masker, host)?;
+        let patch = repository.diff(host)?;
+        masker.learn(None, &patch);
+        match message {
+            Some(message) => ui::print(&printable(&repository.commit(message, host)?)),
+            None if patch.is_empty() => ui::print("Nothing has changed.\n"),
+            None => masker.in_front_of(host).emit(Event::Diff { patch }),
+        }
+        Ok(())
+    }
+
+    pub(super) fn work(&mut self, spec: RunSpec, line: &str) -> Result<bool> {
+        let verb = spec.verb;
         let place = match verb {
             RunMode::Build => TargetFolder::New(None),
             RunMode::Change => TargetFolder::Project(&self.project),
         };
-        let (chain, host) = (
-            CrewChain::read(self.spec(verb, requirement))?,
-            self.host(ReplyDestination::AsProgress),
-        );
+        let (chain, host) = (CrewChain::read(spec)?, self.host(ReplyDestination::AsProgress));
         self.models.start_over(&host);
         let outcome = self.launch.work_with(chain, place, &mut self.models, host.clone());
         self.models.start_over(&host);
@@ -158,8 +211,8 @@ impl ChatSession<'_> {
         let report = review::review(args, settings, Some(self.model(&host)?), &host)?;
         drop(host);
         self.crew_chat.conversation.note(line, &report.markdown())?;
-        let status = review::conclude(args, &report, settings, |request| {
-            self.work(RunMode::Change, request, line)
+        let status = review::conclude(args, &report, settings, |FixRequest { text, fixes }| {
+            self.work(RunSpec { fixes, ..self.spec(RunMode::Change, text) }, line)
         })?;
         Ok(status == ExitCode::SUCCESS)
     }

@@ -3,11 +3,10 @@
 use anyhow::{Result, ensure};
 use devcrew_engine::chat::{ChatModel, Message, Request, StopReason};
 
-use crate::crew::change::Offer;
 use crate::crew::definition::{AgentConfig, PlanOptions, Task};
+use crate::crew::metered::MeteredModel;
 use crate::crew::plan::Plan;
 use crate::crew::requirement::Requirement;
-use crate::crew::run::metered::MeteredModel;
 use crate::event::{Event, Host, Question, UserAnswer};
 
 pub struct Architect<'a, 'model> {
@@ -18,8 +17,6 @@ pub struct Architect<'a, 'model> {
     pub requirement: &'a Requirement,
     /// Notes, and the results of earlier tasks.
     pub context_blocks: &'a str,
-    /// For a change, the parts of the project that it may choose from.
-    pub offer: Option<&'a Offer>,
     pub host: &'a Host,
 }
 
@@ -52,7 +49,7 @@ impl Architect<'_, '_> {
         let values = [
             ("language", &*requirement.language.name),
             ("ending", &Plan::ending(requirement)),
-            ("project", self.offer.map_or("", |offer| &offer.listing)),
+            ("project", ""),
         ];
         let request = task.ask(&task.description, &values)?;
         let messages = vec![
@@ -74,11 +71,8 @@ impl Architect<'_, '_> {
     }
 
     fn ask(&mut self, messages: &[Message]) -> Result<Option<Plan>> {
-        let Self { member, planning, requirement, offer, host, .. } = *self;
-        let grammar = match offer {
-            Some(offer) => offer.grammar(planning),
-            None => Plan::grammar(requirement, planning),
-        };
+        let Self { member, planning, requirement, host, .. } = *self;
+        let grammar = Plan::grammar(requirement, planning);
         for retries in 0..=member.max_retry_limit {
             host.emit(Event::Agent { role: member.role.clone(), activity: "planning".into() });
             let (temperature, sequence) = self.model.sampling(retries);
@@ -90,11 +84,8 @@ impl Architect<'_, '_> {
                 ..Request::default()
             };
             let reply = self.model.reply(&request, host)?;
-            let plan = match offer {
-                _ if reply.stop != StopReason::Complete => None,
-                Some(offer) => offer.read(&reply.text),
-                None => Plan::read(&reply.text, requirement),
-            };
+            let plan =
+                Plan::read(&reply.text, requirement).filter(|_| reply.stop == StopReason::Complete);
             if plan.is_some() {
                 return Ok(plan);
             }

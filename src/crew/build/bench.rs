@@ -1,28 +1,25 @@
-//! Puts drafts together into files, and tries them out.
+//! Tries a new project's drafts out.
 
 use std::cell::OnceCell;
-use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use devcrew_sandbox::{BorrowedCopy, CommandOutput, CopyPool, Files};
 
-use crate::crew::plan::{Plan, PlannedFile};
+use crate::crew::plan::Plan;
 use crate::crew::requirement::Requirement;
 use crate::event::Host;
-use crate::tools::{FatalToolError, ProjectFs};
+use crate::tools::{FatalToolError, ProjectFs, ProjectReader};
 use crate::verify::{AcceptanceCriteria, CheckReport, CheckRequest};
 
 pub struct Bench<'a> {
     pub plan: &'a Plan,
     pub requirement: &'a Requirement,
-    /// The planned files that a change starts from.
-    pub originals: &'a Files,
     pub copies: &'a CopyPool,
     pub evidence: AcceptanceCriteria,
 }
 
-/// Texts by label, and what came of running them.
+/// Texts by path, and what came of running them.
 #[derive(Clone, Debug, Default)]
 pub struct Attempt {
     pub drafts: Files,
@@ -31,51 +28,11 @@ pub struct Attempt {
 }
 
 impl Bench<'_> {
-    /// What the file or part was before the change, if it was there.
-    pub fn original(&self, label: &str) -> Option<String> {
-        let PlannedFile { path, part, .. } = self.plan.source(label)?;
-        let text = self.originals.get(path)?;
-        Some(match part {
-            Some(part) => {
-                text.split_inclusive('\n').take(part.lines.end).skip(part.lines.start).collect()
-            }
-            None => text.clone(),
-        })
-    }
-
-    /// The files that `drafts` make.
-    pub fn assemble(&self, drafts: &Files) -> Files {
-        let mut files = self.originals.clone();
-        let mut parts = Vec::new();
-        for (label, text) in drafts {
-            match self.plan.source(label).and_then(|it| Some((&it.path, it.part.as_ref()?))) {
-                Some((path, part)) => parts.push((path, part.lines.clone(), text)),
-                None => drop(files.insert(label.clone(), text.clone())),
-            }
-        }
-        // From the end, so that the lines of those still to come stay where they are.
-        parts.sort_by_key(|(_, lines, _)| Reverse(lines.start));
-        for (path, range, text) in parts {
-            let old = &files[path];
-            let mut lines: Vec<_> = old.split_inclusive('\n').collect();
-            let gap = if !range.is_empty() || text.is_empty() {
-                ""
-            } else if old.ends_with('\n') {
-                "\n"
-            } else {
-                "\n\n"
-            };
-            lines.splice(range, [gap, text]);
-            files.insert(path.clone(), lines.concat());
-        }
-        files
-    }
-
     /// Where the writer's tools find `drafts` among the project's files.
     pub fn project_fs(&self, drafts: &Files, host: &Host) -> impl ProjectFs {
         LateCopy {
             copies: self.copies,
-            files: self.assemble(drafts),
+            files: drafts.clone(),
             host: host.clone(),
             copy: OnceCell::new(),
         }
@@ -88,12 +45,11 @@ impl Bench<'_> {
         let mut evidence = self.evidence.clone();
         let mut planned: Vec<_> =
             self.plan.sources.iter().map(|source| source.path.as_str()).collect();
-        planned.dedup();
         match is_whole {
             true => planned.extend(self.plan.tests.iter().map(String::as_str)),
             false => evidence.checks.clear(),
         }
-        let (began, files) = (Instant::now(), &self.assemble(&drafts));
+        let (began, files) = (Instant::now(), &drafts);
         let trial = CheckRequest {
             copies: self.copies,
             evidence: &evidence,
@@ -126,7 +82,7 @@ impl LateCopy<'_> {
     }
 }
 
-impl ProjectFs for LateCopy<'_> {
+impl ProjectReader for LateCopy<'_> {
     fn files(&self, host: &Host) -> Result<Vec<String>> {
         self.copy()?.files(host)
     }
@@ -134,7 +90,9 @@ impl ProjectFs for LateCopy<'_> {
     fn read(&self, path: &str) -> Result<String> {
         self.copy()?.read(path)
     }
+}
 
+impl ProjectFs for LateCopy<'_> {
     fn replaced(&self, path: &str) -> Result<Option<String>> {
         self.copy()?.replaced(path)
     }

@@ -33,7 +33,7 @@ impl Layout<'_> {
     pub fn opening(self, path: &str, files: &Files) -> Result<String> {
         let Requirement { language, conventions, .. } = self.requirement;
         // Another extension means another dialect, such as ES modules.
-        if self.plan.is_change() || !path.ends_with(&format!(".{}", language.extensions[0])) {
+        if !path.ends_with(&format!(".{}", language.extensions[0])) {
             return Ok(String::new());
         }
         let template =

@@ -1,221 +1,119 @@
-//! A plan, its files and their review: the tasks of `build` and `change`, in whatever crew they stand.
+//! A plan, its files and their review, in a new folder.
 
 mod architect;
-pub mod bench;
-mod ending;
+mod bench;
 pub mod evidence;
 pub mod layout;
-mod packages;
-mod tasks;
-pub mod writer;
+pub mod review;
+mod search;
+mod writer;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use devcrew_common::Interrupted;
-use devcrew_engine::chat::{Message, fence};
-use devcrew_sandbox::{Files, Project};
+use anyhow::Result;
+use devcrew_engine::chat::Message;
+use devcrew_sandbox::{Project, first_changed, native_line};
 
 use self::architect::Architect;
 use self::bench::{Attempt, Bench};
-use self::layout::Layout;
+use self::layout::{Layout, README};
+use self::search::Search;
 use self::writer::Writer;
-use super::change::Offer;
-use super::definition::{AgentConfig, PlanOptions, Task, TaskKind};
+use super::definition::PlanTasks;
+use super::packages;
 use super::plan::Plan;
-use super::run::Run;
-use super::run::output::{RegressionChecks, TaskOutput};
-use super::run::store::{RunState, RunStore};
-use super::search::Search;
-use super::{Job, RunMode};
+use super::requirement::Requirement;
+use super::run::{Run, context};
+use super::state::RunState;
+use super::state::output::TaskOutput;
+use super::state::store::RunStore;
 use crate::event::Host;
-use crate::outcome::Outcome;
-use crate::tools::AutoApproveLevel;
-use crate::verify::formats;
+use crate::outcome::Verdict;
+use crate::review::SourceText;
+use crate::verify;
 
 pub struct Build<'a, 'm> {
     run: &'a Run<'m>,
-    tasks: &'a [Task],
-    run_store: &'a mut RunStore,
+    tasks: PlanTasks<'a>,
+    requirement: &'a Requirement,
+    store: &'a mut RunStore,
     /// Notes, and the results of earlier tasks.
     context_blocks: String,
-    /// The last check of the drafts that are kept, and the files that they make.
+    /// The last check of the drafts that are kept.
     best: Attempt,
-    files: Files,
 }
 
-impl<'a, 'm> Build<'a, 'm> {
-    /// How it ended, and what each task yields to later ones. `untimed` is `host` without its time
-    /// limit, for a build that runs out of time still ends with its best attempt.
-    pub fn run(
-        run: &Run<'m>,
-        tasks: &[Task],
-        host: &Host,
-        untimed: &Host,
-    ) -> Result<(Outcome, Vec<TaskOutput>)> {
-        let [architect, writer] = [0, 1].map(|index| run.crew.member_for(&tasks[index]));
-        ensure!(
-            run.gate(writer).rights > AutoApproveLevel::ReadOnly,
-            "this crew writes files, so it needs more than --access read-only"
-        );
-        let model = architect.map(|member| run.meter.model_of(member, host)).transpose()?;
-        let context_blocks = model
-            .map(|model| run.context_blocks(&tasks[0], None, &model, untimed))
-            .transpose()?
-            .unwrap_or_default();
-        let (run_store, before) = (&mut *run.run_store.borrow_mut(), run.meter.usage());
+impl Build<'_, '_> {
+    /// `untimed` is `host` without its time limit.
+    pub fn run(run: &Run, tasks: PlanTasks, host: &Host, untimed: &Host) -> Result<TaskOutput> {
+        let model = run.meter.model_of(tasks.architect, host)?;
         let mut build = Build {
+            context_blocks: context::blocks(run, tasks.plan, None, &model, untimed)?,
+            requirement: &Requirement::new(&run.job.spec.requirement)?,
+            store: &mut run.folder.store.borrow_mut(),
+            best: Attempt::default(),
             run,
             tasks,
-            run_store,
-            context_blocks,
-            best: Attempt::default(),
-            files: Files::new(),
         };
-        let setback = match build.work(host) {
-            Err(error) if error.is::<Interrupted>() && untimed.check_cancelled().is_ok() => {
-                Some(build.run_store.out_of_time(untimed))
-            }
-            setback => setback?.map(String::from),
-        };
-        let outcome = build.finish(setback, untimed)?;
-        let mut outputs = build.outputs(&outcome);
-        outputs[1].usage = run.meter.usage() - before;
-        Ok((outcome, outputs))
-    }
-
-    /// They share a verdict, since they are done again only together.
-    fn outputs(&self, outcome: &Outcome) -> Vec<TaskOutput> {
-        let state = &self.run_store.state;
-        let named = |task: &Task, output| TaskOutput {
-            task: task.name.clone(),
-            verdict: outcome.verdict,
-            reason: outcome.reason.clone(),
-            halts: self.files.is_empty() || outcome.applied == Some(false),
-            ..output
-        };
-        let mut files = self.files.clone();
-        files.retain(|path, _| formats::is_code(path));
-        let commands = self.run.commands_of(&self.tasks[1]);
-        let regression_checks =
-            outcome.verdict.is_good().then(|| RegressionChecks::new(&files, commands, Vec::new()));
-        let findings = state.findings.iter().flat_map(|(findings, _)| findings);
-        let outputs = [
-            TaskOutput::of_text(state.plan.as_ref().map(Plan::to_string).unwrap_or_default()),
-            TaskOutput {
-                files,
-                checks: outcome.checks.clone(),
-                unchecked: outcome.unchecked.clone(),
-                failing_output: outcome.failing_output.clone(),
-                regression_checks: regression_checks.unwrap_or_default(),
-                ..TaskOutput::default()
-            },
-            TaskOutput::of_text(
-                findings.map(|it| format!("- {}:{}: {}\n", it.path, it.line, it.message)).collect(),
-            ),
-        ];
-        self.tasks.iter().zip(outputs).map(|(task, output)| named(task, output)).collect()
-    }
-
-    fn member(&self, task: usize) -> &'a AgentConfig {
-        self.run.crew.member_for(&self.tasks[task]).expect("the loader gives each of them an agent")
+        let worked = build.work(host);
+        let setback = build.store.setback(worked, untimed)?;
+        Ok(build.conclude(setback))
     }
 
     /// Returns why the work could not be carried to its end, if it could not.
-    fn work(&mut self, host: &Host) -> Result<Option<&'static str>> {
-        let (run, job) = (self.run, self.run.job);
-        let root = self.run_store.project.root().to_owned();
-        let surveyed =
-            (job.spec.verb == RunMode::Change).then(|| Project::survey(&root, host)).transpose()?;
-        let first = &self.tasks[0];
-        let TaskKind::Plan(planning) = &first.kind else {
-            unreachable!("the loader puts a plan first")
-        };
-        if self.run_store.state.plan.is_none()
-            && let Err(setback) = self.plan(first, planning, surveyed.as_ref(), host)?
+    fn work(&mut self, host: &Host) -> Result<Option<String>> {
+        let Self { run, tasks, requirement, .. } = *self;
+        if self.store.state.plan.is_none()
+            && let Err(setback) = self.plan(host)?
         {
-            return Ok(Some(setback));
+            return Ok(Some(setback.into()));
         }
-        self.run_store.save(&run.meter, host)?;
-        packages::restore(job, self.run_store, host)?;
+        self.store.save(&run.meter, host)?;
+        packages::restore(run.job, requirement, self.store, host)?;
 
-        let RunState { plan: Some(plan), originals, briefing, .. } = &self.run_store.state.clone()
-        else {
+        let RunState { plan: Some(plan), briefing, outputs, .. } = &self.store.state.clone() else {
             return Ok(None);
         };
-        run.copies.borrow_mut().project = match surveyed {
-            Some(project) => project,
-            // Earlier tasks may have left files that the new ones need.
-            None if self.run_store.state.outputs.iter().any(|it| !it.files.is_empty()) => {
-                Project::survey(&root, host)?
-            }
-            None => Project::environments_of(&root),
+        let root = self.store.project.root();
+        // Earlier tasks may have left files that the new ones need.
+        run.folder.copies.borrow_mut().project = match outputs.iter().any(|it| !it.files.is_empty())
+        {
+            true => Project::survey(root, host)?,
+            false => Project::environments_of(root),
         };
-        let copies = run.copies.borrow();
-        let mut bench = Bench {
-            plan,
-            requirement: &job.requirement,
-            originals,
-            copies: &copies,
-            evidence: Default::default(),
-        };
-        bench.evidence =
-            evidence::gather(&bench, job, run.commands_of(&self.tasks[1]), self.run_store, host)?;
+        let evidence =
+            evidence::gather(plan, requirement, run.commands_of(tasks.files), &self.store.state);
+        let bench = Bench { plan, requirement, copies: &run.folder.copies.borrow(), evidence };
         let bare = self.context_blocks.clone()
-            + &planning.briefing.fill(&[("requirement", &job.requirement.text)])?;
-        let result = self.carry_out(&bench, briefing, (briefing.len() == 3).then_some(bare), host);
-        self.files = bench.assemble(&self.run_store.state.drafts);
-        result
+            + &tasks.planning.briefing.fill(&[("requirement", &requirement.text)])?;
+        self.carry_out(&bench, briefing, (briefing.len() == 3).then_some(bare), host)
     }
 
-    fn plan(
-        &mut self,
-        task: &Task,
-        planning: &PlanOptions,
-        project: Option<&Project>,
-        host: &Host,
-    ) -> Result<Result<(), &'static str>> {
-        let (job, member) = (self.run.job, self.member(0));
-        let (run_store, mut model) = (&mut *self.run_store, self.run.meter.model_of(member, host)?);
-        let requirement = &job.requirement;
-        let offer = project
-            .map(|it| Offer::new(it, &run_store.project, requirement, &model, host))
-            .transpose()?;
+    fn plan(&mut self, host: &Host) -> Result<Result<(), &'static str>> {
+        let Self { run, tasks, requirement, .. } = *self;
+        let store = &mut *self.store;
         let mut architect = Architect {
-            model: &mut model,
+            model: &mut run.meter.model_of(tasks.architect, host)?,
             context_blocks: &self.context_blocks,
-            member,
-            task,
-            planning,
+            member: tasks.architect,
+            task: tasks.plan,
+            planning: tasks.planning,
             requirement,
-            offer: offer.as_ref(),
             host,
         };
         let (mut plan, mut briefing) = match architect.plan()? {
             Ok(planned) => planned,
             Err(setback) => return Ok(Err(setback)),
         };
-        match offer {
-            Some(offer) => {
-                run_store.state.originals =
-                    offer.take(&plan, &run_store.project, &mut run_store.journal)?
-            }
-            None => {
-                // An installer has the network, and obeys files that it finds in the folder.
-                let is_safe = self.run.crew.is_trusted || !run_store.journal.has_writes();
-                run_store.state.package_advice = match is_safe {
-                    true => packages::provide(&mut plan, job, &mut run_store.journal, host)?,
-                    false => Some("nothing is installed among files that a stranger's crew wrote; install the packages yourself".into()),
-                };
-                run_store.state.drafts = Layout { plan: &plan, requirement }.manifests()?;
-            }
-        }
+        // An installer has the network, and obeys files that it finds in the folder.
+        store.state.package_advice = match run.crew.is_trusted || !store.journal.has_writes() {
+            true => packages::provide(&mut plan, run.job, requirement, &mut store.journal, host)?,
+            false => Some("nothing is installed among files that a stranger's crew wrote; install the packages yourself".into()),
+        };
+        store.state.drafts = Layout { plan: &plan, requirement }.manifests()?;
         briefing.push(Message::assistant(plan.to_string()));
-        run_store.record.set("plan", &plan)?;
-        run_store.record.write("plan.md", &plan_page(&plan, job))?;
-        (run_store.state.plan, run_store.state.briefing, run_store.state.done) =
-            (Some(plan), briefing, 1);
-        Ok(Ok(()))
+        (store.state.briefing, store.state.done) = (briefing, 1);
+        store.keep_plan(plan, &requirement.text).map(Ok)
     }
 
     /// The tasks after the plan.
@@ -225,62 +123,104 @@ impl<'a, 'm> Build<'a, 'm> {
         briefing: &[Message],
         bare_briefing: Option<String>,
         host: &Host,
-    ) -> Result<Option<&'static str>> {
-        let (run, task, member) = (self.run, &self.tasks[1], self.member(1));
-        let TaskKind::Files(writing) = &task.kind else {
-            unreachable!("the loader puts files after a plan")
-        };
-        let reviewer = (self.tasks.len() > 2).then(|| self.member(2));
-        let mut model = run.meter.model_of(member, host)?;
-        // Who asks for a change has asked for commands on a copy, unless somebody said otherwise.
+    ) -> Result<Option<String>> {
+        let (run, tasks, member) = (self.run, self.tasks, self.tasks.writer);
+        // Who asks for a build has asked for commands on a copy, unless somebody said otherwise.
         let is_watched = !run.crew.is_trusted || member.access.or(run.job.spec.access).is_some();
         let writer = Writer {
-            model: &mut model,
+            model: &mut run.meter.model_of(member, host)?,
             gate: is_watched.then(|| run.gate(Some(member))),
+            task: tasks.files,
+            writing: tasks.writing,
             member,
-            task,
-            writing,
             bench,
             briefing,
             bare_briefing,
             host,
         };
-        let mut search = Search::new(
-            writer,
-            self.run_store,
-            &mut self.best,
-            run.job.budget(bench.copies.is_enforced()?),
-        );
-
+        let budget = run.job.budget(bench.copies.is_enforced()?);
+        let mut search = Search::new(writer, self.store, &mut self.best, budget);
         if search.run_store.state.done > 1 {
             *search.best =
                 bench.attempt(search.run_store.state.drafts.clone(), Duration::MAX, host)?;
+        } else if !write_files(&mut search)? {
+            return Ok(Some("the model gave no usable text for a file".into()));
         }
-        for (index, task) in self.tasks.iter().enumerate().skip(search.run_store.state.done) {
-            match (&task.kind, reviewer) {
-                (TaskKind::Files(_), _) if !tasks::write(&mut search)? => {
-                    return Ok(Some("the model gave no usable text for a file"));
-                }
-                (TaskKind::Findings(_), Some(member)) => tasks::review(
-                    &mut search,
-                    task,
-                    member,
-                    &mut run.meter.model_of(member, host)?,
-                )?,
-                _ => {}
-            }
-            search.run_store.state.done = index + 1;
+        if search.run_store.state.done < 3 && tasks.review.is_some() {
+            let source = |it: &super::plan::PlannedFile| {
+                SourceText::whole(it.path.clone(), &search.best.drafts[&it.path])
+            };
+            let sources: Vec<_> = bench.plan.sources.iter().map(source).collect();
+            let findings =
+                review::review(run, tasks, search.run_store, (&sources, briefing), host)?;
+            search.revise(&findings)?;
+            search.run_store.state.done = 3;
             search.save(search.run_store.state.drafts.clone())?;
         }
         Ok(None)
     }
+
+    /// `setback` is why the work was not carried to its end.
+    fn conclude(&mut self, setback: Option<String>) -> TaskOutput {
+        let RunState { plan, drafts, misgiving, .. } = self.store.state.clone();
+        let (labels, Attempt { report, drafts: checked, .. }) =
+            (plan.as_ref().map(Plan::labels), &self.best);
+        let missing: Vec<_> =
+            labels.iter().flatten().filter(|it| !drafts.contains_key(*it)).cloned().collect();
+        let is_checked = checked.iter().all(|(path, text)| drafts.get(path) == Some(text))
+            && labels.is_some_and(|all| all.iter().all(|it| checked.contains_key(it)));
+        let verdict = match setback {
+            _ if is_checked => report.verdict(),
+            Some(setback) if !missing.is_empty() => (
+                Verdict::Failed,
+                Some(format!("planned files are missing: {}; {setback}", missing.join(", "))),
+            ),
+            setback => {
+                (if plan.is_some() { Verdict::Unverified } else { Verdict::Failed }, setback)
+            }
+        };
+        let (store, installer) =
+            (&mut *self.store, self.requirement.conventions.installer.as_ref());
+        let changed = first_changed(&drafts, &store.project).filter(|_| store.delivers);
+        let doubt =
+            misgiving.or(changed.map(|path| format!("{path} was changed after it was checked")));
+
+        let installer = installer.filter(|it| store.project.root().join(&it.folder).exists());
+        let activate = installer.and_then(|it| it.activate.as_ref()).map(|it| format!("{it} && "));
+        let line =
+            |command: String| native_line(&(activate.clone().unwrap_or_default() + &command));
+        let files = if store.delivers || is_checked { drafts } else { Default::default() };
+        let output = TaskOutput {
+            run: plan.and_then(|it| it.run.filter(|_| files.contains_key(&it.entry))).map(line),
+            test: store.state.test_command.clone().map(line),
+            is_pending: !store.delivers && is_checked,
+            halts: files.is_empty(),
+            files,
+            ..TaskOutput::default()
+        };
+        output.judged(report, verdict).doubted(doubt)
+    }
 }
 
-fn plan_page(plan: &Plan, job: &Job) -> String {
-    let tests = plan.tests.iter().map(|path| format!("\nTests: {path}")).collect::<String>();
-    format!(
-        "# Requirement\n\n{}\n\n# Plan\n\n{}\n",
-        fence::wrap("text", &job.requirement.text),
-        fence::wrap("text", &format!("{plan}{tests}")),
-    )
+/// The task that yields files. Says whether it has them all.
+fn write_files(search: &mut Search) -> Result<bool> {
+    let Writer { bench: bench @ Bench { plan, requirement, .. }, host, .. } = search.writer;
+    let sources: Vec<_> = plan.sources.iter().map(|source| source.path.clone()).collect();
+    // The code is settled by the user's examples first, so that the tests are written for code that works.
+    for paths in [&sources, &plan.tests].into_iter().filter(|paths| !paths.is_empty()) {
+        if !search.draft(paths)? {
+            return Ok(false);
+        }
+        search.settle()?;
+        if paths == &sources {
+            search.confirm()?;
+        }
+    }
+    search.run_store.state.misgiving = search.misgiving()?;
+    let mut drafts = search.best.drafts.clone();
+    let test = verify::command_for_people(&search.best.report, &drafts, bench.copies, host)?;
+    drafts.entry(README.into()).or_insert(Layout { plan, requirement }.readme(test.as_deref())?);
+    (search.run_store.state.test_command, search.run_store.state.done) = (test, 2);
+    search.best.drafts = drafts.clone();
+    search.save(drafts).map(|()| true)
 }

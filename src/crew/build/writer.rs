@@ -1,4 +1,4 @@
-//! Asks for one whole file, or one part of a large file, at a time.
+//! Asks for one whole file at a time.
 //!
 //! Each prompt is made afresh from the plan and the present drafts, in the plan's order. So the model
 //! never sees an old version that it might copy, and finds most of the prompt in its cache.
@@ -13,13 +13,12 @@ use super::layout::Layout;
 use crate::agent::{
     Agent, FileTask, NoReply, {self},
 };
-use crate::crew::change;
+use crate::conventions::Conventions;
+use crate::conventions::rewrite_guard;
 use crate::crew::definition::{AgentConfig, Task, WriterOptions};
-use crate::crew::language::conventions::Conventions;
-use crate::crew::language::rewrite_guard;
-use crate::crew::prompt::PromptTemplate;
-use crate::crew::run::metered::MeteredModel;
+use crate::crew::metered::MeteredModel;
 use crate::event::{Event, Host};
+use crate::prompt::PromptTemplate;
 use crate::tools::{
     PermissionGate, Toolbox, {self},
 };
@@ -31,11 +30,8 @@ const FILE_SHARE: usize = 4;
 /// twice the draft that it would replace.
 const SPARE_TOKENS: usize = 200;
 
-/// Likewise for the new version of what a project holds already.
-const GROWTH_TOKENS: usize = 1_000;
-
 /// A draft, or why the reply is of no use.
-pub type Answer = Result<String, String>;
+pub type DraftReply = Result<String, String>;
 
 pub struct Writer<'a, 'model> {
     pub model: &'a mut MeteredModel<'model>,
@@ -91,11 +87,10 @@ impl Writer<'_, '_> {
         Ok(None)
     }
 
-    pub fn ask(&mut self, spec: Order, drafts: &Files) -> Result<Vec<Answer>> {
+    pub fn ask(&mut self, spec: Order, drafts: &Files) -> Result<Vec<DraftReply>> {
         let Order { label, manner, count, retries } = spec;
         let mut start = self.opening(label, drafts)?;
-        let old =
-            drafts.get(label).cloned().or_else(|| self.bench.original(label)).unwrap_or_default();
+        let old = drafts.get(label).cloned().unwrap_or_default();
         let mut max_tokens = match self.bench.plan.is_test(label) {
             true => self.writing.max_test_tokens,
             false => self.writing.max_tokens,
@@ -104,9 +99,6 @@ impl Writer<'_, '_> {
             max_tokens = max_tokens.min(2 * self.cost(label, drafts)? + SPARE_TOKENS);
         }
         let old_tokens = self.model.count_tokens(&old)?;
-        if self.bench.original(label).is_some_and(|text| !text.is_empty()) {
-            max_tokens = max_tokens.min(2 * old_tokens + GROWTH_TOKENS);
-        }
         let room =
             (self.model.context() / FILE_SHARE).max(old_tokens + old_tokens / 4).min(max_tokens);
         let (history, prompt) = self.conversation(spec, drafts, room)?;
@@ -120,7 +112,7 @@ impl Writer<'_, '_> {
         let task = FileTask {
             preface: "",
             prompt: &prompt,
-            path: self.bench.plan.path_of(label),
+            path: label,
             language: &self.fence(label),
             start: &start,
             max_tokens: Some(max_tokens),
@@ -141,8 +133,8 @@ impl Writer<'_, '_> {
             _ => agent.write_versions(&history, &task, count),
         };
         let accept = |answer: agent::TextReply| match answer {
-            Ok(text) if matches!(manner, Manner::Replaced) => self.accept(label, &text, "", drafts),
-            Ok(text) => self.accept(label, &text, &old, drafts),
+            Ok(text) if matches!(manner, Manner::Replaced) => self.accept(label, &text, ""),
+            Ok(text) => self.accept(label, &text, &old),
             Err(NoReply::CutOff) => Err(format!(
                 "the reply was cut off, at {max_tokens} tokens or the end of the context"
             )),
@@ -178,7 +170,6 @@ impl Writer<'_, '_> {
         let Bench { plan, requirement, .. } = self.bench;
         let (mut prompt, conventions) = (&self.task.description, requirement.conventions);
         let advice = match &plan.run {
-            _ if plan.is_change() => change::advice(self.bench, label),
             _ if plan.is_test(label) => {
                 prompt = &self.writing.tests;
                 requirement.language.test_hint.clone()
@@ -210,9 +201,7 @@ impl Writer<'_, '_> {
         let (label, plan) = (spec.label, self.bench.plan);
         let mut shown = plan.labels();
         let prompt = match (spec.manner, &self.bare_briefing) {
-            (Manner::Unplanned, Some(briefing))
-                if (plan.sources.len() == 1 || plan.is_change()) && shown[0] == label =>
-            {
+            (Manner::Unplanned, Some(briefing)) if plan.sources.len() == 1 && shown[0] == label => {
                 let (conventions, tests) = (
                     self.bench.requirement.conventions,
                     plan.tests.first().and_then(|it| drafts.get(it)),
@@ -274,13 +263,12 @@ impl Writer<'_, '_> {
                 if turns.iter().map(|(tokens, _)| tokens).sum::<usize>() <= room {
                     break;
                 }
-                turns[index] =
-                    match outline::signatures(self.bench.plan.path_of(label), &drafts[label]) {
-                        Some(text) if keeps_signatures => {
-                            turn(self.writing.outline.fill(&[("path", label)])?, label, &text)?
-                        }
-                        _ => (0, Vec::new()),
-                    };
+                turns[index] = match outline::signatures(label, &drafts[label]) {
+                    Some(text) if keeps_signatures => {
+                        turn(self.writing.outline.fill(&[("path", label)])?, label, &text)?
+                    }
+                    _ => (0, Vec::new()),
+                };
                 shortened.push(label.as_str());
             }
             if !shortened.is_empty() {
@@ -295,23 +283,17 @@ impl Writer<'_, '_> {
     }
 
     fn fence(&self, label: &str) -> String {
-        formats::fence_label(self.bench.plan.path_of(label))
+        formats::fence_label(label)
     }
 
     /// The text as it is to be saved in place of `old`.
-    fn accept(&self, label: &str, text: &str, old: &str, drafts: &Files) -> Answer {
-        let mut text = rewrite_guard::tidy(text)?;
-        let (plan, original) = (self.bench.plan, self.bench.original(label));
-        let path = plan.path_of(label);
-        text = match (&original, Conventions::for_path(path)) {
-            (Some(original), _) => change::without_the_rest(self.bench, label, &text, drafts)
-                .map_or(original.clone(), |text| change::fit(&text, original)),
-            (None, Some(conventions)) => conventions.corrected(&text),
-            (None, None) => text,
-        };
-        let refusal = rewrite_guard::refuse_weaker_tests(path, old, &text, plan.is_test(label));
-        let refusal = refusal
-            .or_else(|| rewrite_guard::refuse_code(original.as_deref().unwrap_or(old), &text));
-        refusal.map_or(Ok(text), |why| Err(why.into()))
+    fn accept(&self, path: &str, text: &str, old: &str) -> DraftReply {
+        let text = rewrite_guard::tidy(text)?;
+        let text = Conventions::for_path(path).map_or(text.clone(), |it| it.corrected(&text));
+        let refusal =
+            rewrite_guard::refuse_weaker_tests(path, old, &text, self.bench.plan.is_test(path));
+        refusal
+            .or_else(|| rewrite_guard::refuse_code(old, &text))
+            .map_or(Ok(text), |why| Err(why.into()))
     }
 }

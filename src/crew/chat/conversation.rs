@@ -9,18 +9,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use devcrew_engine::chat::Message;
-use devcrew_sandbox::ProjectDir;
+use devcrew_sandbox::{ProjectDir, abridge};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::turn_record::{ChatTurn, gist};
+use crate::crew::definition::SYSTEM;
 use crate::crew::stored_runs::{folders, read_all};
-use crate::crew::task_kinds::SYSTEM;
 use crate::crew::{CrewInputs, RunRecord};
 use crate::event::Host;
 
 const FIELD: &str = "conversation";
+const RECAP_TURNS: usize = 2;
+const RECAP_CHARS: usize = 1_000;
 const MAX_NAME_CHARS: usize = 40;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,6 +44,8 @@ pub struct Conversation {
     pub tokens: usize,
     /// Each file as the agents last saw it, so that none is rewritten over a later edit.
     pub seen: HashMap<String, String>,
+    /// The files that the user has pointed at with `/add`.
+    pub added: Vec<String>,
     /// The folder of the project's conversations.
     #[serde(skip)]
     folder: PathBuf,
@@ -155,6 +159,20 @@ impl Conversation {
     pub fn note(&mut self, command: &str, result: &str) -> Result<()> {
         self.turns.push(ChatTurn::of_command(command, result));
         self.keep()
+    }
+
+    /// What was last said, for a change that may refer to it.
+    pub fn recap(&self) -> String {
+        let turns = &self.turns[self.turns.len().saturating_sub(RECAP_TURNS)..];
+        let said = |turn: &ChatTurn| {
+            let answer = turn.messages.last().map_or("", |it| &it.content);
+            format!(
+                "User: {}\nAssistant: {}\n",
+                abridge(&turn.words, RECAP_CHARS),
+                abridge(answer, RECAP_CHARS)
+            )
+        };
+        turns.iter().map(said).collect()
     }
 
     pub(super) fn present(&mut self) -> &mut ChatTurn {

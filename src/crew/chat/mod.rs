@@ -6,10 +6,7 @@ mod history_window;
 mod intent;
 mod turn_record;
 
-use std::collections::HashMap;
-use std::mem::take;
 use std::path::Path;
-use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use devcrew_engine::chat::{ContextOverflow, Message};
@@ -17,18 +14,18 @@ use devcrew_sandbox::Project;
 
 pub use self::conversation::Conversation;
 use self::history_window::ModelWithHistory;
-use self::intent::{ChatHooks, UserRefused};
+pub use self::intent::Intent;
 use self::turn_record::ChatTurn;
-use super::definition::AgentConfig;
-use super::run::Run;
-use super::run::hooks::Recipient;
-use super::run::log::RunLog;
-use super::{Crew, Job, ModelProvider, Requirement, RunRecord, RunSpec, change};
+use super::definition::{AgentConfig, Crew};
+use super::metered::ModelProvider;
+use super::record::RunRecord;
+use super::run::{AgentSession, Run, UserRefused, UserTurn, context, outcome, toolset};
+use super::run_spec::{Job, RunSpec};
+use super::state::log::RunLog;
 use crate::agent::{Agent, TextTask};
 use crate::event::{Event, Host};
 use crate::outcome::{CrewSummary, Outcome};
-use crate::tools::mcp::McpConnection;
-use crate::tools::{AutoApproveLevel, GrantedPermissions, SeenFiles};
+use crate::tools::{AutoApproveLevel, FILE_WRITER, SeenFiles};
 use crate::verify::Language;
 
 const MAX_REPLY_TOKENS: usize = 2_000;
@@ -37,10 +34,9 @@ const MAX_MESSAGE_BYTES: usize = 256 << 10;
 pub struct CrewChat {
     pub crew: Crew,
     pub conversation: Conversation,
-    language: &'static Language,
-    /// These outlast a turn, but not the program.
-    grants: GrantedPermissions,
-    connections: HashMap<String, Rc<McpConnection>>,
+    /// Of most of the project.
+    pub language: &'static Language,
+    session: AgentSession,
 }
 
 impl CrewChat {
@@ -57,10 +53,9 @@ impl CrewChat {
             bail!("{}: {{{name}}} has no value; add --input {name}=...", crew.inputs[name]);
         }
         let mut crew_chat = Self {
-            language: change::main_language(&Project::paths(project, host)?),
+            language: Language::of_most(&Project::paths(project, host)?),
             conversation: Conversation::default(),
-            grants: GrantedPermissions::default(),
-            connections: HashMap::new(),
+            session: AgentSession::default(),
             crew,
         };
         crew_chat.take_up(conversation)?;
@@ -95,33 +90,35 @@ impl CrewChat {
         &self.crew.agents[&self.conversation.agent]
     }
 
-    /// For a turn's job, where only its language counts.
-    pub fn requirement(&self) -> Result<Requirement> {
-        Requirement::in_language("Answer the user.", self.language)
-    }
-
     /// Has the agent answer the job's order. Whatever happens, the conversation keeps what was said.
     /// Returns whether an answer came, with no change denied.
-    pub fn say(&mut self, models: &mut dyn ModelProvider, job: &Job, host: &Host) -> Result<bool> {
-        let speaker = ChatHooks { words: &job.spec.requirement };
+    pub fn say(
+        &mut self,
+        models: &mut dyn ModelProvider,
+        job: &Job,
+        intent: &Intent,
+        host: &Host,
+    ) -> Result<bool> {
+        let words = job.spec.requirement.clone();
         ensure!(
-            speaker.words.len() <= MAX_MESSAGE_BYTES,
+            words.len() <= MAX_MESSAGE_BYTES,
             "the message is over {} KiB, more than a model can read; shorten it",
             MAX_MESSAGE_BYTES >> 10
         );
         let record = RunRecord::start(&job.runs, RunSpec { is_turn: true, ..job.spec.clone() })?;
         let path = record.path().to_owned();
-        let mut run = Run::open(&self.crew, models, job, record, &speaker, host)
+        let receiver = if let Intent::HandTo(name) = intent { Some(name.clone()) } else { None };
+        self.session.turn = Some(UserTurn { words, receiver });
+        self.session.hops.set(0);
+        let run = Run::open(&self.crew, models, job, record, &self.session, host)
             .inspect_err(|_| drop(std::fs::remove_dir_all(path)))?;
-        (run.grants, run.connections) =
-            (take(&mut self.grants), take(&mut self.connections).into());
         let member = &self.crew.agents[&self.conversation.agent];
-        let logged = RunLog::tap(&run.run_store.borrow().record, host);
-        let result = logged.and_then(|host| answer(&run, member, &mut self.conversation, &host));
-        self.grants = take(&mut run.grants);
+        let logged = RunLog::tap(&run.folder.store.borrow().record, host);
+        let result =
+            logged.and_then(|host| answer(&run, member, intent, &mut self.conversation, &host));
         // Ctrl-C reaches the servers too, so after a failure they start anew.
-        if result.is_ok() {
-            self.connections = run.connections.take();
+        if result.is_err() {
+            self.session.connections.take();
         }
         let closed = close(run);
         result.and_then(|is_answered| closed.map(|()| is_answered))
@@ -131,33 +128,39 @@ impl CrewChat {
 fn answer(
     run: &Run,
     member: &AgentConfig,
+    intent: &Intent,
     conversation: &mut Conversation,
     host: &Host,
 ) -> Result<bool> {
     let words = &run.job.spec.requirement;
     host.emit(Event::Agent { role: member.role.clone(), activity: "answering".into() });
-    run.survey(host)?;
+    run.folder.survey(host)?;
     let mut model = run.meter.model_of(member, host)?;
     // The user who names a file that is gone may want it back.
     let folder = &run.job.spec.folder;
     conversation.seen.retain(|path, _| folder.join(path).exists() || !words.contains(path));
     let seen = SeenFiles::new(conversation.seen.clone().into());
-    run.seen.set(seen.clone());
-    let toolbox = run.toolbox(member, &member.tools, AutoApproveLevel::Everything, host)?;
+    run.session.seen.set(seen.clone());
+    let toolbox = toolset::toolbox(run, member, &member.tools, AutoApproveLevel::Everything, host)?;
     let history = conversation.messages_from(conversation.dropped);
-    let reader = Recipient { toolbox: &toolbox, model: &model, history: &history };
-    let intent = run.hooks.intent(run, words, reader, host)?;
-    let may_go_on = run.until_refused();
+    let (files, has_all) = match intent {
+        Intent::HandTo(_) => (String::new(), true),
+        _ => context::named_files(run, words, (&toolbox, &model, &history), host)?,
+    };
+    // A file that is not shown would be rewritten blind.
+    let first_tool = intent.tool().filter(|tool| has_all || *tool != FILE_WRITER);
+    let may_go_on = run.session.until_refused();
     let task = TextTask {
         // It follows the last result, where an order would read as one to do it again.
-        prompt: if intent.first_tool.is_some() { "Say briefly what came of it." } else { words },
+        prompt: if first_tool.is_some() { "Say briefly what came of it." } else { words },
         max_tokens: Some(MAX_REPLY_TOKENS),
-        max_calls: if intent.is_one_call { member.max_iter.min(1) } else { member.max_iter },
-        first_tool: intent.first_tool,
+        max_calls: member.max_iter,
+        first_tool,
         may_go_on: Some(&may_go_on),
         ..TextTask::default()
     };
-    let teaching = Agent::new(&mut model, &toolbox, host).teaching(&task);
+    let conventions = context::conventions(run).map(|it| it + "\n\n").unwrap_or_default();
+    let teaching = conventions + &Agent::new(&mut model, &toolbox, host).teaching(&task);
     let persona = member.persona();
     conversation.turns.push(ChatTurn {
         words: words.clone(),
@@ -166,7 +169,7 @@ fn answer(
         ..ChatTurn::default()
     });
 
-    let mut messages = vec![Message::user(intent.files + words)];
+    let mut messages = vec![Message::user(files + words)];
     let mut window =
         ModelWithHistory { model: &mut model, conversation, unfinished: String::new() };
     let answer = Agent::new(&mut window, &toolbox, host).go_on(&mut messages, &task);
@@ -190,8 +193,8 @@ fn answer(
 
 fn close(run: Run) -> Result<()> {
     let crew = Some(CrewSummary { name: run.crew.name.clone(), tasks: Vec::new() });
-    let outcome = Outcome { crew, ..run.outcome(None) };
-    let mut run_store = run.run_store.into_inner();
+    let outcome = Outcome { crew, ..outcome::of(&run, None) };
+    let mut run_store = run.folder.store.into_inner();
     if run_store.journal.has_writes() {
         run_store.keep(&run.meter)?;
         return run_store.record.set("outcome", outcome);

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use devcrew_common::text;
 use devcrew_sandbox::ProjectDir;
 
+use super::SERVERS;
 use super::crewai_python;
 use super::mapping::MappingEntry;
-use crate::crew::SERVERS;
 
 const YAML: [&str; 3] = ["crew", "agents", "tasks"];
 const MAX_BYTES: usize = 1 << 20;

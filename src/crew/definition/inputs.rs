@@ -7,7 +7,7 @@ use devcrew_common::text::regex;
 use regex::Regex;
 
 use super::{Crew, CrewFiles, CrewInputs};
-use crate::crew::language::detection::language_in;
+use crate::crew::detection::language_in;
 use crate::crew::requirement::{
     Requirement, {self},
 };
@@ -81,7 +81,7 @@ fn known(name: &str, goal: &str) -> Result<Option<String>> {
     Ok(Some(match name {
         "goal" => goal.into(),
         "current_year" => jiff::Timestamp::now().strftime("%Y").to_string(),
-        "code_language" => Requirement::new(goal)?.language_name().into(),
+        "code_language" => Requirement::new(goal)?.language.name.clone(),
         "code_file" => Requirement::new(goal)?.main_file(),
         "result_file" => result_file(goal)?,
         _ => return Ok(None),

@@ -12,7 +12,6 @@ mod task;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
@@ -31,6 +30,11 @@ use crate::tools::{FILE_WRITER, PermissionMode};
 
 /// Of the crew files, as `crew.yaml` may state it.
 const VERSION: u32 = 1;
+
+pub const SERVERS: &str = "mcp.json";
+
+/// Opens every conversation, so that all agents share it in the KV cache.
+pub const SYSTEM: &str = "You are an expert on a small team. You are brief and exact.";
 
 /// Values for placeholders, by name.
 pub type CrewInputs = BTreeMap<String, String>;
@@ -54,6 +58,18 @@ pub struct Crew {
     needs_goal: bool,
     /// The goal, unless a placeholder holds it.
     pub(super) goal: String,
+}
+
+/// A plan, its files and perhaps their review, which stand together in a crew.
+#[derive(Clone, Copy)]
+pub struct PlanTasks<'a> {
+    pub plan: &'a Task,
+    pub planning: &'a PlanOptions,
+    pub architect: &'a AgentConfig,
+    pub files: &'a Task,
+    pub writing: &'a WriterOptions,
+    pub writer: &'a AgentConfig,
+    pub review: Option<&'a Task>,
 }
 
 #[derive(Default, PartialEq, Deserialize)]
@@ -134,19 +150,33 @@ impl Crew {
         Ok(crew)
     }
 
-    /// The tasks that work as `build` does: a plan, its files, and perhaps their review.
-    pub fn build(&self) -> Option<Range<usize>> {
-        let first = self.tasks.iter().position(|task| matches!(task.kind, TaskKind::Plan(_)))?;
-        let is_review = |task: &Task| {
+    /// The tasks that work as `build` or `change` does.
+    pub fn plan_tasks(&self) -> Option<PlanTasks<'_>> {
+        let mut tasks =
+            self.tasks.iter().skip_while(|task| !matches!(task.kind, TaskKind::Plan(_)));
+        let (plan, files) = (tasks.next()?, tasks.next()?);
+        let (TaskKind::Plan(planning), TaskKind::Files(writing)) = (&plan.kind, &files.kind) else {
+            return None;
+        };
+        let is_review = |task: &&Task| {
             task.agent.is_some()
                 && matches!(&task.kind, TaskKind::Findings(it) if it.is_plain())
                 && task.output_file.is_none()
         };
-        Some(first..first + 2 + usize::from(self.tasks.get(first + 2).is_some_and(is_review)))
+        let (architect, writer) = (self.member_for(plan)?, self.member_for(files)?);
+        Some(PlanTasks {
+            plan,
+            planning,
+            architect,
+            files,
+            writing,
+            writer,
+            review: tasks.next().filter(is_review),
+        })
     }
 
     pub fn only_builds(&self) -> bool {
-        self.build() == Some(0..self.tasks.len())
+        self.plan_tasks().is_some_and(|it| self.tasks.len() == 2 + usize::from(it.review.is_some()))
     }
 
     pub fn member_for(&self, task: &Task) -> Option<&AgentConfig> {
@@ -163,7 +193,7 @@ impl Crew {
     }
 
     fn check_build(&self) -> Result<()> {
-        let first = self.build().map(|tasks| tasks.start);
+        let first = self.tasks.iter().position(|task| matches!(task.kind, TaskKind::Plan(_)));
         for (index, task) in self.tasks.iter().enumerate() {
             let place = &task.place;
             let is_followed =

@@ -6,7 +6,7 @@ use devcrew_sandbox::relative_path;
 use super::mapping::MappingEntry;
 use super::reader::ConfigReader;
 use super::{Task, TaskKind};
-use crate::crew::prompt::PromptTemplate;
+use crate::prompt::PromptTemplate;
 use crate::review::{Category, PatternRule, Severity};
 
 const MAX_STEPS: usize = 30;
@@ -186,7 +186,7 @@ impl WriterOptions {
             repair_code: reader.needed_prompt(entry, "repair_code", &["path", "failure"])?,
             repair_tests: reader.needed_prompt(entry, "repair_tests", &["path", "failure"])?,
             revise: reader.needed_prompt(entry, "revise", &["path", "findings"])?,
-            outline: reader.needed_prompt(entry, "outline", &["path"])?,
+            outline: reader.prompt(entry, "outline", &["path"])?.unwrap_or_default(),
             max_tokens: tokens(entry, "max_tokens")?,
             max_test_tokens: tokens(entry, "max_test_tokens")?,
         })

@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::CrewInputs;
 use super::mapping::{MappingEntry, is_slip};
-use crate::crew::prompt::PromptTemplate;
+use crate::prompt::PromptTemplate;
 
 /// Every tool that a crew's file can name. The first six are all that a build's writer can use.
-pub const TOOLS: [&str; 17] = [
+pub const TOOLS: [&str; 18] = [
     "file_read",
     "file_writer",
     "command_executor",
@@ -29,6 +29,7 @@ pub const TOOLS: [&str; 17] = [
     "remember",
     "recall",
     "send_message",
+    "run_tests",
     "run_telemetry",
     "vision_statistics",
 ];

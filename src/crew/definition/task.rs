@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::mapping::{MappingEntry, is_slip};
 use super::options::{AuditOptions, DecompositionOptions, PlanOptions, TextOptions, WriterOptions};
 use super::reader::{ConfigReader, TOOLS};
-use crate::crew::prompt::PromptTemplate;
+use crate::prompt::PromptTemplate;
 use crate::verify::{Language, formats, is_test_file};
 
 /// What a task that runs for each step is told of the step.

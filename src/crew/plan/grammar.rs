@@ -12,9 +12,9 @@
 //! ```
 
 use devcrew_common::paths::WINDOWS_DEVICES;
-use serde_json::Value;
 
 use super::{Plan, PlannedFile};
+use crate::change::literal;
 use crate::crew::definition::PlanOptions;
 use crate::crew::requirement::Requirement;
 use crate::verify::stem;
@@ -43,11 +43,6 @@ impl PlanTail {
             run: !requirement.is_library() && !requirement.has_commands(),
         }
     }
-}
-
-/// A Lark expression for exactly `text`.
-pub fn literal(text: &str) -> String {
-    Value::from(text).to_string()
 }
 
 impl Plan {

@@ -7,10 +7,9 @@ use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 
-use devcrew_sandbox::{Files, relative_path};
+use devcrew_sandbox::relative_path;
 use serde::{Deserialize, Serialize};
 
-pub use self::grammar::literal;
 use super::requirement::Requirement;
 use crate::verify::examples::CommandExample;
 
@@ -92,32 +91,17 @@ impl Plan {
         sources
     }
 
-    /// The file that `label` is, or is a part of.
-    pub fn path_of<'a>(&'a self, label: &'a str) -> &'a str {
-        self.source(label).map_or(label, |source| &source.path)
-    }
-
     /// Whether `label` is a file of tests that the model wrote for a new project.
     pub fn is_test(&self, label: &str) -> bool {
         self.tests.iter().any(|test| test == label)
     }
 
-    /// Whether one that a record kept can be carried out on these `originals`.
-    pub fn fits(&self, originals: &Files) -> bool {
-        let mut parts: Vec<_> =
-            self.sources.iter().filter_map(|it| Some((&it.path, it.part.as_ref()?))).collect();
-        parts.sort_by_key(|(path, part)| (*path, part.lines.start, part.lines.end));
-        parts.dedup();
-        let is_within = |(path, FilePart { lines, .. }): &(&String, &FilePart)| {
-            let length = originals.get(*path).map(|text| text.lines().count());
-            lines.start <= lines.end && length >= Some(lines.end)
-        };
-        let mut paths = self.sources.iter().map(|it| &it.path).chain(&self.tests);
+    /// Whether a build's plan that a record kept stays in its folder.
+    pub fn has_sound_paths(&self) -> bool {
+        let mut paths =
+            self.sources.iter().map(|it| &it.path).chain(&self.tests).chain([&self.entry]);
         paths.all(|path| relative_path(path).is_ok())
-            && (self.is_change() || relative_path(&self.entry).is_ok())
-            && parts.iter().all(is_within)
-            && parts
-                .is_sorted_by(|(a, first), (b, next)| a != b || first.lines.end <= next.lines.start)
+            && self.sources.iter().all(|it| it.part.is_none())
     }
 
     pub fn is_change(&self) -> bool {

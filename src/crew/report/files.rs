@@ -6,7 +6,7 @@ use devcrew_sandbox::{Files, ProjectDir, UndoJournal, holds_secrets, unified_dif
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::crew::run::store::RunState;
+use crate::crew::state::RunState;
 use crate::crew::{RunRecord, StoredRun};
 
 #[derive(Serialize, Deserialize)]

@@ -5,8 +5,8 @@ use devcrew_sandbox::holds_secrets;
 use serde::{Deserialize, Serialize};
 
 use crate::crew::RunRecord;
-use crate::crew::run::output::TaskOutput;
-use crate::crew::run::store::RunState;
+use crate::crew::state::RunState;
+use crate::crew::state::output::TaskOutput;
 use crate::outcome::Verdict;
 use crate::review::{Finding, SkippedFile};
 

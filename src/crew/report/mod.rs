@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 pub use self::files::ReportFile;
 use self::findings::ReviewSection;
 pub use self::timeline::{TimelineAction, TimelineSpan, TokenCost};
-use super::run::log::{
+use super::state::RunState;
+use super::state::log::{
     LogEntry, LogLine, {self},
 };
-use super::run::store::RunState;
 use super::{RunRecord, StoredRun};
 use crate::outcome::{CheckSubject, CheckSummary, CrewSummary, Verdict};
 

@@ -4,8 +4,8 @@ use devcrew_common::TokenUsage;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::crew::run::log::{LogEntry, LogLine};
-use crate::crew::run::store::RunState;
+use crate::crew::state::RunState;
+use crate::crew::state::log::{LogEntry, LogLine};
 use crate::outcome::CheckSummary;
 
 /// One agent's piece of work, with the checks that followed it.

@@ -1,82 +1,43 @@
-//! Runs a crew's tasks in order, from wherever the record says that they were left.
+//! What the tasks of one run share: the crew, the job, the models, the folder and the agents' session.
 
+pub mod context;
 pub mod delivery;
-pub mod hooks;
-pub mod log;
-pub mod metered;
-mod outcome;
-pub mod output;
+mod folder;
+pub mod outcome;
 mod overview_tool;
-mod project_fs;
-mod prompt_context;
-pub mod store;
-mod toolset;
+mod session;
+mod tests_tool;
+pub mod toolset;
 mod usage_tool;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::rc::Rc;
-
-use anyhow::Result;
-use devcrew_common::Interrupted;
-use devcrew_sandbox::{CopyPool, Project, relative_path};
+use anyhow::{Result, ensure};
+use devcrew_common::TokenUsage;
+use devcrew_sandbox::relative_path;
 
 use self::delivery::SaveResult;
-use self::hooks::{NoHooks, RunHooks};
-use self::log::RunLog;
-use self::metered::{ModelProvider, UsageMeter};
-use self::output::{PlannedStep, TaskOutput};
-use self::store::RunStore;
-use super::build::Build;
-use super::definition::{Task, TaskKind};
+use self::folder::RunFolder;
+pub use self::session::{AgentSession, UserRefused, UserTurn};
+use super::definition::{AgentConfig, Crew, PlanTasks, Task, TaskKind};
+use super::metered::{ModelProvider, UsageMeter};
+use super::plan::Plan;
 use super::record::RunRecord;
-use super::{Crew, Job, check, task_kinds};
+use super::run_spec::Job;
+use super::state::output::{PlannedStep, RegressionChecks, TaskOutput};
+use super::state::store::RunStore;
 use crate::event::{Event, Host, Question};
-use crate::outcome::{Outcome, Verdict};
-use crate::tools::mcp::McpConnection;
-use crate::tools::{GrantedPermissions, SeenFiles};
+use crate::outcome::Verdict;
+use crate::tools::{AutoApproveLevel, PermissionGate};
 use crate::verify::formats;
 
 /// Why the crew goes no further, if it does not.
 pub type HaltReason = Option<String>;
 
-impl Crew {
-    /// Does the job, or the rest of the one that `resumed` keeps, and emits [`Event::Finished`].
-    /// After an error or an interruption, the files and the record stay as far as they had come.
-    pub fn run(
-        &self,
-        models: &mut dyn ModelProvider,
-        job: &Job,
-        resumed: Option<RunRecord>,
-        host: &Host,
-    ) -> Result<Outcome> {
-        let record = resumed.map_or_else(|| RunRecord::start(&job.runs, &job.spec), Ok)?;
-        let run = Run::open(self, models, job, record, &NoHooks, host)?;
-
-        let host = &RunLog::tap(&run.run_store.borrow().record, host)?;
-        let outcome = run.conclude(host).inspect_err(|_| run.say_what_is_kept(host))?;
-        host.emit(Event::Finished(outcome.clone().into()));
-        Ok(outcome)
-    }
-}
-
 pub struct Run<'a> {
     pub crew: &'a Crew,
     pub job: &'a Job,
-    pub hooks: &'a dyn RunHooks,
     pub meter: UsageMeter<'a>,
-    pub run_store: RefCell<RunStore>,
-    /// Where commands run. Its project is the folder as the present task found it.
-    pub copies: RefCell<CopyPool>,
-    /// How the plan and its files fared, if they were worked on this time.
-    pub built: RefCell<Option<Outcome>>,
-    pub grants: GrantedPermissions,
-    /// The MCP servers that have been started, by name.
-    pub connections: RefCell<HashMap<String, Rc<McpConnection>>>,
-    /// How often the present task has been handed on.
-    pub hops: Cell<usize>,
-    /// What the next agent to get tools knows of the files, from earlier turns of a conversation.
-    pub seen: Cell<SeenFiles>,
+    pub folder: RunFolder<'a>,
+    pub session: &'a AgentSession,
 }
 
 impl<'a> Run<'a> {
@@ -85,95 +46,37 @@ impl<'a> Run<'a> {
         models: &'a mut dyn ModelProvider,
         job: &'a Job,
         record: RunRecord,
-        hooks: &'a dyn RunHooks,
+        session: &'a AgentSession,
         host: &Host,
     ) -> Result<Self> {
-        let run_store = RunStore::open(record, crew, job, host)?;
-        let limits = check::limits_for(job.requirement.language, job.limits);
-        Ok(Self {
-            crew,
-            job,
-            hooks,
-            meter: UsageMeter::new(
-                models,
-                job.temperature,
-                run_store.state.replies,
-                run_store.state.usage,
-            ),
-            run_store: RefCell::new(run_store),
-            copies: RefCell::new(CopyPool::new(Project::default(), limits, job.new_sandbox)?),
-            built: RefCell::default(),
-            grants: GrantedPermissions::default(),
-            connections: RefCell::default(),
-            hops: Cell::new(0),
-            seen: Cell::default(),
-        })
+        let store = RunStore::open(record, crew, job, host)?;
+        let meter =
+            UsageMeter::new(models, job.temperature, store.state.replies, store.state.usage);
+        Ok(Self { crew, job, meter, folder: RunFolder::new(store, job, session)?, session })
     }
 
-    /// Works until the tasks or the time are at an end, and records how it went.
-    fn conclude(&self, host: &Host) -> Result<Outcome> {
-        let halt = match self.work(&host.within(self.job.max_time), host) {
-            Err(error) if error.is::<Interrupted>() && host.check_cancelled().is_ok() => {
-                Some(self.run_store.borrow().out_of_time(host))
-            }
-            halt => halt?,
-        };
-        let outcome = self.outcome(halt);
-        let record = &mut self.run_store.borrow_mut().record;
-        record.update(serde_json::json!({"checks": outcome.checks, "outcome": outcome}))?;
-        Ok(outcome)
+    /// With no `member`, for what the program does in the crew's name.
+    pub fn gate<'s>(&'s self, member: Option<&'s AgentConfig>) -> PermissionGate<'s> {
+        let agent = member.map_or(&self.crew.name, |member| &member.role);
+        PermissionGate {
+            agent,
+            rights: self.job.spec.rights(self.crew, member),
+            grants: &self.session.grants,
+        }
     }
 
-    fn say_what_is_kept(&self, host: &Host) {
-        let run_store = self.run_store.borrow();
-        if run_store.state.plan.is_none() && self.crew.only_builds() {
-            return;
-        }
-        let id = run_store.record.id();
-        let mut text =
-            format!("the work so far is kept; `devcrew-local resume {id}` goes on from there");
-        if run_store.journal.has_writes() {
-            text += &format!(", and `devcrew-local undo {id}` takes back the files that it wrote");
-        }
-        host.notice(text);
+    pub fn ensure_may_write(&self, task: &Task) -> Result<()> {
+        ensure!(
+            self.gate(self.crew.member_for(task)).rights > AutoApproveLevel::ReadOnly,
+            "this crew writes files, so it needs more than --access read-only"
+        );
+        Ok(())
     }
 
-    /// `untimed` is `host` without its time limit.
-    fn work(&self, host: &Host, untimed: &Host) -> Result<HaltReason> {
-        let build = self.crew.build().unwrap_or_default();
-        for (index, task) in self.crew.tasks.iter().enumerate() {
-            let halt = match &task.kind {
-                TaskKind::Plan(_) => self.build(&self.crew.tasks[build.clone()], host, untimed)?,
-                TaskKind::Files(_) => None,
-                TaskKind::Findings(_) if build.contains(&index) => None,
-                TaskKind::Text(text_options) => task_kinds::text(self, task, text_options, host)?,
-                TaskKind::Steps(it) => {
-                    self.perform(task, 0, host, || task_kinds::steps(self, task, it, host))?
-                }
-                TaskKind::Findings(it) => {
-                    self.perform(task, 0, host, || task_kinds::findings(self, task, it, host))?
-                }
-                TaskKind::Checks => {
-                    self.perform(task, 0, host, || task_kinds::checks(self, task, host))?
-                }
-                TaskKind::Report => {
-                    self.perform(task, 0, host, || task_kinds::report(self, task, host))?
-                }
-            };
-            if halt.is_some() {
-                return Ok(halt);
-            }
-        }
-        Ok(None)
-    }
-
-    fn build(&self, tasks: &[Task], host: &Host, untimed: &Host) -> Result<HaltReason> {
-        if self.outputs_of(&tasks[1].name).is_empty() {
-            let (outcome, outputs) = Build::run(self, tasks, host, untimed)?;
-            self.built.replace(Some(outcome));
-            outputs.into_iter().try_for_each(|output| self.keep(output))?;
-        }
-        Ok(self.halt_after(&tasks[1], &self.outputs_of(&tasks[1].name)[0]))
+    /// The task's own commands that must pass, and the user's if they are for it.
+    pub fn commands_of(&self, task: &Task) -> Vec<String> {
+        let is_last = self.crew.last_checked().is_some_and(|it| it.name == task.name);
+        task.checks.iter().chain(self.job.spec.checks.iter().filter(|_| is_last)).cloned().collect()
     }
 
     /// Does the `step` of a task, counted from 0, unless that has been done, and delivers its files.
@@ -185,16 +88,11 @@ impl<'a> Run<'a> {
         work: impl FnOnce() -> Result<TaskOutput>,
     ) -> Result<HaltReason> {
         let is_new = self.outputs_of(&task.name).len() <= step;
-        let is_pending = self.outputs_of(&task.name).get(step).is_some_and(|it| it.is_pending);
-        if is_new || is_pending {
-            self.survey(host)?;
-        }
         if is_new {
+            self.folder.survey(host)?;
             self.keep(self.take_up(task, work, host)?)?;
         }
-        self.deliver(task, step, host)?;
-
-        let halt = self.halt_after(task, &self.outputs_of(&task.name)[step]);
+        let halt = self.deliver(task, step, host)?;
         let is_end = self.is_last(task) && step + 1 >= self.steps_of(task).len();
         if halt.is_none()
             && is_new
@@ -202,7 +100,7 @@ impl<'a> Run<'a> {
             && !is_end
             && host.ask(&Question::GoOn) == Some(false)
         {
-            let id = self.run_store.borrow().record.id();
+            let id = self.folder.store.borrow().record.id();
             return Ok(Some(format!("you stopped it; `devcrew-local resume {id}` goes on")));
         }
         Ok(halt)
@@ -214,11 +112,11 @@ impl<'a> Run<'a> {
         work: impl FnOnce() -> Result<TaskOutput>,
         host: &Host,
     ) -> Result<TaskOutput> {
-        let (spent, refusals) = (self.meter.usage(), self.grants.refused_changes());
-        self.hops.set(0);
+        let (spent, refusals) = (self.meter.usage(), self.session.grants.refused_changes());
+        self.session.hops.set(0);
         let mut output = TaskOutput { task: task.name.clone(), ..work()? };
         output.usage = self.meter.usage() - spent;
-        if self.grants.refused_changes() > refusals && output.verdict.is_good() {
+        if self.session.grants.refused_changes() > refusals && output.verdict.is_good() {
             (output.verdict, output.reason) =
                 (Verdict::Unverified, Some("a change that it wanted was denied".into()));
         }
@@ -229,7 +127,7 @@ impl<'a> Run<'a> {
             .filter(|_| !matches!(task.kind, TaskKind::Text(_)) && !output.halts)
         {
             output.files.insert(relative_path(path.fill(&[])?.trim())?, output.page());
-            (output.based_on, output.is_pending) = (self.digests(output.files.keys()), true);
+            (output.based_on, output.is_pending) = (self.folder.digests(output.files.keys()), true);
         }
         if (task.is_shown || (self.is_last(task) && output.files.is_empty())) && !output.halts {
             host.emit(Event::Result { task: task.name.clone(), text: output.page() });
@@ -237,30 +135,70 @@ impl<'a> Run<'a> {
         Ok(output)
     }
 
-    /// Writes an output's files, if they wait for that and it is allowed.
-    fn deliver(&self, task: &Task, step: usize, host: &Host) -> Result<()> {
+    /// Keeps what a plan and its review yield to later tasks, and what its `files` do.
+    pub fn keep_plan(
+        &self,
+        tasks: PlanTasks,
+        mut files: TaskOutput,
+        usage: TokenUsage,
+    ) -> Result<()> {
+        let state = self.folder.store.borrow().state.clone();
+        let (verdict, reason, halts) = (files.verdict, files.reason.clone(), files.halts);
+        let named = |task: &Task, output| TaskOutput {
+            task: task.name.clone(),
+            verdict,
+            reason: reason.clone(),
+            halts,
+            ..output
+        };
+        if verdict.is_good() {
+            let mut code = files.files.clone();
+            code.retain(|path, _| formats::is_code(path));
+            files.regression_checks =
+                RegressionChecks::new(&code, self.commands_of(tasks.files), Vec::new());
+        }
+        let findings = state.findings.iter().flat_map(|(findings, _)| findings);
+        let findings =
+            findings.map(|it| format!("- {}:{}: {}\n", it.path, it.line, it.message)).collect();
+        self.keep(named(
+            tasks.plan,
+            TaskOutput::of_text(state.plan.as_ref().map(Plan::to_string).unwrap_or_default()),
+        ))?;
+        self.keep(named(tasks.files, TaskOutput { usage, ..files }))?;
+        tasks.review.map_or(Ok(()), |task| self.keep(named(task, TaskOutput::of_text(findings))))
+    }
+
+    /// Writes the files of a task's `step`, if they wait for that and it is allowed.
+    pub fn deliver(&self, task: &Task, step: usize, host: &Host) -> Result<HaltReason> {
         let mut output = self.outputs_of(&task.name).remove(step);
-        if !output.is_pending {
-            return Ok(());
-        }
-        match self.save(task, &output, host)? {
-            SaveResult::Denied => return Ok(()),
-            SaveResult::Yes => output.is_pending = false,
-            SaveResult::Overtaken(path) => {
-                let reason = format!(
-                    "{path} was edited meanwhile, and is left alone; `resume` goes on from your version"
-                );
-                (output.verdict, output.reason, output.halts) =
-                    (Verdict::Unverified, Some(reason), true);
+        if output.is_pending {
+            self.folder.survey(host)?;
+            match delivery::save(self, task, &output, host)? {
+                SaveResult::Denied => {}
+                SaveResult::Yes => output.is_pending = false,
+                SaveResult::Overtaken(path) => {
+                    let reason = format!(
+                        "{path} was edited meanwhile, and is left alone; `resume` goes on from your version"
+                    );
+                    (output.verdict, output.reason, output.halts) =
+                        (output.verdict.max(Verdict::Unverified), Some(reason), true);
+                }
             }
+            let mut store = self.folder.store.borrow_mut();
+            let mut own = store.state.outputs.iter_mut().filter(|it| it.task == task.name);
+            own.nth(step).into_iter().for_each(|kept| *kept = output.clone());
+            store.keep(&self.meter)?;
         }
-        let mut run_store = self.run_store.borrow_mut();
-        if let Some(kept) =
-            run_store.state.outputs.iter_mut().filter(|it| it.task == task.name).nth(step)
-        {
-            *kept = output;
-        }
-        run_store.keep(&self.meter)
+        let name = &task.name;
+        let is_needed =
+            |path: &&String| !formats::is_prose(path) || matches!(task.kind, TaskKind::Files(_));
+        Ok(match output.paths().find(is_needed).filter(|_| output.is_pending) {
+            _ if output.halts => Some(format!("{name} left nothing to go on from")),
+            _ if task.is_gate && !output.verdict.is_good() => {
+                Some(format!("the gate {name} is shut"))
+            }
+            lacking => lacking.map(|path| format!("{path} was not saved")),
+        })
     }
 
     fn is_last(&self, task: &Task) -> bool {
@@ -268,9 +206,9 @@ impl<'a> Run<'a> {
     }
 
     /// Those that it runs for, if it runs for any.
-    pub fn steps_of(&self, task: &Task) -> Vec<PlannedStep> {
-        let TaskKind::Text(text_options) = &task.kind else { return Vec::new() };
-        text_options
+    fn steps_of(&self, task: &Task) -> Vec<PlannedStep> {
+        let TaskKind::Text(options) = &task.kind else { return Vec::new() };
+        options
             .for_each
             .iter()
             .flat_map(|planner| self.outputs_of(planner))
@@ -278,34 +216,29 @@ impl<'a> Run<'a> {
             .collect()
     }
 
-    fn halt_after(&self, task: &Task, output: &TaskOutput) -> HaltReason {
-        let name = &task.name;
-        let lacking =
-            output.files.keys().find(|path| output.is_pending && !formats::is_prose(path));
-        match lacking {
-            _ if output.halts => Some(format!("{name} left nothing to go on from")),
-            _ if task.is_gate && !output.verdict.is_good() => {
-                Some(format!("the gate {name} is shut"))
-            }
-            lacking => lacking.map(|path| format!("{path} was not saved")),
-        }
-    }
-
     pub fn outputs_of(&self, task: &str) -> Vec<TaskOutput> {
-        self.run_store.borrow().state.outputs.iter().filter(|it| it.task == task).cloned().collect()
+        self.folder
+            .store
+            .borrow()
+            .state
+            .outputs
+            .iter()
+            .filter(|it| it.task == task)
+            .cloned()
+            .collect()
     }
 
     fn keep(&self, output: TaskOutput) -> Result<()> {
-        let (task, mut run_store) = (output.task.clone(), self.run_store.borrow_mut());
-        run_store.state.outputs.push(output);
+        let (task, mut store) = (output.task.clone(), self.folder.store.borrow_mut());
+        store.state.outputs.push(output);
         if !self.crew.only_builds() {
-            run_store.record.write(&self.page_name(&task), &run_store.state.page_of(&task))?;
+            store.record.write(&self.page_name(&task), &store.state.page_of(&task))?;
         }
-        run_store.keep(&self.meter)
+        store.keep(&self.meter)
     }
 
     /// Of the file in the record that keeps a task's result.
-    pub fn page_name(&self, task: &str) -> String {
+    fn page_name(&self, task: &str) -> String {
         let number = self.crew.tasks.iter().position(|it| it.name == task).unwrap_or(0) + 1;
         let plain: String =
             task.chars().take(40).map(|it| if it.is_alphanumeric() { it } else { '_' }).collect();

@@ -3,7 +3,7 @@
 use devcrew_code::outline;
 use devcrew_sandbox::abridge;
 
-use super::output::show_file;
+use crate::crew::state::output::show_file;
 use crate::event::ToolEffect;
 use crate::tools::{ProjectFs, Tool};
 use crate::verify::{formats, is_test_file};

@@ -6,8 +6,8 @@ use devcrew_common::text::{counted, printable_line};
 use serde_json::Value;
 
 use super::Run;
-use super::store::RunState;
-use crate::crew::StoredRun;
+use crate::crew::state::RunState;
+use crate::crew::stored_runs::StoredRun;
 use crate::event::ToolEffect;
 use crate::outcome::CheckSummary;
 use crate::tools::Tool;
@@ -17,7 +17,7 @@ const EARLIER_RUNS: usize = 5;
 pub fn tool<'a>(run: &'a Run) -> Tool<'a> {
     let about = "Report the time, tokens and checks of the latest runs in this folder.";
     Tool::new("run_telemetry", about, &[], ToolEffect::Read, |_, host| {
-        let (spec, run_store) = (&run.job.spec, run.run_store.borrow());
+        let (spec, run_store) = (&run.job.spec, run.folder.store.borrow());
         let earlier = StoredRun::latest(&run.job.runs, host);
         let earlier =
             earlier.filter(|it| it.spec.folder == spec.folder && it.id != run_store.record.id());

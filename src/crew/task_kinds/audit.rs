@@ -4,11 +4,11 @@ use anyhow::Result;
 use devcrew_common::text::counted;
 use devcrew_engine::chat::{ChatModel, Message, Request};
 
-use super::SYSTEM;
+use crate::change::literal;
+use crate::crew::definition::SYSTEM;
 use crate::crew::definition::{AuditOptions, Task};
-use crate::crew::plan::literal;
 use crate::crew::run::Run;
-use crate::crew::run::output::TaskOutput;
+use crate::crew::state::output::TaskOutput;
 use crate::event::{Event, Host};
 use crate::outcome::Verdict;
 use crate::review::{
@@ -20,7 +20,7 @@ const OTHER: &str = "Other";
 pub fn findings(run: &Run, task: &Task, audit: &AuditOptions, host: &Host) -> Result<TaskOutput> {
     let (member, title) = (run.crew.member_for(task), audit.title.as_ref().unwrap_or(&task.name));
     let mut model = member.map(|member| run.meter.model_of(member, host)).transpose()?;
-    let inputs = ReviewInputs::of_project(&run.copies.borrow().project, host)?;
+    let inputs = ReviewInputs::of_project(&run.folder.copies.borrow().project, host)?;
     // Surprisal analysis finds only bugs.
     let analyses_surprisal =
         audit.categories.is_empty() || audit.categories.contains(&Category::Bug);

@@ -10,11 +10,11 @@ use anyhow::{Context, Result};
 use devcrew_engine::chat::{ChatModel, Message, Request, StopReason};
 use devcrew_sandbox::relative_path;
 
-use super::SYSTEM;
+use crate::change::literal;
+use crate::crew::definition::SYSTEM;
 use crate::crew::definition::{DecompositionOptions, Task};
-use crate::crew::plan::literal;
-use crate::crew::run::Run;
-use crate::crew::run::output::{PlannedStep, TaskOutput};
+use crate::crew::run::{Run, context};
+use crate::crew::state::output::{PlannedStep, TaskOutput};
 use crate::event::{Event, Host};
 
 pub fn steps(
@@ -27,7 +27,7 @@ pub fn steps(
     let mut model = run.meter.model_of(member, host)?;
     let prompt = format!(
         "{}{}\n{}",
-        run.preface(task, None, &model, host)?,
+        context::preface(run, task, None, &model, host)?,
         member.persona(),
         task.ask(&task.description, &[])?
     );

@@ -5,10 +5,10 @@ use devcrew_common::text::printable;
 use devcrew_engine::chat::fence;
 use devcrew_sandbox::Files;
 
-use crate::crew::check::evidence_for;
+use crate::change::criteria_for;
 use crate::crew::definition::Task;
-use crate::crew::run::Run;
-use crate::crew::run::output::{RegressionChecks, TaskOutput};
+use crate::crew::run::{Run, context};
+use crate::crew::state::output::{RegressionChecks, TaskOutput};
 use crate::event::{Event, Host};
 use crate::verify::{AcceptanceCriteria, CheckReport, CheckStatus, Language, check_project};
 
@@ -18,9 +18,9 @@ const MAX_PROMISED: usize = 200;
 /// The syntax of the project's code, its own tests, and the task's commands.
 pub fn checks(run: &Run, task: &Task, host: &Host) -> Result<TaskOutput> {
     host.emit(Event::Agent { role: "Checks".into(), activity: "trying the project".into() });
-    let copies = run.copies.borrow();
+    let copies = run.folder.copies.borrow();
     let project = &copies.project;
-    let found = evidence_for(project, &[], None, run.job.test_command.as_deref());
+    let found = criteria_for(project, &[], None, run.job.test_command.as_deref());
     let evidence = AcceptanceCriteria { checks: run.commands_of(task), ..found };
     let report = check_project(&copies, &evidence, host)?;
     let mut output = TaskOutput::default().judged(&report, report.verdict());
@@ -81,7 +81,8 @@ pub fn report(run: &Run, task: &Task, host: &Host) -> Result<TaskOutput> {
         ]);
     }
     let values: Vec<_> = values.iter().map(|(name, value)| (&**name, &**value)).collect();
-    let parts = [task.description.fill(&values)?].into_iter().chain(run.gather(task, host)?);
+    let parts =
+        [task.description.fill(&values)?].into_iter().chain(context::gather(run, task, host)?);
     let parts: Vec<_> =
         parts.map(|part| part.trim().to_owned()).filter(|part| !part.is_empty()).collect();
     Ok(TaskOutput::of_text(parts.join("\n\n")))

@@ -4,7 +4,6 @@
 use std::os::unix::fs::PermissionsExt;
 #[cfg(unix)]
 use std::os::unix::fs::symlink;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 
@@ -26,6 +25,11 @@ fn defaulting() -> Fixture {
 
 pub fn editor(versions: &[&str]) -> ScriptedCrew {
     ScriptedCrew::new(EDIT).says("calc.py", versions.to_vec())
+}
+
+/// A model that reads the request as `kind`, which is the rest of the form's first value.
+pub fn form(kind: &str) -> ScriptedCrew {
+    ScriptedCrew::new(EDIT).says("form", [format!("{kind}}}")])
 }
 
 #[test]
@@ -69,15 +73,14 @@ fn an_edit_made_meanwhile_is_kept_and_the_change_is_worked_out_again() {
             fs::write(&file, &text).unwrap();
         }
     });
-    let reason = fixture.expect(&mut editor(&[NEW]), Verdict::Failed).reason.unwrap();
+    let reason = fixture.expect(&mut editor(&[NEW]), Verdict::Unverified).reason.unwrap();
     assert!(reason.contains("calc.py was edited meanwhile") && fixture.read("calc.py") == mine);
 
-    let (mut fixture, mut scripted) = (
-        fixture.text_options([UserAnswer::Yes, UserAnswer::Yes]),
-        editor(&[&format!("{NEW}MINE = 1\n")]),
-    );
+    let mut fixture = fixture.text_options([UserAnswer::Yes, UserAnswer::Yes]);
+    let mut scripted =
+        ScriptedCrew::new("File: calc.py (add)\nChange: So.").says("calc.py (add)", [NEW]);
     fixture.expect(&mut scripted, Verdict::Passed);
-    assert!(last_prompt(scripted.asked("calc.py")[0]).contains("MINE"));
+    assert_eq!(fixture.read("calc.py"), format!("{NEW}MINE = 1\n"));
 }
 
 #[test]
@@ -123,12 +126,10 @@ fn secrets_and_git_are_not_copied_and_nor_are_ignored_files_shown_or_written() {
     fixture.write("legacy.py", b"# add caf\xe9\n");
     symlink("calc.py", fixture.path("alias.py")).unwrap();
     fixture.spec.checks =
-        vec!["! grep -r --exclude made.py hidden . && grep -q b=1 alias.py".into()];
+        vec!["! grep -r --exclude made.py h[i]dden . && grep -q b=1 alias.py".into()];
 
-    let mut scripted = editor(&[NEW]).says(
-        "plan",
-        [format!("File: made.py\nChange: All.\n\nFile: legacy.py\nChange: All.\n\n{EDIT}")],
-    );
+    let plan = format!("File: made.py\nChange: All.\n\nFile: legacy.py\nChange: All.\n\n{EDIT}");
+    let mut scripted = form("new file\"").says("calc.py", [NEW]).says("plan", [plan]);
     assert_eq!(fixture.expect(&mut scripted, Verdict::Passed).files, ["calc.py"]);
     assert!(
         scripted
@@ -146,15 +147,16 @@ fn secrets_and_git_are_not_copied_and_nor_are_ignored_files_shown_or_written() {
 
 #[test]
 fn a_large_file_is_edited_in_parts_and_may_gain_code_and_a_neighbour() {
-    let mut fixture = project("Make scale_up in big.py triple, add halve, and document it");
+    let mut fixture =
+        project("Make scale_up in big.py triple, add halve, and document it in docs/big.md");
     let method = |name: &str| format!("    def {name}(self, x):\n        return x * 2\n\n");
     let methods: String = (0..90)
         .map(|n| method(&if n == 50 { "scale_up".into() } else { format!("other{n}") }))
         .collect();
     let old = format!("class Big:\n{methods}LAST = 1\n");
     fixture.write("big.py", &old);
-    fixture.spec.checks = vec!["python3 -c 'import big; assert big.halve(4) == 2'".into()];
-    let (part, end) = ("big.py (scale_up, from line 152)", "big.py (new code at its end)");
+    fixture.spec.checks = vec!["python3 -c 'import big; assert big.Big.halve(4) == 2'".into()];
+    let (part, end) = ("big.py (Big.scale_up)", "big.py (a new method of Big)");
     let mut scripted = ScriptedCrew::new(
         &[part, end, "docs/big.md"].map(|it| format!("File: {it}\nChange: So.")).join("\n\n"),
     )
@@ -164,34 +166,21 @@ fn a_large_file_is_edited_in_parts_and_may_gain_code_and_a_neighbour() {
     fixture.expect(&mut scripted, Verdict::Passed);
 
     let new = old.replace(&method("scale_up"), &method("scale_up").replace('2', "3"));
-    assert_eq!(fixture.read("big.py"), format!("{new}\ndef halve(x):\n    return x / 2\n"));
+    assert_eq!(
+        fixture.read("big.py"),
+        new.replace("LAST", "    def halve(x):\n        return x / 2\n\nLAST")
+    );
     fixture.stored().unwrap().undo(false, &fixture.host).unwrap();
     assert!(fixture.read("big.py") == old && !fixture.path("docs").exists());
 }
 
 #[test]
-fn a_part_that_comes_back_as_a_copy_of_its_neighbour_stays_as_it_was() {
-    let mut fixture = defaulting();
-    let imports = format!("import os\n{}\n", "# Notes.\n".repeat(60));
-    fixture.write("calc.py", format!("{imports}{OLD}"));
-    let (part, top) = ("calc.py (add, from line 63)", "calc.py (from line 1)");
-    let end = "calc.py (new code at its end)";
-    let plan = [part, top, end].map(|it| format!("File: {it}\nChange: So.")).join("\n\n");
-    let scripted = ScriptedCrew::new(&plan).says(part, [format!("import os\n\n{NEW}")]);
-    fixture.expect(&mut scripted.says(top, [NEW]).says(end, [NEW]), Verdict::Passed);
-    assert_eq!(fixture.read("calc.py"), format!("{imports}{NEW}"));
-}
-
-#[test]
 fn tests_that_failed_before_are_not_blamed_on_the_change_unless_it_is_to_mend_them() {
-    for (request, verdict) in [
-        ("add(5) should return 6", Verdict::Unverified),
-        ("Fix the failing test of add", Verdict::Failed),
-    ] {
-        let mut fixture = project(request);
+    for (kind, verdict) in [("cleanup", Verdict::Unverified), ("failing tests", Verdict::Failed)] {
+        let mut fixture = project("add(5) should return 6");
         fixture.spec.repairs = Some(1);
         fixture.write("test_other.py", "import unittest\nclass T(unittest.TestCase):\n    def test_no(self):\n        self.fail()\n");
-        fixture.expect(&mut editor(&[NEW]), verdict);
+        fixture.expect(&mut form(&format!("{kind}\"")).says("calc.py", [NEW]), verdict);
         assert!(matches!(
             fixture.log.lock().unwrap().questions[1],
             Question::Apply { passed: false, .. }
@@ -230,26 +219,27 @@ fn the_projects_own_environment_is_read_and_not_copied() {
 }
 
 #[test]
-fn the_project_is_copied_for_checks_and_not_for_each_reply() {
-    static COPIES: AtomicUsize = AtomicUsize::new(0);
-    let copies_with = |unusable: usize| {
-        let mut fixture = defaulting();
-        fixture.new_sandbox = |workspace, limits| {
-            COPIES.fetch_add(1, Ordering::SeqCst);
-            Sandbox::trusted(workspace, limits)
-        };
-        let elided = "# The rest of the code is unchanged\n";
-        fixture.expect(&mut editor(&[vec![elided; unusable], vec![NEW]].concat()), Verdict::Passed);
-        COPIES.swap(0, Ordering::SeqCst)
-    };
-    assert_eq!(copies_with(0), copies_with(2));
+fn a_released_records_drafts_of_parts_become_whole_files() {
+    let mut fixture = defaulting();
+    fixture.log.lock().unwrap().answers.clear();
+    fixture.expect(&mut editor(&[NEW]), Verdict::Passed);
+    let (mut record, path) =
+        (fixture.record(), fixture.stored().unwrap().record().unwrap().path().join("run.json"));
+    let part = |place, lines: [u8; 2]| serde_json::json!({"path": "calc.py", "purpose": "", "signatures": [], "part": {"place": place, "lines": {"start": lines[0], "end": lines[1]}}});
+    record["state"]["plan"]["sources"] = [part("a", [0, 1]), part("b", [2, 2])].into();
+    record["state"]["drafts"] =
+        serde_json::json!({"calc.py (a)": "def add(a, b=1):\n", "calc.py (b)": "X = 1\n"});
+    fs::write(path, record.to_string()).unwrap();
+    let mut fixture = fixture.text_options([UserAnswer::Yes]);
+    fixture.expect(&mut ScriptedCrew::new(""), Verdict::Passed);
+    assert_eq!(fixture.read("calc.py"), format!("{NEW}\nX = 1\n"));
 }
 
 #[test]
-fn a_writer_that_keeps_eliding_code_is_asked_three_times_and_nothing_is_applied() {
+fn a_writer_that_keeps_eliding_code_has_nothing_applied() {
     let (mut fixture, mut scripted) =
         (defaulting(), editor(&["# The rest of the code is unchanged\n"]));
     assert_eq!(fixture.expect(&mut scripted, Verdict::Failed).applied, Some(false));
-    assert_eq!((scripted.asked("calc.py").len(), fixture.read("calc.py")), (3, OLD.into()));
+    assert_eq!(fixture.read("calc.py"), OLD);
     assert!(fixture.noticed("a comment stands in for part of the code"));
 }

@@ -4,7 +4,7 @@ use devcrew_common::Interrupted;
 use devcrew_engine::chat::{ContextOverflow, Role};
 
 use super::*;
-use crate::crew::{Conversation, CrewChat, CrewInputs};
+use crate::crew::{Conversation, CrewChat, CrewInputs, Intent};
 
 pub(super) fn fixture() -> Fixture {
     Fixture::of_crew("chat", "").among(&[("a.txt", "mine\n")])
@@ -26,9 +26,19 @@ impl Fixture {
         model: &mut ScriptedModel,
         words: &str,
     ) -> Result<bool> {
+        self.order(crew_chat, model, words, &Intent::Talk)
+    }
+
+    fn order(
+        &mut self,
+        crew_chat: &mut CrewChat,
+        model: &mut ScriptedModel,
+        words: &str,
+        intent: &Intent,
+    ) -> Result<bool> {
         self.spec.requirement = words.into();
-        let job = self.job(crew_chat.requirement()?, LockedFolder::hold(&self.spec.folder)?);
-        let result = crew_chat.say(&mut OneModel(model), &job, &self.host);
+        let job = self.job(crew_chat.language, LockedFolder::hold(&self.spec.folder)?);
+        let result = crew_chat.say(&mut OneModel(model), &job, intent, &self.host);
         self.host.recover();
         result
     }
@@ -67,7 +77,6 @@ fn always_outlasts_a_turn_and_each_turn_is_undone_alone() {
         fixture.say(&mut crew_chat, &mut model, "Change a.txt").unwrap();
         assert_eq!(fixture.read("a.txt"), text);
     }
-    assert!(last_prompt(&model.requests[4]).ends_with("Say briefly what came of it."));
     assert!(told(&model, 2).contains("the user declined") && fixture.questions().len() == 2);
     let undone = StoredRun::all(&fixture.runs(), &fixture.host).into_iter().map(|run| {
         run.undo(false, &fixture.host).unwrap();
@@ -131,15 +140,22 @@ fn an_order_handed_on_is_carried_out_and_hops_count_from_one_in_each_turn() {
         (ScriptedModel::new([turn.clone(), turn].concat()), fixture.crew_chat());
     crew_chat.address("architect").unwrap();
     for _ in 0..2 {
-        fixture.say(&mut crew_chat, &mut model, "Have the writer fix it").unwrap();
+        fixture
+            .order(
+                &mut crew_chat,
+                &mut model,
+                "Have the writer fix it",
+                &Intent::HandTo("writer".into()),
+            )
+            .unwrap();
     }
     let is_first_hop =
         |it: &Event| matches!(it, Event::Agent { activity, .. } if activity.contains("hop 1 of"));
     assert_eq!(fixture.events().into_iter().filter(is_first_hop).count(), 2);
     assert!(told(&model, 1).contains("mine\n") && fixture.read("a.txt") == "fixed\n");
-    assert!(told(&model, 1).ends_with("In the user's words: fix it"));
+    assert!(told(&model, 1).ends_with("In the user's words: Have the writer fix it"));
     assert!(told(&model, 0).contains("send_message") && !told(&model, 1).contains("send_message"));
-    assert!(!model.requests[1].grammar.as_ref().unwrap().contains("file_read"));
+    assert!(!model.requests[0].grammar.as_ref().unwrap().contains("file_read"));
 }
 
 #[test]
@@ -158,7 +174,9 @@ fn a_file_too_long_to_show_is_not_ordered_to_be_rewritten() {
     let (mut fixture, mut model) = (fixture(), ScriptedModel::new(["Use /change."]));
     fixture.write("a.txt", "word ".repeat(1_000));
     model.context = 2_000;
-    fixture.say(&mut fixture.crew_chat(), &mut model, "Fix a.txt").unwrap();
+    fixture
+        .order(&mut fixture.crew_chat(), &mut model, "Fix a.txt", &Intent::Use("file_writer"))
+        .unwrap();
     assert!(fixture.noticed("a.txt is not shown") && !told(&model, 0).contains("word word"));
 }
 
@@ -247,4 +265,29 @@ fn a_chat_that_waited_for_another_to_leave_has_its_last_turn() {
     first.note("/undo", "Two.").unwrap();
     drop(first);
     assert_eq!(second.join().unwrap(), 2);
+}
+
+#[test]
+fn the_model_says_what_a_message_asks_for_among_what_the_agent_can_do() {
+    let (crew_chat, mut model) =
+        (fixture().crew_chat(), ScriptedModel::new([" edit", " ask reviewer", " edit"]));
+    let (crew, host) = (&crew_chat.crew, &Host::silent());
+    let mut read =
+        |agent: &str, words| Intent::of(words, crew, &crew.agents[agent], &mut model, host).ok();
+    assert_eq!(read("writer", "Corrige la fonction"), Some(Intent::Edit));
+    assert_eq!(read("writer", "Frag den Reviewer"), Some(Intent::HandTo("reviewer".into())));
+    assert_eq!(read("reviewer", "Corrige la fonction"), Some(Intent::Talk));
+}
+
+#[test]
+fn an_agent_reads_a_range_of_lines_and_runs_the_projects_tests() {
+    let mut fixture = super::changes::project("").among(&[("a.txt", "one\ntwo\nthree\n")]);
+    let read = calling("file_read", r#""file_path": "a.txt", "lines": "2-2""#);
+    let mut model = ScriptedModel::new([&*read, &calling("run_tests", ""), "Done."]);
+    fixture.say(&mut fixture.crew_chat(), &mut model, "Look").unwrap();
+    let [lines, tests] = [1, 2].map(|index| last_prompt(&model.requests[index]));
+    assert!(
+        lines.contains("two") && !lines.contains("three") && tests.contains("2 passed"),
+        "{lines}{tests}"
+    );
 }

@@ -15,6 +15,10 @@ fn speeding_up() -> Fixture {
     fixture
 }
 
+fn rewriting(label: &str, text: &str) -> ScriptedCrew {
+    ScriptedCrew::new(&format!("File: {label}\nChange: So.")).says(label, [text])
+}
+
 #[test]
 fn each_test_is_compared_with_itself_before_the_change() {
     let old_failure = "def test_never():\n    assert False\n";
@@ -38,8 +42,10 @@ fn a_test_that_no_longer_runs_is_missed() {
 fn a_change_that_no_test_runs_is_unverified() {
     let mut fixture = speeding_up();
     fixture.write("calc.py", format!("{OLD}def half(x):\n    return x / 2\n"));
-    let changed = format!("{OLD}def half(x):\n    return x * 2\n");
-    let outcome = fixture.expect(&mut editor(&[&changed]), Verdict::Unverified);
+    let outcome = fixture.expect(
+        &mut rewriting("calc.py (half)", "def half(x):\n    return x * 2\n"),
+        Verdict::Unverified,
+    );
     assert!(outcome.reason.unwrap().starts_with("no test runs what has changed in calc.py"));
     assert_eq!(outcome.applied, Some(false));
 }
@@ -60,8 +66,12 @@ fn a_command_that_must_print_something_binds_though_it_does_already() {
         let mut fixture = speeding_up();
         fixture.spec.requirement = format!("Speed it up. `python3 calc.py 2 3` {verb} `5`.");
         fixture.write("calc.py", CODE);
-        let louder = CODE.replace("print(", "print('=', ").replace("a + b", "b + a");
-        let outcome = fixture.expect(&mut editor(&[&louder]), verdict);
+        let louder = "def main():\n    print('=', add(*map(int, sys.argv[1:])))\n";
+        fixture.write(
+            "test_main.py",
+            "import calc, sys\ndef test_main():\n    sys.argv[1:] = ['1', '1']\n    calc.main()\n",
+        );
+        let outcome = fixture.expect(&mut rewriting("calc.py (main)", louder), verdict);
         assert_eq!(outcome.unchecked.len(), usize::from(verdict == Verdict::Passed));
     }
 }

@@ -107,8 +107,8 @@ fn a_change_that_breaks_a_crates_only_test_fails() {
     fixture.write("Cargo.toml", "[package]\nname = 'one'\n");
     fixture.write("src/lib.rs", code);
     fixture.expect(
-        &mut ScriptedCrew::new("File: src/lib.rs\nChange: So.")
-            .says("src/lib.rs", [code.replace('1', "0")]),
+        &mut ScriptedCrew::new("File: src/lib.rs (one)\nChange: So.")
+            .says("src/lib.rs (one)", ["pub fn one() -> u8 { 0 }\n"]),
         Verdict::Failed,
     );
 }

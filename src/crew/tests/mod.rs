@@ -5,10 +5,12 @@ mod chats;
 mod crews;
 mod drafts;
 mod evidence;
+mod fixes;
 mod languages;
 mod overwrites;
 mod permissions;
 mod recorded;
+mod refactorings;
 mod scripted_crew;
 mod search;
 mod secrets;
@@ -28,12 +30,13 @@ use tempfile::TempDir;
 
 use self::scripted_crew::{ScriptedCrew, last_prompt};
 use super::{
-    Capabilities, Crew, CrewFiles, Effort, Job, LockedFolder, ModelProvider, Requirement, RunMode,
-    RunSpec, StoredRun,
+    Capabilities, Crew, CrewFiles, Effort, Job, LockedFolder, ModelProvider, RunMode, RunSpec,
+    StoredRun,
 };
 use crate::event::{Event, Host, Observer, Question, UserAnswer};
 use crate::memory::Memory;
 use crate::outcome::{Outcome, Verdict};
+use crate::verify::Language;
 
 const PLAN: &str = "File: calc.py\nPurpose: Adds.\nSignatures:\n- def add(a, b)\n\n\
                     Data flow: Arguments in, sum out.\nPackages: none\nRun: python3 calc.py 2 3";
@@ -204,10 +207,11 @@ impl Fixture {
         self.log.lock().unwrap().watcher = Some(Box::new(watcher));
     }
 
-    fn job(&mut self, requirement: Requirement, folder: LockedFolder) -> Job {
+    fn job(&mut self, language: &'static Language, folder: LockedFolder) -> Job {
         Job {
             spec: self.spec.clone(),
-            requirement,
+            language,
+            allows_more_packages: false,
             folder,
             temperature: 0.2,
             max_time: None,

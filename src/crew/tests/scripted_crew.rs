@@ -3,10 +3,13 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use devcrew_engine::chat::scripted::{RecordedRequest, ScriptedModel};
+use devcrew_engine::chat::scripted::{RecordedRequest, ScriptedModel, check_grammar};
 use devcrew_engine::chat::{ChatModel, Reply, Request, StopReason};
 
 const APPROVAL: &str = "No problems found.";
+
+/// Their replies are given as they are, and are cut off if there are none.
+const SUBJECTS: [&str; 6] = ["plan", "review", "form", "test", "infill", "replacement"];
 
 pub struct ScriptedCrew {
     pub model: ScriptedModel,
@@ -23,9 +26,10 @@ impl ScriptedCrew {
         Self { model: ScriptedModel::new([""; 0]), lines: Vec::new() }
             .says("plan", [plan])
             .says("review", [APPROVAL])
+            .says("form", ["cleanup\"}"])
     }
 
-    /// `subject` is a draft's label, `plan` or `review`. A draft continues its opening unless it
+    /// `subject` is a draft's label, or one of [`SUBJECTS`]. A draft continues its opening unless it
     /// starts with that, and a reply that starts as a tool call is given as it is.
     pub fn says(
         mut self,
@@ -52,6 +56,10 @@ impl ScriptedCrew {
                 return "review";
             }
             Some(grammar) if grammar.contains("File: ") => return "plan",
+            Some(grammar) if grammar.starts_with("start: FORM") => return "form",
+            Some(grammar) if grammar.starts_with("start: CODE") => return "infill",
+            Some(grammar) if grammar.starts_with("start: EDIT") => return "replacement",
+            _ if messages.last().unwrap().content.contains("one short test") => return "test",
             _ => {}
         }
         let asks = |prompt: &str, label: &str| {
@@ -86,12 +94,39 @@ impl ChatModel for ScriptedCrew {
             self.model.push(["B", "A"][request.sequence as usize], StopReason::Complete);
             return self.model.reply(request, host);
         }
+        // It says yes to the one place that it is given.
+        if let Some(grammar) = request.grammar.as_ref().filter(|it| it.starts_with("start: PLAN")) {
+            let wanted =
+                &self.lines.iter().find(|(subject, _)| subject == "checklist").unwrap().1[0];
+            let labels =
+                grammar.split(r#""File: " ""#).skip(1).filter_map(|it| it.split('"').next());
+            let entry = |it| {
+                format!(
+                    "File: {it}\nMust it change for this request? {}",
+                    if it == wanted { "yes\nChange: So." } else { "no" }
+                )
+            };
+            self.model
+                .push(labels.map(entry).collect::<Vec<_>>().join("\n\n"), StopReason::Complete);
+            return self.model.reply(request, host);
+        }
         let subject = self.subject(&request.messages, request.grammar.as_deref()).to_owned();
-        let (_, replies) = self.lines.iter_mut().find(|(other, _)| *other == subject).unwrap();
+        // One that is scripted for another place does not fit this one's grammar.
+        let fits = |replies: &VecDeque<String>| {
+            let grammar =
+                request.grammar.as_ref().filter(|_| ["infill", "replacement"].contains(&&*subject));
+            grammar.is_none_or(|it| check_grammar(it, &replies[0], false).is_ok())
+        };
+        let Some((_, replies)) =
+            self.lines.iter_mut().find(|(other, replies)| *other == subject && fits(replies))
+        else {
+            self.model.push("", StopReason::Length);
+            return self.model.reply(request, host);
+        };
         let text =
             if replies.len() > 1 { replies.pop_front().unwrap() } else { replies[0].clone() };
         let text = match request.assistant_prefill.split_once('\n') {
-            _ if ["plan", "review"].contains(&&*subject) || text.starts_with("<tools>") => text,
+            _ if SUBJECTS.contains(&&*subject) || text.starts_with("<tools>") => text,
             Some((_, start)) => format!("{}```\n", text.strip_prefix(start).unwrap_or(&text)),
             None => {
                 // The grammar of a reply that may call tools spells out how the file must start.

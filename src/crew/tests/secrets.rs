@@ -1,7 +1,7 @@
 //! What a run shows of secrets, and what it writes.
 
 use super::*;
-use crate::crew::language::rewrite_guard;
+use crate::conventions::rewrite_guard;
 use crate::crew::last_result;
 
 #[test]

@@ -9,11 +9,17 @@ use devcrew_common::text::printable_line;
 use crate::review::{Finding, FoundBy, Proof, ReviewReport};
 use crate::secrets::MASK;
 
+pub struct FixRequest {
+    pub text: String,
+    /// Its findings, with paths relative to the project.
+    pub fixes: Vec<Finding>,
+}
+
 impl ReviewReport {
     /// For the project in `folder`, if anything there can be fixed; and why the rest is left.
-    pub fn request_to_fix(&self, folder: &Path) -> (Option<String>, Vec<String>) {
+    pub fn request_to_fix(&self, folder: &Path) -> (Option<FixRequest>, Vec<String>) {
         let root = folder.canonicalize().unwrap_or_default();
-        let (mut list, mut left) = (String::new(), BTreeSet::new());
+        let (mut list, mut fixes, mut left) = (String::new(), Vec::new(), BTreeSet::new());
         for finding in &self.findings {
             let Finding { path, line, quote, message, suggestion, .. } = finding;
             let file = Path::new(path).canonicalize().unwrap_or_default();
@@ -35,12 +41,14 @@ impl ReviewReport {
                     list += &format!("\n{}", printable_line(&entry));
                     let example = finding.proof.as_ref().and_then(example);
                     list.extend(example.filter(|it| !it.contains(MASK)));
+                    fixes.push(Finding { path: slashed(inside), ..finding.clone() });
                     continue;
                 }
             });
         }
         (
-            (!list.is_empty()).then(|| format!("Make these corrections:{list}")),
+            (!list.is_empty())
+                .then(|| FixRequest { text: format!("Make these corrections:{list}"), fixes }),
             left.into_iter().collect(),
         )
     }

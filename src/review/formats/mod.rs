@@ -1,6 +1,6 @@
 //! The forms of a report. Paths, code and the model's words stay text in each.
 
-mod change_request;
+pub mod change_request;
 mod markdown;
 mod sarif;
 mod terminal;

@@ -68,6 +68,10 @@ impl Observer for JobObserver {
                 let step = (done < total).then(|| (printable_line(label), done * 100 / total));
                 return self.change(|job| job.progress = step);
             }
+            Event::Located { places } if self.terminal.verbosity() == Verbosity::Verbose => {
+                json!({"aside": places.iter().map(summary::place).collect::<Vec<_>>().join("\n")})
+            }
+            Event::Located { .. } => return,
             Event::Detail { .. } if self.terminal.verbosity() < Verbosity::Verbose => return,
             Event::Detail { text } => json!({"aside": text}),
             Event::Replied { usage } => json!({"aside": summary::usage(usage)}),

@@ -9,13 +9,14 @@ mod results;
 mod tests;
 
 use anyhow::Result;
-use devcrew_sandbox::{BorrowedCopy, CommandOutput, Limits, Termination};
+use devcrew_code::LanguageFamily;
+use devcrew_sandbox::{BorrowedCopy, CommandOutput, Limits, Termination, is_test_data};
 
 pub use self::discovery::{discover, is_auxiliary, unrun_make_target};
 pub use self::results::{TestCounts, TestResults, TestStatus};
 use super::language::{HELPERS, fill};
 use super::toolchain::NOT_FOUND;
-use super::{Check, CheckKind, CheckStatus, Language};
+use super::{Check, CheckKind, CheckStatus, Language, stem};
 use crate::event::Host;
 
 /// Some runners report on standard output, which must then be kept whole.
@@ -100,6 +101,28 @@ impl TestSuite {
         before: &[Check],
         host: &Host,
     ) -> Result<Option<Check>> {
+        let Some((command, ran)) = self.execute(copy, limits, host)? else { return Ok(None) };
+        let title = self.title();
+        let (results, output) = TestResults::read(&ran);
+        let mut check =
+            Check { command, output, results, ..Check::of(CheckKind::Suite, Some(&title), None) };
+        let before = before.iter().find(|it| self.is_of(it));
+        let has_tests = comparison::judge(&mut check, &ran, self.always_reports, before);
+        if let Some(obstacle) = self.obstacle(&check, &ran, |probe| {
+            copy.sandbox_for(&self.folder).run(&self.in_its_folder(probe), host)
+        })? {
+            check.status = CheckStatus::NotRun(format!("the tests ({title}) {obstacle}"));
+        }
+        Ok(has_tests.then_some(check))
+    }
+
+    /// Its command, and what came of that. `None` if its files are gone.
+    pub(super) fn execute(
+        &self,
+        copy: &BorrowedCopy,
+        limits: Limits,
+        host: &Host,
+    ) -> Result<Option<(String, CommandOutput)>> {
         let files = self.files.iter().map(String::as_str);
         let files: Vec<_> =
             files.filter(|it| copy.workspace.is_file(&discovery::join(&self.folder, it))).collect();
@@ -108,32 +131,55 @@ impl TestSuite {
         }
         let limits = Limits { output_bytes: MAX_OUTPUT_BYTES, ..limits };
         let sandbox = copy.sandbox_for(&self.folder).with_limits(limits);
-        let enter = if self.folder.is_empty() {
-            String::new()
-        } else {
-            fill("cd {files} && ", &[&self.folder])
-        };
         let command =
             if files.is_empty() { self.command.clone() } else { fill(&self.command, &files) };
-        let command = format!("{enter}{command}");
+        let command = self.in_its_folder(&command);
         let node_test = if self.has_own_reporter { ":" } else { NODE_TEST_REPORT };
         let line = format!("{PYTEST_REPORT}; {NODE_REPORT}; {node_test}; {command}");
         let list = files.join("\n");
-        let ran =
-            sandbox.run_with(&line, &[&HELPERS[..], &[("files.txt", &list)]].concat(), host)?;
+        let helpers = [&HELPERS[..], &[("files.txt", &list)]].concat();
+        Ok(Some((command, sandbox.run_with(&line, &helpers, host)?)))
+    }
 
-        let title = self.title();
-        let (results, output) = TestResults::read(&ran);
-        let mut check =
-            Check { command, output, results, ..Check::of(CheckKind::Suite, Some(&title), None) };
-        let before = before.iter().find(|it| self.is_of(it));
-        let has_tests = comparison::judge(&mut check, &ran, self.always_reports, before);
-        if let Some(obstacle) =
-            self.obstacle(&check, &ran, |probe| sandbox.run(&format!("{enter}{probe}"), host))?
-        {
-            check.status = CheckStatus::NotRun(format!("the tests ({title}) {obstacle}"));
+    fn in_its_folder(&self, command: &str) -> String {
+        match &*self.folder {
+            "" => command.into(),
+            folder => fill("cd {files} && ", &[folder]) + command,
         }
-        Ok(has_tests.then_some(check))
+    }
+
+    /// Just the tests in those of `paths` that are its own, if its runner may take such an order.
+    pub fn narrowed(&self, paths: &[&str]) -> Option<Self> {
+        let family = LanguageFamily::of(&format!("a.{}", self.language?.extensions[0]))?;
+        let own = paths.iter().filter(|path| LanguageFamily::of(path) == Some(family));
+        let mut files: Vec<_> =
+            own.filter_map(|path| discovery::below(&self.folder, path)).collect();
+        files.retain(|file| self.files.is_empty() || self.files.iter().any(|it| it == file));
+        files.dedup();
+        let (first, command) = (files.first()?, &self.command);
+        let command = match family {
+            _ if command.contains("{files}") || self.name == "unittest" => command.clone(),
+            LanguageFamily::Python => fill(&format!("{command} {{files}}"), &files),
+            LanguageFamily::JavaScript => fill(&format!("{command} -- {{files}}"), &files),
+            // Each file of tests is a program to be linked.
+            LanguageFamily::Rust if files.len() == 1 && is_test_data(first) => {
+                command.replace("cargo test", &fill("cargo test --test {files}", &[stem(first)]))
+            }
+            LanguageFamily::Rust => command.replace("cargo test", "cargo test --tests"),
+            LanguageFamily::Go => {
+                let folders = files
+                    .iter()
+                    .map(|it| format!("./{}", it.rsplit_once('/').map_or("", |it| it.0)));
+                let folders: Vec<_> = folders.collect();
+                command.replace(
+                    "./...",
+                    &fill("{files}", &Vec::from_iter(folders.iter().map(String::as_str))),
+                )
+            }
+            LanguageFamily::C | LanguageFamily::Shell => return None,
+        };
+        let files = files.into_iter().filter(|_| !self.files.is_empty()).map(Into::into).collect();
+        Some(Self { command, files, ..self.clone() })
     }
 
     /// What kept it from running, if no edit to the code would help.

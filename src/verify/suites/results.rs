@@ -72,9 +72,12 @@ impl TestResults {
         self.tests.iter().filter(move |(_, test)| test.status == status).map(|(name, _)| name)
     }
 
-    pub fn pass_failures(&mut self) {
-        let failed = self.tests.values_mut().filter(|test| test.status == TestStatus::Failed);
-        failed.for_each(|test| test.status = TestStatus::Passed);
+    pub fn pass_failures(&mut self, is_meant: impl Fn(&str) -> bool) {
+        let failed = self
+            .tests
+            .iter_mut()
+            .filter(|(name, it)| it.status == TestStatus::Failed && is_meant(name));
+        failed.for_each(|(_, test)| test.status = TestStatus::Passed);
     }
 
     pub fn status(&self, name: &str) -> Option<TestStatus> {

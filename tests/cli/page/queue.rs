@@ -61,14 +61,14 @@ fn cancelling_stops_work_and_a_signal_stops_the_server() {
     let args = ["--command-timeout", "600"];
     let mut server = Server::start(&scratch, Path::new("absent.gguf"), &args);
     let model = project_and_model(&scratch);
-    let request = json!({"crew": "change", "goal": GOAL, "check": "sleep 600", "model": model, "folder": "~/../work"});
+    let mut request = json!({"crew": "change", "goal": GOAL, "check": "sleep 600", "model": model, "folder": "~/../work"});
     let slow = server.submit(request.clone());
-    server.answer(slow, "this plan", json!("yes"));
     thread::sleep(Duration::from_millis(300));
     server.when(slow, "running");
     server.post(&format!("api/jobs/{slow}/cancel"), json!({})).json();
     server.when(slow, "cancelled");
 
+    request["check"] = CHECK.into();
     server.when(server.submit(request), "waiting");
     // SAFETY: it only sends a signal, to a child that has not been waited for.
     assert_eq!(unsafe { libc::kill(server.child.id() as i32, libc::SIGINT) }, 0);

@@ -115,10 +115,13 @@ impl WorkingCopy {
                 anyhow::ensure!(!is_link, "{name} is behind a link");
                 drafts.insert(folder.into(), CopyEntry::Folder);
             }
-            let original = original.as_ref().filter(|_| project.has(name));
+            let moved = project.removed.iter().find(|(_, to)| to.as_ref() == Some(name));
+            let name = moved.map_or(name, |(from, _)| from);
+            let original = original.as_ref().filter(|_| project.has(name) || moved.is_some());
             let bytes = original.map_or_else(|| text.clone().into(), |it| it.encode(name, text));
             // As the inventory has it, it need not be written, nor compiled again.
             if original.and_then(|it| it.bytes(name).ok()?).as_ref() != Some(&bytes)
+                || moved.is_some()
                 || !self.inventory.is_current(&path)
             {
                 let mode_of = original.map(|it| it.root().join(name));

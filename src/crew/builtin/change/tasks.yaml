@@ -1,4 +1,4 @@
-# The tasks of `change`. A `{path}` may be one part of a large file.
+# The tasks of `change`. A `{path}` is one place in a file, such as a function.
 
 plan:
   agent: architect
@@ -40,7 +40,6 @@ write:
     {findings}
 
     Fix what is really wrong in {path}, and keep the rest as it is.
-  outline: Show the signatures in {path}.
   max_tokens: 4000
   max_test_tokens: 4000
 

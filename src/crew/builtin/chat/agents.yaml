@@ -11,7 +11,7 @@ writer:
   role: Writer
   goal: Answer questions on the code, and write complete, working files.
   backstory: You leave no placeholders.
-  tools: [file_writer, file_read, command_executor, list_files, search_files, send_message]
+  tools: [file_writer, file_read, command_executor, run_tests, project_outline, list_files, search_files, send_message]
 
 reviewer:
   role: Reviewer

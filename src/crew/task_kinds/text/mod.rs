@@ -8,18 +8,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use devcrew_engine::chat::{ChatModel, Message, fence};
-use devcrew_sandbox::{Files, relative_path};
+use devcrew_sandbox::{Files, Removals, relative_path};
 
-use self::validation::{AnswerValidator, CheckedAnswer};
-use super::SYSTEM;
+use self::validation::{Answer, AnswerChecker, CheckedAnswer};
 use crate::agent::{Agent, CHANGE_ADVICE, FileTask, NoReply, OUTPUT_SHARE, TextTask, holds_whole};
-use crate::crew::build::writer::Answer;
+use crate::conventions::rewrite_guard;
+use crate::crew::definition::SYSTEM;
 use crate::crew::definition::{AgentConfig, Task, TextOptions};
-use crate::crew::language::rewrite_guard;
-use crate::crew::run::delivery::SaveResult;
-use crate::crew::run::metered::MeteredModel;
-use crate::crew::run::output::{PlannedStep, TaskOutput, show_file};
-use crate::crew::run::{HaltReason, Run};
+use crate::crew::metered::MeteredModel;
+use crate::crew::run::delivery::{self, SaveResult};
+use crate::crew::run::{HaltReason, Run, context, toolset};
+use crate::crew::state::output::{PlannedStep, TaskOutput, show_file};
 use crate::event::{Event, Host};
 use crate::tools::{AutoApproveLevel, ProjectFs, Toolbox};
 use crate::verify::{formats, stem};
@@ -46,10 +45,10 @@ pub fn text(run: &Run, task: &Task, text_options: &TextOptions, host: &Host) -> 
                 pages.join("\n")
             );
             // A step that an earlier run did has not looked at the folder.
-            run.survey(host)?;
+            run.folder.survey(host)?;
             let output =
                 TaskOutput { files: Files::from([(path.clone(), text)]), ..TaskOutput::default() };
-            if run.save(task, &output, host)? != SaveResult::Yes {
+            if delivery::save(run, task, &output, host)? != SaveResult::Yes {
                 return Ok(halt.or(Some(format!(
                     "{path} was not saved: it was denied, or holds your edits"
                 ))));
@@ -61,6 +60,9 @@ pub fn text(run: &Run, task: &Task, text_options: &TextOptions, host: &Host) -> 
     }
     Ok(None)
 }
+
+/// A text, or why the reply is of no use.
+type UsableReply = Result<String, String>;
 
 /// A step's number, the number of steps, and the step.
 type StepPosition<'a> = (usize, usize, &'a PlannedStep);
@@ -105,8 +107,8 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
             .map(|it| relative_path(it.fill(&values)?.trim()))
             .transpose()?;
         let code = path.clone().filter(|path| !formats::is_prose(path));
-        let old = code.as_ref().map(|path| run.replaced(path)).transpose()?.flatten();
-        let based_on = run.digests(path.iter().chain(&text_options.may_repair));
+        let old = code.as_ref().map(|path| run.folder.replaced(path)).transpose()?.flatten();
+        let based_on = run.folder.digests(path.iter().chain(&text_options.may_repair));
         let member = run.crew.member_for(task).context("a text needs an agent")?;
         let of_step = place.map(|_| format!("step {number} of {count}, ")).unwrap_or_default();
         let activity =
@@ -116,8 +118,8 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
         let model = run.meter.model_of(member, host)?;
         // A model that knows the goal writes all of it in the first step.
         let mut preface = match text_options.defers_goal && number < count {
-            true => run.context_blocks(task, code.as_deref(), &model, host)?,
-            false => run.preface(task, code.as_deref(), &model, host)?,
+            true => context::blocks(run, task, code.as_deref(), &model, host)?,
+            false => context::preface(run, task, code.as_deref(), &model, host)?,
         };
         preface.extend(
             code.as_ref().zip(old.as_ref()).map(|(path, old)| show_file(path, old) + "\n\n"),
@@ -126,7 +128,7 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
         let request = task.ask(&task.description, &values)?;
         let sources = format!("{preface}{}\n{request}", member.persona());
         if let Some(path) = path.as_ref().filter(|_| code.is_none())
-            && let Some(old) = run.replaced(path)?.filter(|old| !holds_whole(&preface, old))
+            && let Some(old) = run.folder.replaced(path)?.filter(|old| !holds_whole(&preface, old))
         {
             if model.count_tokens(&old)? > model.context() / OUTPUT_SHARE {
                 return Ok(TaskOutput::failure(format!(
@@ -137,7 +139,8 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
             preface += &format!("Your answer will replace {}\n\n", show_file(path, &old));
         }
         let mut answerer = Self {
-            toolbox: run.toolbox(
+            toolbox: toolset::toolbox(
+                run,
                 member,
                 text_options.tools.as_ref().unwrap_or(&member.tools),
                 AutoApproveLevel::Everything,
@@ -155,17 +158,21 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
             old,
             host,
         };
-        let judge = AnswerValidator::new(
+        let judge = AnswerChecker::new(
             run,
             task,
             text_options,
-            code.as_deref(),
+            answerer.path.as_deref(),
             number == count,
             &sources,
         )?;
         let best = match answerer.first_draft()? {
             Ok(text) => answerer.improve(
-                answerer.weigh(&judge, text, judge.manifests.clone(), Duration::MAX, host)?,
+                judge.weigh(
+                    Answer { text, files: judge.manifests.clone() },
+                    Duration::MAX,
+                    host,
+                )?,
                 &judge,
             )?,
             Err(why) => return Ok(TaskOutput::failure(why)),
@@ -190,7 +197,7 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
         self.path.as_deref().filter(|path| !formats::is_prose(path))
     }
 
-    fn first_draft(&mut self) -> Result<Answer> {
+    fn first_draft(&mut self) -> Result<UsableReply> {
         let (mut request, path, old) =
             (self.request.clone(), self.code().map(String::from), self.old.clone());
         let mut answer = Err(String::new());
@@ -223,7 +230,7 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
         file: Option<(&str, Option<&str>)>,
         count: usize,
         retries: usize,
-    ) -> Result<Vec<Answer>> {
+    ) -> Result<Vec<UsableReply>> {
         let (mut history, mut preface) = (vec![Message::system(SYSTEM)], self.preface.as_str());
         if let Some(earlier) = earlier {
             let earlier = self
@@ -285,31 +292,23 @@ impl<'a, 'm> TextTaskRunner<'a, 'm> {
             .collect())
     }
 
-    /// Tries `text` as the answer, with other `files`.
-    fn weigh(
-        &self,
-        judge: &AnswerValidator,
-        text: String,
-        mut files: Files,
-        time: Duration,
-        host: &Host,
-    ) -> Result<CheckedAnswer> {
-        files.extend(self.path.clone().map(|path| (path, format!("{}\n", text.trim_end()))));
-        judge.weigh(text, files, time, host)
-    }
-
     /// Code that fails is kept from the user's own files, and from a version that does better.
-    fn conclude(&self, best: &CheckedAnswer, judge: &AnswerValidator) -> Result<TaskOutput> {
+    fn conclude(&self, best: &CheckedAnswer, judge: &AnswerChecker) -> Result<TaskOutput> {
         let text = if self.code().is_some() { String::new() } else { best.text.clone() };
         let mut output =
             TaskOutput::of_text(text).judged(&best.report, best.report.lenient_verdict());
-        (output.files, output.diff) = (best.files.clone(), self.run.diff(&best.files)?);
+        (output.files, output.diff) =
+            (best.files.clone(), self.run.folder.diff(&best.files, &Removals::new())?);
         output.is_pending = !output.files.is_empty();
         if output.verdict.is_good() {
             output.regression_checks = judge.regression_checks(best);
         } else if let Some(path) = self.code().filter(|_| best.report.has_fault()) {
             let before = self.old.clone().map(|old| {
-                self.weigh(judge, old, judge.manifests.clone(), Duration::MAX, &self.host.muted())
+                judge.weigh(
+                    Answer { text: old, files: judge.manifests.clone() },
+                    Duration::MAX,
+                    &self.host.muted(),
+                )
             });
             let is_worse =
                 before.transpose()?.is_some_and(|it| it.report.rank() > best.report.rank());

@@ -8,8 +8,10 @@ use serde_json::Map;
 use super::TextTaskRunner;
 use super::validation::CheckedAnswer;
 use crate::agent::{Agent, TextTask};
-use crate::crew::run::output::{TaskOutput, show_file};
-use crate::crew::task_kinds::{SYSTEM, without_model};
+use crate::crew::definition::SYSTEM;
+use crate::crew::run::toolset;
+use crate::crew::state::output::{TaskOutput, show_file};
+use crate::crew::task_kinds::without_model;
 use crate::outcome::Verdict;
 use crate::tools::{Toolbox, notes};
 use crate::verify::CheckKind;
@@ -60,7 +62,7 @@ impl TextTaskRunner<'_, '_> {
         }
         let lines = output.text.lines().map(str::trim).filter(|line| !line.is_empty());
         let items: Vec<_> = lines.clone().filter_map(list_item).collect();
-        let toolbox = self.run.whole_toolbox(Some(self.member), self.host)?;
+        let toolbox = toolset::whole_toolbox(self.run, Some(self.member), self.host)?;
         for note in if items.is_empty() { lines.collect() } else { items } {
             let call = ToolCall {
                 name: notes::REMEMBER.into(),

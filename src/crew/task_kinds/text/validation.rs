@@ -9,11 +9,13 @@ use crate::crew::build::evidence;
 use crate::crew::build::layout::Layout;
 use crate::crew::definition::{Task, TextOptions};
 use crate::crew::plan::{Plan, PlannedFile};
+use crate::crew::requirement::Requirement;
 use crate::crew::run::Run;
-use crate::crew::run::output::RegressionChecks;
-use crate::crew::{Requirement, RunMode};
+use crate::crew::run_spec::RunMode;
+use crate::crew::state::output::RegressionChecks;
 use crate::event::Host;
-use crate::tools::ProjectFs;
+use crate::search::{Checker, time_for_candidates};
+use crate::tools::ProjectReader;
 use crate::verify::examples::{
     CommandExample, {self},
 };
@@ -22,8 +24,10 @@ use crate::verify::{AcceptanceCriteria, CheckReport, CheckRequest, Language, for
 /// What a program that a task writes is called, where it must have a name.
 const PROGRAM: &str = "app";
 
-pub struct AnswerValidator<'a, 'm> {
+pub struct AnswerChecker<'a, 'm> {
     run: &'a Run<'m>,
+    /// Where the answer is saved, if it is.
+    path: Option<String>,
     evidence: AcceptanceCriteria,
     /// Files that earlier tasks had checked, which are checked again.
     promised: Files,
@@ -31,6 +35,13 @@ pub struct AnswerValidator<'a, 'm> {
     sources: Option<String>,
     /// What the task's file needs beside it to be built.
     pub manifests: Files,
+}
+
+/// A text, and the other files that go with it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Answer {
+    pub text: String,
+    pub files: Files,
 }
 
 /// An answer, the files that it would write, and what came of checking them.
@@ -42,25 +53,18 @@ pub struct CheckedAnswer {
     pub took: Duration,
 }
 
-impl Run<'_> {
-    /// The task's own, and the user's if they are for it.
-    pub fn commands_of(&self, task: &Task) -> Vec<String> {
-        let is_last = self.crew.last_checked().is_some_and(|it| it.name == task.name);
-        task.checks.iter().chain(self.job.spec.checks.iter().filter(|_| is_last)).cloned().collect()
-    }
-}
-
-impl<'a, 'm> AnswerValidator<'a, 'm> {
-    /// `path` is the file of code that the task writes. Examples and commands are of the whole, so
+impl<'a, 'm> AnswerChecker<'a, 'm> {
+    /// `output` is the file that the task writes. Examples and commands are of the whole, so
     /// they wait until it `is_whole`: for its last step.
     pub fn new(
         run: &'a Run<'m>,
         task: &Task,
         text_options: &TextOptions,
-        path: Option<&str>,
+        output: Option<&str>,
         is_whole: bool,
         prompt: &str,
     ) -> Result<Self> {
+        let path = output.filter(|path| !formats::is_prose(path));
         let checks = if is_whole { run.commands_of(task) } else { Vec::new() };
         let (mut evidence, mut promised, mut manifests) = (
             AcceptanceCriteria { checks, ..AcceptanceCriteria::default() },
@@ -97,30 +101,35 @@ impl<'a, 'm> AnswerValidator<'a, 'm> {
                     requirement: &Requirement::in_language(PROGRAM, language)?,
                 }
                 .manifests()?;
-                manifests.retain(|path, _| run.read(path).is_err());
+                manifests.retain(|path, _| run.folder.read(path).is_err());
             }
         }
         if path.is_some() || !evidence.checks.is_empty() {
-            let outputs = run.run_store.borrow().state.outputs.clone();
+            let outputs = run.folder.store.borrow().state.outputs.clone();
             for RegressionChecks { files, commands, modules } in
                 outputs.into_iter().map(|it| it.regression_checks)
             {
                 promised.extend(
                     files
                         .into_keys()
-                        .filter_map(|path| Some((path.clone(), run.read(&path).ok()?))),
+                        .filter_map(|path| Some((path.clone(), run.folder.read(&path).ok()?))),
                 );
                 add_new(&mut evidence.checks, commands);
                 add_new(&mut evidence.modules, modules);
             }
         }
-        if !evidence.modules.is_empty() {
-            evidence.calls = examples::calls(&run.job.spec.requirement);
-            evidence.unchecked =
-                evidence::sift(&mut evidence.calls, &Plan::default(), &run.job.requirement);
+        let goal = &run.job.spec.requirement;
+        if !evidence.modules.is_empty() && !goal.is_empty() {
+            evidence.calls = examples::calls(goal);
+            evidence.unchecked = evidence::sift(
+                &mut evidence.calls,
+                &Plan::default(),
+                &Requirement::in_language(goal, run.job.language)?,
+            );
         }
         Ok(Self {
             run,
+            path: output.map(Into::into),
             evidence,
             promised,
             manifests,
@@ -131,11 +140,11 @@ impl<'a, 'm> AnswerValidator<'a, 'm> {
     /// Gives each command `time`, if that is less than the user's limit.
     pub fn weigh(
         &self,
-        text: String,
-        files: Files,
+        Answer { text, mut files }: Answer,
         time: Duration,
         host: &Host,
     ) -> Result<CheckedAnswer> {
+        files.extend(self.path.clone().map(|path| (path, format!("{}\n", text.trim_end()))));
         let (began, all) = (Instant::now(), self.with_promised(&files));
         // The task's own first, since the first decides the language.
         let others = self.promised.keys().filter(|path| !files.contains_key(*path));
@@ -147,7 +156,7 @@ impl<'a, 'm> AnswerValidator<'a, 'm> {
             .collect();
         let mut report = CheckReport::default();
         if !planned.is_empty() || !self.evidence.checks.is_empty() {
-            let copies = &self.run.copies.borrow();
+            let copies = &self.run.folder.copies.borrow();
             report = CheckRequest {
                 copies,
                 evidence: &self.evidence,
@@ -158,7 +167,8 @@ impl<'a, 'm> AnswerValidator<'a, 'm> {
             }
             .run()?;
         }
-        let read = |path: &str| files.get(path).cloned().or_else(|| self.run.read(path).ok());
+        let read =
+            |path: &str| files.get(path).cloned().or_else(|| self.run.folder.read(path).ok());
         let own = files.iter().filter(|(path, _)| !self.manifests.contains_key(*path));
         let forms = own.filter_map(|(path, text)| formats::check_form(path, text, &read));
         for check in forms.chain(self.sources.as_ref().map(|it| formats::check_figures(&text, it)))
@@ -178,6 +188,38 @@ impl<'a, 'm> AnswerValidator<'a, 'm> {
 
     fn with_promised(&self, files: &Files) -> Files {
         self.promised.clone().into_iter().chain(files.clone()).collect()
+    }
+}
+
+impl Checker for &AnswerChecker<'_, '_> {
+    type Candidate = Answer;
+    type Attempt = CheckedAnswer;
+
+    fn screen(
+        &self,
+        answers: &[Answer],
+        best: &CheckedAnswer,
+        host: &Host,
+    ) -> Result<Vec<CheckedAnswer>> {
+        let limit = self.run.folder.copies.borrow().limits.time;
+        let time = time_for_candidates(best.took, limit, self.run.job.language);
+        answers.iter().map(|answer| self.weigh(answer.clone(), time, host)).collect()
+    }
+
+    fn check(
+        &self,
+        CheckedAnswer { text, files, .. }: CheckedAnswer,
+        host: &Host,
+    ) -> Result<CheckedAnswer> {
+        self.weigh(Answer { text, files }, Duration::MAX, host)
+    }
+
+    fn score(&self, attempt: &CheckedAnswer) -> impl Ord {
+        attempt.report.rank()
+    }
+
+    fn is_solved(&self, attempt: &CheckedAnswer) -> bool {
+        attempt.report.faults().next().is_none()
     }
 }
 
