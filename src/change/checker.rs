@@ -124,6 +124,7 @@ impl<'a> ChangeChecker<'a> {
     pub fn has_targets(&self) -> bool {
         let is_users = |it: &Check| it.kind != CheckKind::Suite;
         !self.reproducers.is_empty()
+            || self.kind == ChangeKind::NewTests
             || self
                 .all
                 .before
@@ -320,7 +321,7 @@ impl Checker for ChangeChecker<'_> {
         if !self.copies.is_enforced()? {
             let hopeful = |edits: &Files| ChangeAttempt {
                 edits: edits.clone(),
-                files: edits.clone(),
+                files: self.with_tests(edits, &Vec::from_iter(&self.reproducers)),
                 fixed: usize::MAX,
                 ..ChangeAttempt::default()
             };

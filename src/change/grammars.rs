@@ -14,8 +14,6 @@ const MAX_REASON_CHARS: usize = 240;
 /// Of one statement that is filled in.
 const MAX_INFILL_LINES: usize = 4;
 
-const MUST_CHANGE: &str = "\nMust it change for this request?";
-
 /// A Lark expression for exactly `text`.
 pub fn literal(text: &str) -> String {
     Value::from(text).to_string()
@@ -42,23 +40,18 @@ pub fn plan(labels: Vec<String>, most: usize, max_line: usize) -> String {
     )
 }
 
-/// For a plan with an entry for each of `labels`, which says whether anything is to change there.
-pub fn checklist(labels: &[String], max_line: usize) -> String {
-    let entries: Vec<_> =
-        labels.iter().map(|label| format!(r#""File: " {label} ANSWER"#)).collect();
-    let yes = format!(r#"" yes\nChange: " {}"#, sentence(max_line));
+/// For a plan with an entry for each of `labels`, in that order.
+pub fn plan_of_all(labels: &[String], max_line: usize) -> String {
+    let entry = |label| format!(r#""File: " {label} "\nChange: " {}"#, sentence(max_line));
     format!(
-        "start: PLAN\nPLAN: {}\nANSWER: {} (\" no\" | {yes})",
-        entries.join(r#" "\n\n" "#),
-        literal(MUST_CHANGE)
+        "start: PLAN\nPLAN: {}",
+        labels.iter().map(entry).collect::<Vec<_>>().join(r#" "\n\n" "#)
     )
 }
 
 /// Each entry's label, and what is to change there.
 pub fn read_plan(reply: &str) -> impl Iterator<Item = (&str, &str)> {
-    let entries =
-        reply.split("\n\n").filter_map(|it| it.strip_prefix("File: ")?.split_once("\nChange: "));
-    entries.map(|(head, purpose)| (head.split_once(MUST_CHANGE).map_or(head, |it| it.0), purpose))
+    reply.split("\n\n").filter_map(|it| it.strip_prefix("File: ")?.split_once("\nChange: "))
 }
 
 /// For a reason, a few lines that `location` has, and what is to take their place.

@@ -14,6 +14,7 @@ use crate::event::{Host, Question, UserAnswer};
 
 /// A longer place is shown by its signatures, or else abridged.
 const MAX_SHOWN_CHARS: usize = 1_800;
+const NEEDED_SHARE: f32 = 0.75;
 
 /// What a plan may be made of.
 pub struct Offer<'a> {
@@ -93,7 +94,9 @@ impl Offer<'_> {
             PlanForm::Choice(most) => {
                 grammars::plan(labels, most.min(team.max_entries).min(choices), team.max_line)
             }
-            PlanForm::Checklist => grammars::checklist(&labels, team.max_line),
+            PlanForm::Checklist => {
+                grammars::plan_of_all(&self.needed(labels, &messages, team, host)?, team.max_line)
+            }
         };
         loop {
             team.architect.announce("planning".into(), host);
@@ -104,12 +107,11 @@ impl Offer<'_> {
             };
             team.vary(&mut request, !is_first);
             let reply = team.architect.model.reply(&request, host)?;
-            let mut edits = if reply.stop == StopReason::Complete {
+            let edits = if reply.stop == StopReason::Complete {
                 self.read(&reply.text)
             } else {
                 Vec::new()
             };
-            edits.truncate(team.max_entries);
             messages.push(Message::assistant(reply.text));
             let answer =
                 (is_first && !edits.is_empty()).then(|| host.consult(&Question::Plan)).flatten();
@@ -123,6 +125,41 @@ impl Offer<'_> {
                 _ => return Ok(Some(ChangePlan { edits, messages })),
             }
         }
+    }
+
+    /// The first of `labels`, and those that the architect is surest must change. It is asked of each
+    /// alone, since one yes leads to the next.
+    fn needed(
+        &self,
+        labels: Vec<String>,
+        messages: &[Message],
+        team: &mut Team,
+        host: &Host,
+    ) -> Result<Vec<String>> {
+        let starts = self
+            .locations
+            .iter()
+            .map(|it| format!("File: {}\nMust it change for this request?", it.label()));
+        let chances = team.chances_of_yes(messages, starts.collect(), host)?;
+        self.locations
+            .iter()
+            .zip(&chances)
+            .for_each(|(it, chance)| host.detail(format!("{chance:5.2}  {}", it.label())));
+        let (best, worst) = chances
+            .iter()
+            .fold((0.0_f32, 1.0_f32), |(best, worst), it| (it.max(best), it.min(worst)));
+        // Models differ in how readily they say yes, so the bar lies between this one's own answers.
+        let bar = worst + (best - worst) * NEEDED_SHARE;
+        let is_needed = |(index, _): &(usize, String)| {
+            *index == 0 || chances.get(*index).is_none_or(|it| *it >= bar)
+        };
+        Ok(labels
+            .into_iter()
+            .enumerate()
+            .filter(is_needed)
+            .map(|(_, label)| label)
+            .take(team.max_entries)
+            .collect())
     }
 
     /// Drops the places that do not fit in a quarter of the context.

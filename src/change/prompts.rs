@@ -80,6 +80,41 @@ impl Team<'_> {
         Ok(self.architect.model.reply(&request, host)?.text)
     }
 
+    /// How likely the architect is to say yes after `messages` and each of `starts`.
+    pub(super) fn chances_of_yes(
+        &mut self,
+        messages: &[Message],
+        starts: Vec<String>,
+        host: &Host,
+    ) -> Result<Vec<f32>> {
+        let request = |assistant_prefill| Request {
+            messages: messages.to_vec(),
+            assistant_prefill,
+            grammar: Some(r#"start: " no" | " yes""#.into()),
+            max_tokens: Some(" yes".len()),
+            temperature: Some(0.0),
+            ..Request::default()
+        };
+        let requests: Vec<_> = starts.into_iter().map(request).collect();
+        let of_yes = |reply: Reply| {
+            let chance = reply.chance(0..reply.text.len());
+            if reply.text == " yes" { chance } else { 1.0 - chance }
+        };
+        Ok(self
+            .architect
+            .model
+            .reply_to_all(&requests, &host.muted())?
+            .into_iter()
+            .map(of_yes)
+            .collect())
+    }
+
+    /// Whether a request for a refactoring wants something else too.
+    pub(super) fn wants_more(&mut self, host: &Host) -> Result<bool> {
+        let question = "Does that request also ask to add new code or to change what the code does? Reply yes or no.";
+        Ok(self.chances_of_yes(&self.opening(question), vec!["Answer:".into()], host)?[0] > 0.5)
+    }
+
     /// Has the writer answer `requests` in shared passes. All are varied, but for the first if it
     /// `starts_plain`.
     pub(super) fn write(

@@ -21,6 +21,7 @@ use super::tactics::{Round, Technique};
 use crate::event::Host;
 use crate::review::Finding;
 use crate::search::{RepairLoop, SearchBudget};
+use crate::verify::mutation::is_source;
 use crate::verify::suites::TestStatus;
 use crate::verify::{AcceptanceCriteria, Check, CheckReport, Coverage, Language, is_test_file};
 
@@ -35,6 +36,8 @@ pub struct ChangeProgress {
     pub removed: Removals,
     /// The digests of the texts that the program made alone, and with no guess.
     pub refactored: BTreeSet<String>,
+    /// Whether the request wants more than its refactoring.
+    pub is_partial: bool,
     /// The labels of the likeliest places.
     pub looked_at: Vec<String>,
 }
@@ -163,6 +166,16 @@ impl Change<'_> {
             self.baseline(copies, &Vec::from_iter(planned.iter().map(String::as_str)))?;
         let mut survey = self.survey(sources, &observed.report)?;
 
+        // What is left to edit could only look like an answer.
+        let mut code = survey
+            .files
+            .iter()
+            .filter(|it| is_source(it))
+            .map(|it| (it, survey.sources.original(it)));
+        if let Some((path, Err(why))) = code.next().filter(|_| code.all(|(_, text)| text.is_err()))
+        {
+            return Ok(Some(format!("no source file can be edited: of {path}, {why}")));
+        }
         let (kind, steps) = understand(
             team,
             &survey.nameable,
@@ -177,6 +190,7 @@ impl Change<'_> {
                 Ok(ways) => ways,
                 Err(why) => return Ok(Some(format!("{why:#}"))),
             };
+            self.progress.is_partial = team.wants_more(host)?;
             for way in ways {
                 let exact = way.files.iter().filter(|(path, _)| !way.guessed.contains(*path));
                 self.progress.refactored.extend(exact.map(|(_, text)| digest(text)));

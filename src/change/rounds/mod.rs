@@ -25,6 +25,8 @@ const PLACES: usize = 6;
 /// So many replies cost little more than one.
 const FIRST_WIDTH: usize = 4;
 const WIDTH: usize = 8;
+const PARTIAL: &str =
+    "the request asks for more than this refactoring; apply it, and ask for the rest";
 const UNPROVEN: &str = "no test fails before the change and passes after it; add an example, or give a command with --check";
 
 pub struct Rounds<'a, 't> {
@@ -242,9 +244,13 @@ impl<'a, 't> Rounds<'a, 't> {
         let paths = best.files.keys().chain(self.change.progress.removed.keys());
         let originals =
             paths.filter_map(|it| Some((it.clone(), sources.original(it).ok()?))).collect();
-        let misgiving =
-            (self.kind.needs_failing_test() && best.fixed == 0).then(|| UNPROVEN.into());
-        self.log.improved(best, originals, misgiving)
+        let misgiving = match self.kind {
+            _ if self.change.progress.is_partial => Some(PARTIAL),
+            _ if best.fixed > 0 => None,
+            ChangeKind::NewTests => Some("no new test passes"),
+            kind => kind.needs_failing_test().then_some(UNPROVEN),
+        };
+        self.log.improved(best, originals, misgiving.map(Into::into))
     }
 
     /// The places that differ in `edits`.

@@ -78,7 +78,7 @@ impl<'t> Rounds<'_, 't> {
         let mut new_paths: Vec<_> = named.filter(is_file).map(|it| literal(it)).collect();
         let is_open = self.kind == ChangeKind::NewFile
             || self.kind == ChangeKind::NewTests && !nameable.has_subject();
-        if new_paths.is_empty() && (is_open || locations.is_empty()) {
+        if new_paths.is_empty() && (is_open || sources.project.files.is_empty()) {
             let endings = self.change.language.extensions.join("|");
             new_paths.push(format!(r"/([A-Za-z0-9_][A-Za-z0-9_-]{{0,39}}\/){{0,4}}[A-Za-z_][A-Za-z0-9_.-]{{0,39}}\.({endings}|md|txt)/"));
         }

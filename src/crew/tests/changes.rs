@@ -243,3 +243,11 @@ fn a_writer_that_keeps_eliding_code_has_nothing_applied() {
     assert_eq!(fixture.read("calc.py"), OLD);
     assert!(fixture.noticed("a comment stands in for part of the code"));
 }
+
+#[test]
+fn a_project_whose_code_cannot_be_edited_is_refused_with_the_cause() {
+    let mut fixture = defaulting();
+    fixture.write("calc.py", "def add(a, b):\r\n    return a + b\n");
+    let reason = fixture.expect(&mut editor(&[NEW]), Verdict::Failed).reason.unwrap();
+    assert!(reason.ends_with("calc.py, its lines end in different ways"), "{reason}");
+}

@@ -106,7 +106,9 @@ fn a_bug_report_passes_only_on_a_test_that_failed_before() {
 fn a_feature_gets_new_code_with_its_import() {
     let (mut fixture, new) = (shop("Add half(x) to the shop", PASSING), "shop.py (a new function)");
     let mut model = form("feature\"")
-        .says("checklist", [new])
+        .says("yes", [new])
+        .says("plan", [format!("File: shop.py (price)\nChange: None.\n\nFile: {new}\nChange: So.")])
+        .says("shop.py (price)", ["def price(item):\n    return item * 2\n"])
         .says("test", ["def test_half():\n    import shop\n    assert shop.half(5) == 2\n"])
         .says(new, ["def half(x):\n    return math.floor(x / 2)\n"]);
     fixture.expect(&mut model, Verdict::Passed);

@@ -202,3 +202,15 @@ fn a_file_is_deleted_unless_it_is_still_used() {
     let reason = fixture.expect(&mut delete("app/core.py"), Verdict::Failed).reason.unwrap();
     assert_eq!(reason, "test_all.py still uses core from app/core.py");
 }
+
+#[test]
+fn a_refactoring_that_is_only_a_part_of_the_request_does_not_pass() {
+    let mut fixture =
+        Fixture::new("Rename add to plus, and log its calls").among(&[("calc.py", CODE)]);
+    fixture.write("test_calc.py", format!("{IMPORTS}{TESTS}"));
+    let mut model =
+        form(r#"rename", "steps": [{"what": ["add"], "to": "plus"}]"#).says("yes", ["Answer"]);
+    assert!(
+        fixture.expect(&mut model, Verdict::Unverified).reason.unwrap().contains("asks for more")
+    );
+}

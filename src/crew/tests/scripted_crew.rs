@@ -26,6 +26,7 @@ impl ScriptedCrew {
         Self { model: ScriptedModel::new([""; 0]), lines: Vec::new() }
             .says("plan", [plan])
             .says("review", [APPROVAL])
+            .says("yes", ["nothing"])
             .says("form", ["cleanup\"}"])
     }
 
@@ -94,20 +95,13 @@ impl ChatModel for ScriptedCrew {
             self.model.push(["B", "A"][request.sequence as usize], StopReason::Complete);
             return self.model.reply(request, host);
         }
-        // It says yes to the one place that it is given.
-        if let Some(grammar) = request.grammar.as_ref().filter(|it| it.starts_with("start: PLAN")) {
-            let wanted =
-                &self.lines.iter().find(|(subject, _)| subject == "checklist").unwrap().1[0];
-            let labels =
-                grammar.split(r#""File: " ""#).skip(1).filter_map(|it| it.split('"').next());
-            let entry = |it| {
-                format!(
-                    "File: {it}\nMust it change for this request? {}",
-                    if it == wanted { "yes\nChange: So." } else { "no" }
-                )
-            };
-            self.model
-                .push(labels.map(entry).collect::<Vec<_>>().join("\n\n"), StopReason::Complete);
+        // It says yes to a question that has the words that it is given.
+        if request.grammar.as_deref().is_some_and(|it| it.contains(r#"" yes""#)) {
+            let words = &self.lines.iter().find(|(subject, _)| subject == "yes").unwrap().1[0];
+            self.model.push(
+                if request.assistant_prefill.contains(words) { " yes" } else { " no" },
+                StopReason::Complete,
+            );
             return self.model.reply(request, host);
         }
         let subject = self.subject(&request.messages, request.grammar.as_deref()).to_owned();

@@ -39,7 +39,7 @@ fn declaration(
 ) -> Option<(Source, Range<usize>, String)> {
     let mut module = package.module(path)?;
     let name = module.pop()?;
-    let main = Some(join(&package.folder, "main.rs")).filter(|_| module.is_empty());
+    let main = module.is_empty().then(|| join(&package.folder, "main.rs"));
     package.file(workspace, &module).into_iter().chain(main).find_map(|file| {
         let parent = workspace.source(&file)?;
         let is_it = |it: &Node| is_declaration(*it) && parent.field(*it, "name") == Some(&name);
