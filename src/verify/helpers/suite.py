@@ -106,7 +106,7 @@ def has_pytest_program() -> bool:
 
 def more_import_roots(options: list[str]) -> list[str]:
     """An uninstalled `src`, and the project's top for a member of it."""
-    roots = [value for name, value in zip(options, options[1:]) if name == "--confcutdir"]
+    roots = [options[at + 1] for at, name in enumerate(options) if name == "--confcutdir"]
     if os.path.isdir("src") and not os.path.exists("src/__init__.py"):
         roots.insert(0, "src")
     standard: frozenset[str] = getattr(sys, "stdlib_module_names", frozenset())
